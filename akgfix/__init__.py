@@ -1,0 +1,39 @@
+"""Per-filter vectorization analysis for MindSpore/AKG fused kernels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AkgfixError",
+    "Analysis",
+    "Builder",
+    "Finding",
+    "InvalidError",
+    "Kernel",
+    "UnsupportedError",
+    "analyze",
+    "dependence_graph",
+    "dumps",
+    "emit",
+    "load",
+    "loads",
+    "save",
+    "to_json",
+    "to_text",
+]
+
+if TYPE_CHECKING:
+    from akgfix.api import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `akgfix --help` does not wait for isl.
+    if name not in __all__:
+        raise AttributeError(f"module 'akgfix' has no attribute {name!r}")
+    return getattr(import_module("akgfix.api"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

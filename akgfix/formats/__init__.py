@@ -1,0 +1,1 @@
+"""Kernels in and out of files."""

@@ -1,0 +1,108 @@
+"""Build kernels in Python."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from akgfix import ops
+from akgfix.formats.reader import validate
+from akgfix.ir.dtypes import dtype_named
+from akgfix.ir.errors import located
+from akgfix.ir.graph import DEFAULT_FORMAT, Kernel, Names, Op, Tensor
+
+
+class Builder:
+    """Collects inputs and operators, and infers each result's shape and dtype.
+
+    >>> b = Builder("scale")
+    >>> x = b.input("x", [64, 128])
+    >>> b.build(b.op("Mul", x, 0.5, name="y")).outputs[0].shape
+    (64, 128)
+    """
+
+    def __init__(
+        self, name: str, process: str = "cuda", target_info: Mapping[str, Any] | None = None
+    ) -> None:
+        if target_info is None:
+            cuda = {"compute_capability": "8.0", "sm_count": 108}
+            target_info = cuda if process == "cuda" else {}
+        labels = {"platform": "AKG", "id": 0, "composite_graph": "0.0"}
+        self._kernel = Kernel(name, process, (), (), (), 1, target_info, extra=labels)
+        self._inputs: list[Tensor] = []
+        self._ops: list[Op] = []
+        self._names = Names(())
+
+    def input(
+        self, name: str, shape: Sequence[int], dtype: str = "float32", format: str = DEFAULT_FORMAT
+    ) -> Tensor:
+        name = self._names.fresh(name)
+        tensor = Tensor(name, tuple(shape) or (1,), dtype_named(dtype), format, rank0=not shape)
+        self._inputs.append(tensor)
+        return tensor
+
+    def constant(self, value: float, dtype: str = "float32") -> Tensor:
+        return Tensor(self._names.fresh("const"), (1,), dtype_named(dtype), value=value)
+
+    def op(self, operator: str, /, *operands: Tensor | float, **options: Any) -> Tensor:
+        """Add an operator with one result; see `ops`."""
+        (result,) = self.ops(operator, *operands, **options)
+        return result
+
+    def ops(
+        self,
+        operator: str,
+        /,
+        *operands: Tensor | float,
+        name: str | Sequence[str] = (),
+        out_shape: Sequence[int] | None = None,
+        out_dtype: str | None = None,
+        **attrs: Any,
+    ) -> tuple[Tensor, ...]:
+        """Add an operator. A number becomes a constant of the last tensor operand's dtype.
+
+        `out_shape` and `out_dtype` declare a result that the operands and attrs leave open.
+        """
+        tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+        dtype = tensors[-1].dtype.name if tensors else out_dtype or "float32"
+        inputs = tuple(x if isinstance(x, Tensor) else self.constant(x, dtype) for x in operands)
+        declared = attrs.get("shape", ()) if out_shape is None else out_shape
+        result_dtype = dtype_named(out_dtype or attrs.get("dst_type") or inputs[0].dtype.name)
+        feature = self._kernel.target_info.get("feature", "sse")
+        op = Op(operator, inputs, (Tensor("", tuple(declared), result_dtype),), attrs, feature)
+        with located(operator):
+            results = ops.infer(op)
+        names = [name] if isinstance(name, str) else list(name)
+        names += [f"t{len(self._ops) + 1}"] * (len(results) - len(names))
+        outputs = []
+        for stem, (shape, inferred) in zip(names, results, strict=True):
+            alike = [t.format for t in tensors if len(t.shape) == len(shape)]
+            format = attrs.get("dst_format") if operator == "TransData" else next(iter(alike), None)
+            element = result_dtype if out_dtype else inferred
+            outputs.append(
+                Tensor(self._names.fresh(stem), shape, element, format or DEFAULT_FORMAT)
+            )
+        self._ops.append(replace(op, outputs=tuple(outputs)))
+        return tuple(outputs)
+
+    def assign(self, destination: Tensor, source: Tensor, name: str = "done") -> Tensor:
+        """Update an input in place. List the returned placeholder among the outputs."""
+        return self.op("InplaceAssign", destination, source, source, name=name, fake_output=True)
+
+    def build(
+        self,
+        *outputs: Tensor,
+        segments: Sequence[Sequence[Tensor]] = (),
+        stitched: Sequence[Tensor] = (),
+    ) -> Kernel:
+        kernel = replace(
+            self._kernel,
+            inputs=tuple(self._inputs),
+            outputs=outputs,
+            ops=tuple(self._ops),
+            segments=tuple(tuple(tensor.name for tensor in group) for group in segments),
+            stitched=tuple(tensor.name for tensor in stitched),
+        )
+        validate(kernel)
+        return kernel

@@ -1,0 +1,229 @@
+"""Composite JSON to a validated Kernel. No raw JSON is interpreted past this module."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from akgfix import ops
+from akgfix.ir import limits
+from akgfix.ir.dtypes import DType, dtype_named
+from akgfix.ir.errors import InvalidError, UnsupportedError, brief, located, require
+from akgfix.ir.graph import DEFAULT_FORMAT, Kernel, Op, Spelling, Tensor
+
+Json = Mapping[str, Any]
+PROCESSES = ("cuda", "cpu", "aicore")
+_OP_KEYS = ("name", "attr", "input_desc", "output_desc")
+_KERNEL_KEYS = ("op", "process", "composite", "input_desc", "output_desc", "op_desc", "target_info")
+_TYPE_NAMES = {list: "a list", dict: "an object", str: "a string", int: "an integer"}
+
+
+def read_kernel(document: Json) -> Kernel:
+    if "op_desc" not in document and "name" in document and not document.get("composite"):
+        document = _wrap_single_op(document)
+    version = _field(document, "version", int, 0)
+    if version not in (0, 1, 2):
+        raise UnsupportedError(f"format version {brief(version)}; versions 0, 1 and 2 are known")
+    if document.get("dynamic_input_index"):
+        raise UnsupportedError("dynamic shapes (dynamic_input_index) are not supported")
+    process = _field(document, "process", str, "cuda")
+    if process not in PROCESSES:
+        raise UnsupportedError(f"process {brief(process)}; known are {', '.join(PROCESSES)}")
+    target_info = _field(document, "target_info", dict, {})
+    descriptions = _field(document, "op_desc", list)
+    require(descriptions, "op_desc is empty")
+    limits.within(len(descriptions), limits.OPERATORS, "the number of operators")
+
+    inputs = tuple(t for t in _tensors(document, "input_desc") if not t.is_constant)
+    feature = str(target_info.get("feature", "sse"))
+    operators = []
+    for number, description in enumerate(descriptions):
+        name = description.get("name") if isinstance(description, dict) else None
+        with located(_op_place(number, name)):
+            operators.append(_read_op(description, feature))
+    kernel = Kernel(
+        name=_field(document, "op", str, "kernel"),
+        process=process,
+        inputs=inputs,
+        outputs=tuple(_tensors(document, "output_desc")),
+        ops=tuple(operators),
+        version=version,
+        target_info=target_info,
+        segments=_name_lists(document, "parallel_fusion", "sub_graph"),
+        stitched=sum(_name_lists(document, "buffer_stitch", "stitch_op"), ()),
+        extra={key: value for key, value in document.items() if key not in _KERNEL_KEYS},
+    )
+    validate(kernel)
+    return kernel
+
+
+def validate(kernel: Kernel) -> None:
+    """Refuse a kernel whose names, shapes, dtypes or attrs do not fit together."""
+    defined: dict[str, Tensor] = {}
+
+    def define(tensor: Tensor) -> None:
+        require(not tensor.is_constant, f"the result {tensor.name} has a value")
+        require(tensor.name not in defined, f"tensor {tensor.name} is defined twice")
+        defined[tensor.name] = tensor
+
+    def use(tensor: Tensor) -> None:
+        if tensor.name not in defined:
+            raise InvalidError(_undefined(kernel, tensor.name))
+        if tensor != defined[tensor.name]:
+            raise InvalidError(f"{tensor} was defined as {defined[tensor.name]}")
+
+    with located("input_desc"):
+        for tensor in kernel.inputs:
+            define(tensor)
+    for number, op in enumerate(kernel.ops):
+        with located(_op_place(number, op.name)):
+            for tensor in op.inputs:
+                if not tensor.is_constant:
+                    use(tensor)
+            require(op.outputs, "output_desc is empty")
+            ops.check(op)
+            for tensor in op.outputs:
+                define(tensor)
+    with located("output_desc"):
+        for tensor in kernel.outputs:
+            use(tensor)
+        require(ops.observable(kernel), "the kernel has no output and assigns no input")
+    for key, names in (
+        ("parallel_fusion", [name for segment in kernel.segments for name in segment]),
+        ("buffer_stitch", kernel.stitched),
+    ):
+        for name in names:
+            require(name in defined, f"{key}: tensor {name} is not defined")
+
+
+def _op_place(number: int, name: object) -> str:
+    return f"op_desc[{number}] ({name[:60]})" if isinstance(name, str) else f"op_desc[{number}]"
+
+
+def _undefined(kernel: Kernel, name: str) -> str:
+    for number, op in enumerate(kernel.ops):
+        if any(tensor.name == name for tensor in op.outputs):
+            return (
+                f"tensor {name} is used before {_op_place(number, op.name)} defines it: "
+                "the operators are out of order, or form a cycle"
+            )
+    return f"tensor {name} is not defined by input_desc or by an operator, and has no value"
+
+
+def _wrap_single_op(document: Json) -> Json:
+    op = {key: document[key] for key in _OP_KEYS if key in document}
+    for key, stem in (("input_desc", "input"), ("output_desc", "output")):
+        groups = [[{"tensor_name": f"{stem}_{g}_{n}"} | item for n, item in enumerate(group)]
+                  for g, group in enumerate(_groups(document, key))]  # fmt: skip
+        op[key] = groups
+    inputs = {brief(item["tensor_name"], 1000): [item] for g in op["input_desc"] for item in g}
+    rest = {key: value for key, value in document.items() if key not in (*_OP_KEYS, "impl_path")}
+    tensors = [group for group in inputs.values() if group[0].get("value") is None]
+    return {**rest, "op_desc": [op], "input_desc": tensors, "output_desc": op["output_desc"]}
+
+
+def _field(document: Json, key: str, kind: type, default: Any = None) -> Any:
+    value = document.get(key)
+    if value is None:
+        require(default is not None, f"{key} is missing")
+        return default
+    if type(value) is not kind:
+        raise InvalidError(f"{key} must be {_TYPE_NAMES[kind]}, not {brief(value)}")
+    return value
+
+
+def _groups(document: Json, key: str) -> list[list[dict[str, Any]]]:
+    groups = [item if type(item) is list else [item] for item in _field(document, key, list, [])]
+    for number, group in enumerate(groups):
+        if not all(type(item) is dict for item in group):
+            raise InvalidError(f"{key}[{number}] must describe a tensor, not {brief(group)}")
+    return groups
+
+
+def _tensors(document: Json, key: str) -> list[Tensor]:
+    tensors = []
+    for number, group in enumerate(_groups(document, key)):
+        with located(f"{key}[{number}]"):
+            tensors += [_tensor(item) for item in group]
+    return tensors
+
+
+def _tensor(description: Json) -> Tensor:
+    value = description.get("value")
+    name = _field(description, "tensor_name", str, None if value is None else "constant")
+    dtype = dtype_named(_field(description, "data_type", str))
+    shape = _field(description, "shape", list, None if value is None else [])
+    if not all(type(extent) is int and extent >= -2 for extent in shape):
+        raise InvalidError(f"the shape of {name} must hold extents, not {brief(shape)}")
+    if any(extent < 0 for extent in shape):
+        raise UnsupportedError(f"dynamic shapes are not supported: {name} has {brief(shape)}")
+    limits.within(len(shape), limits.RANK, f"the rank of {name}")
+    limits.within(math.prod(max(n, 1) for n in shape), limits.ELEMENTS, f"the size of {name}")
+    return Tensor(
+        name,
+        tuple(shape) or (1,),
+        dtype,
+        _field(description, "format", str, DEFAULT_FORMAT),
+        None if value is None else _scalar(value, dtype, name),
+        rank0=not shape,
+    )
+
+
+def _scalar(value: Any, dtype: DType, name: str) -> float:
+    if type(value) is list:
+        if len(value) != 1:
+            raise UnsupportedError(f"constant {name} is a list; only scalars can be data")
+        value = value[0]
+    if not isinstance(value, int | float):
+        raise InvalidError(f"the value of {name} must be a number, not {brief(value)}")
+    if dtype.is_integer:
+        fits = -(1 << 63) <= value < 1 << 64
+    else:
+        fits = isinstance(value, float) or abs(value) < 1 << 1000
+    require(fits, f"the value {brief(value)} of {name} does not fit {dtype}")
+    return float(value) if abs(value) >= 1 << 63 and not dtype.is_integer else value
+
+
+def _attrs(description: Json) -> dict[str, Any]:
+    entries = description.get("attr") or []
+    if type(entries) is not list or not all(
+        type(entry) is dict and type(entry.get("name")) is str for entry in entries
+    ):
+        raise InvalidError(f"attr must be a list of objects with a name, not {brief(entries)}")
+    return {entry["name"]: entry.get("value") for entry in entries}
+
+
+def _read_op(description: Any, feature: str) -> Op:
+    require(type(description) is dict, f"it must be an object, not {brief(description)}")
+    entry = ops.operator(_field(description, "name", str))
+    attrs = _attrs(description)
+    groups = _groups(description, "input_desc")
+    operands = [item for group in groups for item in group]
+    slots: tuple[str | None, ...] = (None,) * len(operands)
+    if entry.arity[1] < len(operands) <= len(entry.attr_operands):
+        slots = entry.attr_operands[: len(operands)]
+    inputs, passed = [], {}
+    for number, (slot, item) in enumerate(zip(slots, operands, strict=True)):
+        with located(f"operand {number}"):
+            if slot is None:
+                inputs.append(_tensor(item))
+            elif item.get("value") is None:
+                raise UnsupportedError(f"its {slot} is only known at run time (a dynamic shape)")
+            else:
+                # An empty tuple arrives with shape [0] and a value from uninitialised memory.
+                attrs[slot] = [] if item.get("shape") == [0] else item["value"]
+                passed[slot] = item
+    op = Op(entry.name, tuple(inputs), tuple(_tensors(description, "output_desc")), attrs, feature)
+    extra = {key: value for key, value in description.items() if key not in _OP_KEYS}
+    return replace(op, spelling=Spelling(tuple(map(len, groups)), passed, extra))
+
+
+def _name_lists(document: Json, key: str, field: str) -> tuple[tuple[str, ...], ...]:
+    section = _field(document, key, dict, {})
+    with located(key):
+        lists = _field(section, field, list, None if section else [])
+        if not all(type(names) is list and all(type(n) is str for n in names) for names in lists):
+            raise InvalidError(f"{field} must hold lists of tensor names, not {brief(lists)}")
+    return tuple(map(tuple, lists))

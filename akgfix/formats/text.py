@@ -1,0 +1,122 @@
+"""Find JSON documents in text as people save it: bare, quoted, listed, logged or fenced."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from akgfix.ir import limits
+from akgfix.ir.errors import AkgfixError, InvalidError
+
+_KERNEL_KEYS = ("op_desc", "input_desc", "output_desc", "composite")
+_MENTIONS_KERNEL = re.compile(r"(?:%s)\\*[\"']" % "|".join(_KERNEL_KEYS))  # noqa: UP031
+_START = re.compile(r'(?:\[\s*)?(?:\{\s*["\']|"(?:\\+"){0,2}\{(?:\s|\\+[nrt])*\\+")')
+_NEXT_LINE_START = re.compile(r'^[^\s{}\[\]"][^\n{]*\{"|^\{', re.MULTILINE)
+_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|([\[{])|([\]}])')
+
+
+class NoKernelError(InvalidError):
+    """The text is something else than a kernel. A search through a folder passes over it."""
+
+
+class NotJsonError(NoKernelError):
+    """The text is no JSON at all, which is a fault in a file that is named like JSON."""
+
+
+def decode(data: bytes) -> str:
+    limits.within(len(data), limits.FILE_BYTES, "the size in bytes")
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        kind = InvalidError if b"op_desc" in data else NotJsonError
+        raise kind(f"byte {error.start}: not UTF-8 or UTF-16 text") from None
+
+
+def parse_json(data: bytes) -> Any:
+    """The one JSON value in a file."""
+    text = decode(data).rstrip()
+    if not text:
+        raise InvalidError("the file is empty")
+    value, end = _value_at(text, len(text) - len(text.lstrip()))
+    if end < len(text):
+        raise _syntax_error(json.JSONDecodeError("Extra data", text, end))
+    return value
+
+
+def kernel_documents(data: bytes) -> list[dict[str, Any] | AkgfixError]:
+    """Every kernel in a file, in order, with an error in place of each broken one."""
+    text = decode(data)
+    found = list(_scan(text))
+    if found:
+        return found
+    try:
+        parse_json(data)
+    except AkgfixError as error:
+        raise NotJsonError(str(error)) from None
+    raise NoKernelError("this JSON is no kernel: it has no op_desc, input_desc or output_desc")
+
+
+def _scan(text: str) -> Iterator[dict[str, Any] | AkgfixError]:
+    position = 0
+    mention = _MENTIONS_KERNEL.search(text)
+    while mention and (match := _START.search(text, position)):
+        start = match.start()
+        try:
+            value, position = _value_at(text, start)
+        except AkgfixError as error:
+            # Resume at a line that can start a document, never inside the broken one.
+            following = _NEXT_LINE_START.search(text, match.end())
+            position = following.start() if following else len(text)
+            if mention.start() < position:
+                yield error
+        else:
+            yield from _kernels_in(value)
+        if mention.start() < position:
+            mention = _MENTIONS_KERNEL.search(text, position)
+
+
+def _kernels_in(value: Any) -> Iterator[dict[str, Any] | AkgfixError]:
+    if isinstance(value, str):
+        yield from _scan(value)
+    elif isinstance(value, dict) and any(key in value for key in _KERNEL_KEYS):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _kernels_in(item)
+
+
+def _value_at(text: str, start: int) -> tuple[Any, int]:
+    try:
+        value, end = json.JSONDecoder().raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        raise _syntax_error(error) from None
+    except RecursionError:
+        raise _too_deep(text, start) from None
+    except ValueError:
+        raise InvalidError("a number has thousands of digits") from None
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        nested = [item for item in level if type(item) in (dict, list)]
+        level = [x for item in nested for x in (item.values() if type(item) is dict else item)]
+        if not nested:
+            return value, end
+    raise _too_deep(text, start)
+
+
+def _too_deep(text: str, start: int) -> InvalidError:
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        depth += bool(token[1]) - bool(token[2])
+        if depth > limits.NESTING:
+            start = token.start()
+            break
+    message = f"nested deeper than the limit of {limits.NESTING}"
+    error = json.JSONDecodeError(message, text, start)
+    return InvalidError(f"line {error.lineno}, column {error.colno}: {message}")
+
+
+def _syntax_error(error: json.JSONDecodeError) -> InvalidError:
+    cause = f"not valid JSON: {error.msg.removesuffix(' at').lower()}"
+    if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+        cause = "the JSON is cut off"
+    return InvalidError(f"line {error.lineno}, column {error.colno}: {cause}")

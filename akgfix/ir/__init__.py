@@ -1,0 +1,1 @@
+"""Values shared by every stage: dtypes, graphs, expressions, targets, errors and findings."""

@@ -1,0 +1,130 @@
+"""A composite kernel as a graph of operators on named tensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from akgfix.ir.dtypes import DType
+
+Shape = tuple[int, ...]
+DEFAULT_FORMAT = "DefaultFormat"
+NZ = "FRACTAL_NZ"
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    """A dense row-major tensor, or a scalar constant when it has a `value`."""
+
+    name: str
+    shape: Shape  # never (): a scalar is (1,)
+    dtype: DType
+    format: str = field(default=DEFAULT_FORMAT, compare=False)
+    value: float | None = None
+    rank0: bool = field(default=False, compare=False)  # its source spells the shape []
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.size
+
+    @property
+    def is_constant(self) -> bool:
+        return self.value is not None
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.dtype}{list(self.shape)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Spelling:
+    """How a file wrote an operator. It has no effect on values; the writer follows it."""
+
+    groups: tuple[int, ...] = ()  # operands per `input_desc` group
+    attr_operands: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # version 2
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    name: str
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    feature: str = "sse"  # the kernel's CPU feature, which fixes the layout of packed operands
+    spelling: Spelling = field(default_factory=Spelling, compare=False)
+
+    @property
+    def output(self) -> Tensor:
+        return self.outputs[0]
+
+    @property
+    def is_assignment(self) -> bool:
+        return self.name in ("Assign", "InplaceAssign")
+
+    @property
+    def has_fake_output(self) -> bool:
+        """Its result takes an argument slot that is never written."""
+        return self.name == "InplaceAssign" and bool(self.attrs.get("fake_output"))
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    name: str
+    process: str
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    ops: tuple[Op, ...]
+    version: int = 0
+    target_info: Mapping[str, Any] = field(default_factory=dict)
+    segments: tuple[tuple[str, ...], ...] = ()  # output names of each `parallel_fusion` group
+    stitched: tuple[str, ...] = ()  # tensors after which `buffer_stitch` cuts the graph
+    extra: Mapping[str, Any] = field(default_factory=dict, compare=False)  # kept for the writer
+
+    @property
+    def real_outputs(self) -> tuple[Tensor, ...]:
+        fake = {op.output.name for op in self.ops if op.has_fake_output}
+        return tuple(tensor for tensor in self.outputs if tensor.name not in fake)
+
+
+def producers(ops: Iterable[Op]) -> dict[str, int]:
+    """The position of the operator that defines each tensor."""
+    return {tensor.name: n for n, op in enumerate(ops) for tensor in op.outputs}
+
+
+def ancestors(ops: tuple[Op, ...], defined: Mapping[str, int], names: Iterable[str]) -> set[int]:
+    """Positions of the operators that `names` are computed from; `defined` is `producers(ops)`."""
+    found: set[int] = set()
+    pending = list(names)
+    while pending:
+        position = defined.get(pending.pop())
+        if position is not None and position not in found:
+            found.add(position)
+            pending += [t.name for t in ops[position].inputs if not t.is_constant]
+    return found
+
+
+class Names:
+    """Hands out names that differ from those taken so far."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken = set(taken)
+        self._count: dict[str, int] = {}
+
+    @classmethod
+    def of(cls, kernel: Kernel) -> Names:
+        used = (t.name for op in kernel.ops for t in (*op.inputs, *op.outputs))
+        return cls([*(t.name for t in kernel.inputs), *used])
+
+    def fresh(self, stem: str) -> str:
+        name = stem
+        while name in self._taken:
+            self._count[stem] = self._count.get(stem, 1) + 1
+            name = f"{stem}_{self._count[stem]}"
+        self._taken.add(name)
+        return name

@@ -1,0 +1,327 @@
+"""Quasi-affine index expressions: sums of loop variables, quotients, remainders and data.
+
+Every variable knows its range, so expressions simplify as they are built: with 0 <= j < 8,
+(8*i + j) // 8 is i. Simplification is sound but incomplete; isl settles what it leaves open.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Var:
+    """A loop variable, from 0 up to `extent`."""
+
+    name: str
+    extent: int
+
+    @property
+    def index(self) -> Index:
+        # A loop of one iteration is no loop.
+        return ZERO if self.extent == 1 else Index(((self, 1),))
+
+
+@dataclass(frozen=True, slots=True)
+class Div:
+    """floor(inner / divisor)"""
+
+    inner: Index
+    divisor: int
+
+
+@dataclass(frozen=True, slots=True)
+class Mod:
+    """inner - divisor * floor(inner / divisor)"""
+
+    inner: Index
+    divisor: int
+
+
+@dataclass(frozen=True, slots=True)
+class Data:
+    """A subscript read from a tensor, clamped to [0, extent). `loops` are those it varies with."""
+
+    value: Any  # the Expr that computes it, compared by identity
+    extent: int
+    loops: frozenset[str]
+
+
+Atom = Var | Div | Mod | Data
+
+
+@dataclass(frozen=True, slots=True)
+class Index:
+    terms: tuple[tuple[Atom, int], ...] = ()
+    const: int = 0
+    low: int = field(init=False, compare=False)
+    high: int = field(init=False, compare=False)
+    loops: frozenset[str] = field(init=False, compare=False)
+    size: int = field(init=False, compare=False)  # atoms, nested ones included
+    _hash: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        low = high = self.const
+        size = len(self.terms)
+        loops: set[str] = set()
+        for atom, scale in self.terms:
+            if isinstance(atom, Var):
+                least, most = 0, max(atom.extent - 1, 0)
+                loops.add(atom.name)
+            elif isinstance(atom, Data):
+                least, most = 0, atom.extent - 1
+                loops |= atom.loops
+            else:
+                inner, k = atom.inner, atom.divisor
+                is_div = isinstance(atom, Div)
+                least, most = (inner.low // k, inner.high // k) if is_div else (0, k - 1)
+                loops |= inner.loops
+                size += inner.size
+            low += scale * (least if scale > 0 else most)
+            high += scale * (most if scale > 0 else least)
+        put = object.__setattr__
+        put(self, "low", low)
+        put(self, "high", high)
+        put(self, "loops", frozenset(loops))
+        put(self, "size", size)
+        put(self, "_hash", hash((self.terms, self.const)))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __add__(self, other: Index | int) -> Index:
+        if isinstance(other, int):
+            return Index(self.terms, self.const + other) if other else self
+        return combine([(self, 1), (other, 1)])
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Index | int) -> Index:
+        return self + other * -1
+
+    def __rsub__(self, other: int) -> Index:
+        return self * -1 + other
+
+    def __mul__(self, scale: int) -> Index:
+        return combine([(self, scale)])
+
+    def __floordiv__(self, k: int) -> Index:
+        whole, rest = self._split(k)
+        if rest.low // k == rest.high // k:
+            return whole + rest.low // k
+        if factored := rest._factor(k):
+            unit, coarse, _ = factored
+            return whole + coarse // (k // unit)
+        (atom, scale), *others = rest.terms
+        if not others and scale == 1 and isinstance(atom, Div):
+            return whole + (atom.inner + rest.const * atom.divisor) // (atom.divisor * k)
+        return whole + Index(((Div(rest, k), 1),))
+
+    def __mod__(self, k: int) -> Index:
+        _, rest = self._split(k)
+        if rest.low // k == rest.high // k:
+            return rest - rest.low // k * k
+        if factored := rest._factor(k):
+            unit, coarse, fine = factored
+            return coarse % (k // unit) * unit + fine
+        (atom, scale), *others = rest.terms
+        if not others and scale == 1 and isinstance(atom, Mod) and atom.divisor % k == 0:
+            return (atom.inner + rest.const) % k
+        return Index(((Mod(rest, k), 1),))
+
+    def _split(self, k: int) -> tuple[Index, Index]:
+        """(whole, rest) with self = k * whole + rest."""
+        whole = tuple((atom, scale // k) for atom, scale in self.terms if scale % k == 0)
+        rest = tuple(term for term in self.terms if term[1] % k)
+        return Index(whole, self.const // k), Index(rest, self.const % k)
+
+    def _factor(self, k: int) -> tuple[int, Index, Index] | None:
+        """(unit, coarse, fine) with self = unit * coarse + fine, 0 <= fine < unit, unit | k."""
+        for unit in sorted({math.gcd(scale, k) for _, scale in self.terms} - {1}, reverse=True):
+            coarse, fine = self._split(unit)
+            if fine.low >= 0 and fine.high < unit:
+                return unit, coarse, fine
+        return None
+
+    @property
+    def variable(self) -> Var | None:
+        """The variable that this index is, if it is exactly one."""
+        if len(self.terms) == 1 and not self.const:
+            atom, scale = self.terms[0]
+            if isinstance(atom, Var) and scale == 1:
+                return atom
+        return None
+
+    def atoms(self) -> Iterator[Atom]:
+        for atom, _ in self.terms:
+            yield atom
+            if isinstance(atom, Div | Mod):
+                yield from atom.inner.atoms()
+
+    def step(self, loop: str) -> int | None:
+        """The change when `loop` grows by one, or None where it is not a plain coefficient."""
+        found = 0
+        for atom, scale in self.terms:
+            if isinstance(atom, Var):
+                found += scale * (atom.name == loop)
+            elif loop in (atom.loops if isinstance(atom, Data) else atom.inner.loops):
+                return None
+        return found
+
+    def replace(self, leaf: Callable[[Var | Data], Index | None]) -> Index:
+        """This index with variables and data replaced where `leaf` gives an index."""
+        parts = []
+        for atom, scale in self.terms:
+            if isinstance(atom, Div):
+                part = atom.inner.replace(leaf) // atom.divisor
+            elif isinstance(atom, Mod):
+                part = atom.inner.replace(leaf) % atom.divisor
+            else:
+                part = leaf(atom) or Index(((atom, 1),))
+            parts.append((part, scale))
+        return _recombine(combine(parts, self.const))
+
+    def substitute(self, values: Mapping[str, Index]) -> Index:
+        """Replace loop variables by name. Data keeps its identity and follows its loops."""
+        if self.loops.isdisjoint(values):
+            return self
+
+        def leaf(atom: Var | Data) -> Index | None:
+            if isinstance(atom, Var):
+                return values.get(atom.name)
+            loops = (values[name].loops if name in values else {name} for name in atom.loops)
+            return Index(((Data(atom.value, atom.extent, frozenset().union(*loops)), 1),))
+
+        return self.replace(leaf)
+
+    def at(self, point: Mapping[str, int]) -> int:
+        """The value at a point; variables left out, and data, count as 0."""
+        total = self.const
+        for atom, scale in self.terms:
+            if isinstance(atom, Var):
+                total += scale * point.get(atom.name, 0)
+            elif isinstance(atom, Div):
+                total += scale * (atom.inner.at(point) // atom.divisor)
+            elif isinstance(atom, Mod):
+                total += scale * (atom.inner.at(point) % atom.divisor)
+        return total
+
+    def format(self, leaf: Callable[[Var | Data], str]) -> str:
+        """The index in isl's notation, with `leaf` naming variables and data."""
+        text = ""
+        for atom, scale in self.terms:
+            if isinstance(atom, Div | Mod):
+                inner = atom.inner.format(leaf)
+                inner = inner if atom.inner.variable else f"({inner})"
+                k = atom.divisor
+                name = f"floor({inner}/{k})" if isinstance(atom, Div) else f"({inner} mod {k})"
+            else:
+                name = leaf(atom)
+            text += (" - " if scale < 0 else " + ") + (
+                name if abs(scale) == 1 else f"{abs(scale)}*{name}"
+            )
+        if self.const or not text:
+            text += f" {'-' if self.const < 0 else '+'} {abs(self.const)}"
+        return text[3:] if text[1] == "+" else "-" + text[3:]
+
+    def __repr__(self) -> str:
+        return self.format(lambda atom: atom.name if isinstance(atom, Var) else "?")
+
+
+ZERO = Index()
+Point = tuple[Index, ...]
+Guard = tuple[Index, ...]  # holds where every index is >= 0
+
+
+def constant(value: int) -> Index:
+    return Index((), value)
+
+
+def _order(term: tuple[Atom, int]) -> tuple[int, str]:
+    atom, scale = term
+    if isinstance(atom, Div | Mod):
+        return -abs(scale), f"{atom.inner}{type(atom).__name__}{atom.divisor}"
+    return -abs(scale), atom.name if isinstance(atom, Var) else "?"
+
+
+def combine(parts: Iterable[tuple[Index, int]], const: int = 0) -> Index:
+    """The sum of scaled indices."""
+    scales: dict[Atom, int] = {}
+    for index, factor in parts:
+        const += index.const * factor
+        for atom, scale in index.terms:
+            scales[atom] = scales.get(atom, 0) + scale * factor
+    terms = [term for term in scales.items() if term[1]]
+    return Index(tuple(sorted(terms, key=_order) if len(terms) > 1 else terms), const)
+
+
+def _recombine(index: Index) -> Index:
+    """Fold k * floor(x/k) + x mod k back into x."""
+    while len(index.terms) > 1:
+        for atom, scale in index.terms:
+            if isinstance(atom, Mod):
+                whole, k = atom.inner, atom.divisor
+                parts = [(Index(((atom, 1),)), -scale), (whole, scale), (whole // k, -k * scale)]
+                folded = combine([(index, 1), *parts])
+                if folded.size < index.size:
+                    index = folded
+                    break
+        else:
+            break
+    return index
+
+
+def strides(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def ravel(point: Sequence[Index], shape: Sequence[int]) -> Index:
+    """The row-major offset of a point."""
+    return _recombine(combine(zip(point, strides(shape), strict=True)))
+
+
+def unravel(offset: Index, shape: Sequence[int]) -> Point:
+    """The point at a row-major offset that lies inside `shape`."""
+    if 0 in shape:
+        return (ZERO,) * len(shape)
+    point, outermost = [], True
+    for extent, stride in zip(shape, strides(shape), strict=True):
+        if extent == 1:
+            point.append(ZERO)
+        else:
+            point.append(offset // stride if outermost else offset // stride % extent)
+            outermost = False
+    return tuple(point)
+
+
+def loops_over(shape: Sequence[int], prefix: str = "i") -> tuple[Var, ...]:
+    return tuple(Var(f"{prefix}{axis}", extent) for axis, extent in enumerate(shape))
+
+
+def point_of(loops: Iterable[Var]) -> Point:
+    return tuple(loop.index for loop in loops)
+
+
+def tighten(conditions: Iterable[Index]) -> Guard:
+    """A guard without repeats, and without the conditions that always hold."""
+    return tuple(dict.fromkeys(index for index in conditions if index.low < 0))
+
+
+def inside(point: Sequence[Index], shape: Sequence[int]) -> Guard:
+    pairs = zip(point, shape, strict=True)
+    return tighten(bound for index, extent in pairs for bound in (index, extent - 1 - index))
+
+
+def format_guard(guard: Guard, leaf: Callable[[Var | Data], str]) -> list[str]:
+    """Each condition in isl's notation, as a reader would write it."""
+    texts = []
+    for index in guard:
+        moving = Index(index.terms)
+        if index.terms and index.terms[0][1] < 0:
+            texts.append(f"{(moving * -1).format(leaf)} <= {index.const}")
+        else:
+            texts.append(f"{moving.format(leaf)} >= {-index.const}")
+    return texts

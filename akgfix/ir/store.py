@@ -1,0 +1,41 @@
+"""One assignment inside its loops: what an operator lowers to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from akgfix.ir.expr import Expr, Load, Rewriter, data_values, walk
+from akgfix.ir.graph import Tensor
+from akgfix.ir.index import Guard, Point, Var
+
+Role = Literal["compute", "init", "copy"]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Store:
+    """for loops, where `where` holds: if `when`: tensor[point] = combine(tensor[point], value)"""
+
+    tensor: Tensor
+    point: Point
+    value: Expr
+    loops: tuple[Var, ...]
+    combine: str | None = None  # an associative primitive, or None to overwrite
+    where: Guard = ()
+    when: Expr | None = None  # a condition on data
+    role: Role = "compute"
+    # Orders the instances of one operator's stores, lexicographically. None runs the stores one
+    # after the other, each in the order of its own loops.
+    time: Point | None = None
+
+    @property
+    def roots(self) -> list[Expr]:
+        return [*([self.when] if self.when else []), *data_values(self.point), self.value]
+
+    def loads(self) -> list[Load]:
+        return [node for node in walk(self.roots) if isinstance(node, Load)]
+
+    def rewritten(self, rewriter: Rewriter) -> Store:
+        when = self.when and rewriter.expr(self.when)
+        point = rewriter.point(self.point)
+        return replace(self, point=point, value=rewriter.expr(self.value), when=when)

@@ -1,0 +1,48 @@
+"""The machines that a plan can be made for."""
+
+from dataclasses import dataclass
+
+from akgfix.ir.errors import InvalidError, brief
+from akgfix.ir.graph import Kernel
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    name: str
+    vector_bytes: int
+    aligned: bool  # a vector access must start at a multiple of its width
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("cuda", 16, aligned=True),
+        Target("sse", 16, aligned=False),
+        Target("neon", 16, aligned=False),
+        Target("avx2", 32, aligned=False),
+        Target("avx512", 64, aligned=False),
+        # Kernel arguments lie in global memory, where Ascend asks for no alignment.
+        Target("ascend910b", 256, aligned=False),
+        Target("ascend950", 256, aligned=False),
+    )
+}
+
+_CPU_FEATURES = {"sse": "sse", "neon": "neon", "avx": "avx2", "avx2": "avx2", "avx512": "avx512"}
+
+
+def target_for(kernel: Kernel, name: str | None = None) -> Target:
+    """The target called `name`, or else the one that the kernel's file names."""
+    name = name or _default(kernel)
+    if name not in TARGETS:
+        raise InvalidError(f"unknown target {brief(name)}; choose from {', '.join(TARGETS)}")
+    return TARGETS[name]
+
+
+def _default(kernel: Kernel) -> str:
+    arch = str(kernel.target_info.get("arch", "")).lower()
+    if kernel.process == "aicore":
+        return "ascend950" if "950" in arch or "910_95" in arch else "ascend910b"
+    if kernel.process == "cpu":
+        fallback = "neon" if arch.startswith(("arm", "aarch64")) else "sse"
+        return _CPU_FEATURES.get(str(kernel.target_info.get("feature", "")).lower(), fallback)
+    return "cuda"

@@ -1,0 +1,170 @@
+"""What an operator consists of, and the helpers that the families share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from akgfix.ir.arrays import Array, np
+from akgfix.ir.dtypes import TYPE_IDS, DType, dtype_named
+from akgfix.ir.errors import InvalidError, UnsupportedError, brief, require
+from akgfix.ir.expr import Const, Expr
+from akgfix.ir.graph import Op, Shape, Tensor
+from akgfix.ir.index import ZERO, Guard, Point, loops_over, point_of
+from akgfix.ir.store import Role, Store
+
+Result = tuple[Shape, DType]
+Interval = tuple[float, float]
+Family = Literal[
+    "elementwise", "broadcast", "reshape", "transpose", "layout",
+    "reduction", "contraction", "indexing", "loops", "assignment",
+]  # fmt: skip
+MANY = 1 << 30
+
+
+class Reader(Protocol):
+    """An operator's view of its tensors while it is lowered."""
+
+    def __call__(self, operand: int, point: Sequence[Any], guard: Guard = ()) -> Expr:
+        """One element of an operand, or zero outside `guard`."""
+
+    def result(self, number: int = 0) -> Tensor:
+        """The buffer of an output; after the outputs come the overwritten operands."""
+
+    def scratch(self, name: str, shape: Shape, dtype: DType) -> Tensor:
+        """A new temporary."""
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    """A shape rule, a lowering and a NumPy meaning.
+
+    The lowering is `element` (one element as an expression, which can be inlined) or `stores`
+    (explicit loops). The meaning works on whole arrays and shares no index arithmetic with it,
+    so that each checks the other.
+    """
+
+    name: str
+    family: Family
+    arity: tuple[int, int]
+    infer: Callable[[Op], Result | list[Result]]
+    evaluate: Callable[..., Any]
+    element: Callable[[Op, Point, Reader], Expr] | None = None
+    stores: Callable[[Op, Reader], Sequence[Store]] | None = None
+    inline: bool = True  # AKG keeps some element-by-element operators as statements
+    # Format version 2 passes attrs as operands: the operand list, with None for real operands.
+    attr_operands: tuple[str | None, ...] = ()
+    # Where an operand's test values must lie for the result to mean something.
+    domains: Callable[[Op], Mapping[int, Interval]] = lambda op: {}
+    # Operands that the operator changes in place. `evaluate` returns them after the outputs.
+    overwrites: Callable[[Op], tuple[int, ...]] = lambda op: ()
+    # For a result that is not reproducible bit for bit: its error bound, given the result and
+    # the operands, in units of the machine epsilon of the type it is computed in.
+    error: Callable[..., Array] | None = None
+    # A complex tensor is lowered as reals with a last axis of 2. "whole" treats both parts
+    # alike and never sees that axis; "parts" subscripts it by itself.
+    complex: Literal["no", "whole", "parts"] = "no"
+
+
+_REQUIRED: Any = object()
+
+
+def attr(op: Op, name: str, kind: type | tuple[type, ...], default: Any = _REQUIRED) -> Any:
+    value = op.attrs.get(name)
+    if value is None:
+        require(default is not _REQUIRED, f"attr {name} is missing")
+        return default
+    if not isinstance(value, kind):
+        wanted = {int: "an integer", str: "a string"}.get(kind, "a number")  # type: ignore[arg-type]
+        raise InvalidError(f"attr {name} must be {wanted}, not {brief(value)}")
+    return value
+
+
+def flag(op: Op, name: str) -> bool:
+    value = op.attrs.get(name)
+    require(value in (None, True, False), f"attr {name} must be true or false, not {brief(value)}")
+    return bool(value)
+
+
+def ints(op: Op, name: str, default: Any = _REQUIRED, count: int | None = None) -> Shape:
+    """A list of integers; a bare integer is a list of one."""
+    value = attr(op, name, object, default)
+    values = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not all(type(item) is int and abs(item) <= 1 << 64 for item in values):
+        raise InvalidError(f"attr {name} must hold 64-bit integers, not {brief(value)}")
+    if count is not None and len(values) != count:
+        raise InvalidError(f"attr {name} has {len(values)} entries, expected {count}")
+    return values
+
+
+def integer(op: Op, name: str, default: Any = _REQUIRED) -> int:
+    return ints(op, name, default, count=1)[0]
+
+
+def normal_axis(axis: int, rank: int) -> int:
+    require(-rank <= axis < rank, f"axis {axis} is out of range for rank {rank}")
+    return axis % rank
+
+
+def axis_attr(op: Op, rank: int, default: Any = _REQUIRED) -> int:
+    return normal_axis(integer(op, "axis", default), rank)
+
+
+def dtype_attr(op: Op, name: str = "dst_type") -> DType:
+    """A dtype attr, by name or by type id. It must agree with the declared result."""
+    value = op.attrs.get(name)
+    if value is None:
+        return op.output.dtype
+    dtype = dtype_named(TYPE_IDS.get(value, value) if isinstance(value, int) else value)
+    if dtype != op.output.dtype:
+        raise InvalidError(f"attr {name} is {dtype}, but the result is declared {op.output.dtype}")
+    return dtype
+
+
+def common_dtype(tensors: Sequence[Tensor], kinds: str = "") -> DType:
+    """The one dtype of `tensors`, which must be of one of `kinds` if any are given."""
+    first = tensors[0]
+    for other in tensors[1:]:
+        if other.dtype != first.dtype:
+            raise InvalidError(f"operand dtypes differ: {first} and {other}")
+    if kinds and first.dtype.kind not in kinds.split():
+        raise UnsupportedError(f"it is not defined on {first.dtype} operands ({first})")
+    return first.dtype
+
+
+def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
+    rank = max(map(len, shapes))
+    result = []
+    for extents in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):
+        moving = set(extents) - {1}
+        if len(moving) > 1:
+            listed = " and ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
+            raise InvalidError(f"shapes {listed} do not broadcast")
+        result.append(moving.pop() if moving else 1)
+    return tuple(result)
+
+
+def broadcast_point(point: Point, shape: Shape) -> Point:
+    """Where an operand of `shape` is read for the result's element at `point`."""
+    point = ((ZERO,) * len(shape) + point)[-len(shape) :]
+    return tuple(ZERO if n == 1 else index for index, n in zip(point, shape, strict=True))
+
+
+def pointwise(tensor: Tensor, value: Callable[[Point], Expr], role: Role = "compute") -> Store:
+    """A store to every element of a tensor."""
+    loops = loops_over(tensor.shape)
+    return Store(tensor, point_of(loops), value(point_of(loops)), loops, role=role)
+
+
+def fill(tensor: Tensor, value: float) -> Store:
+    return pointwise(tensor, lambda _: Const(value, tensor.dtype), "init")
+
+
+def identity(combine: str, dtype: DType) -> float:
+    return {"add": 0, "mul": 1, "max": dtype.lowest, "min": dtype.highest}[combine]
+
+
+def widened(array: Array) -> Array:
+    """Floats as float64, so that a NumPy meaning rounds only once."""
+    return array if array.dtype.kind in "biuc" else array.astype(np.float64)

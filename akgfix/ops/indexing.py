@@ -1,0 +1,235 @@
+"""Operators whose subscripts come from data. An index out of range reads 0 and writes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from akgfix.ir.arrays import Array, np
+from akgfix.ir.dtypes import INT64
+from akgfix.ir.errors import InvalidError, require
+from akgfix.ir.expr import Const, Coordinate, Expr, all_of, call, cast, data_index, select
+from akgfix.ir.graph import Op, Shape, Tensor
+from akgfix.ir.index import ZERO, Point, constant, loops_over, point_of
+from akgfix.ir.store import Store
+from akgfix.ops.base import (
+    Operator,
+    Reader,
+    Result,
+    axis_attr,
+    common_dtype,
+    fill,
+    integer,
+    pointwise,
+)
+
+_NUMBER = "float int uint"
+
+
+def index_shape(tensor: Tensor) -> Shape:
+    require(tensor.dtype.is_integer, f"the indices {tensor} must be integers")
+    return tensor.shape
+
+
+def checked(values: Sequence[Expr], shape: Shape) -> tuple[Point, Expr]:
+    """Data as a point inside `shape`, and whether it was in range."""
+    pairs = [(cast(value, INT64), n) for value, n in zip(values, shape, strict=True)]
+    valid = all_of(call("and", call("ge", i, 0), call("lt", i, n)) for i, n in pairs)
+    return tuple(data_index(i, n) for i, n in pairs), valid
+
+
+def _fetch(op: Op, read: Reader, point: Point, valid: Expr) -> Expr:
+    zero = Const(0, op.inputs[0].dtype.real)
+    return select(valid, read(0, point), zero) if op.inputs[0].size else zero
+
+
+def _hot_axis(op: Op) -> int:
+    return axis_attr(op, len(op.output.shape), -1)
+
+
+def _infer_one_hot(op: Op) -> Result:
+    shape, depth = index_shape(op.inputs[0]), integer(op, "depth")
+    require(depth >= 0, f"depth {depth} must not be negative")
+    require(op.inputs[1].size == op.inputs[2].size == 1, "the on and off values must be scalars")
+    shape = () if shape == (1,) and len(op.output.shape) == 1 else shape
+    axis = axis_attr(op, len(shape) + 1, -1)
+    return (*shape[:axis], depth, *shape[axis:]), common_dtype(op.inputs[1:])
+
+
+def _one_hot(op: Op, indices: Array, on: Array, off: Array) -> Array:
+    hot = indices[..., None] == np.arange(integer(op, "depth"))
+    return np.where(np.moveaxis(hot, -1, _hot_axis(op)), on.ravel()[0], off.ravel()[0])
+
+
+def _lower_one_hot(op: Op, point: Point, read: Reader) -> Expr:
+    axis = _hot_axis(op)
+    index = cast(read(0, point[:axis] + point[axis + 1 :] or (ZERO,)), INT64)
+    on, off = (read(n, [ZERO] * len(op.inputs[n].shape)) for n in (1, 2))
+    return select(call("eq", index, Coordinate(point[axis])), on, off)
+
+
+def _gather_parts(op: Op) -> tuple[int, Shape]:
+    """The axis, and the axes that the indices put in its place: none for a scalar."""
+    x, shape = op.inputs[0], index_shape(op.inputs[1])
+    scalar = shape == (1,) and len(op.output.shape) == len(x.shape) - 1
+    return axis_attr(op, len(x.shape), 0), () if scalar else shape
+
+
+def _infer_gather(op: Op) -> Result:
+    x, (axis, shape) = op.inputs[0], _gather_parts(op)
+    require(integer(op, "batch_dims", 0) == 0, "batch_dims must be 0")
+    return x.shape[:axis] + shape + x.shape[axis + 1 :], x.dtype
+
+
+def _gather(op: Op, x: Array, indices: Array) -> Array:
+    axis, _ = _gather_parts(op)
+    extent, indices = x.shape[axis], indices.astype(np.int64)
+    with_zeros = np.insert(x, extent, 0, axis=axis)
+    return np.take(with_zeros, np.where((indices >= 0) & (indices < extent), indices, extent), axis)
+
+
+def _lower_gather(op: Op, point: Point, read: Reader) -> Expr:
+    axis, shape = _gather_parts(op)
+    end = axis + len(shape)
+    picked, valid = checked([read(1, point[axis:end] or (ZERO,))], (op.inputs[0].shape[axis],))
+    return _fetch(op, read, point[:axis] + picked + point[end:], valid)
+
+
+def _nd_parts(op: Op) -> tuple[Shape, int]:
+    """The shape of the list of points, and the number of coordinates in each."""
+    x, shape = op.inputs[0], index_shape(op.inputs[1])
+    flat = op.name == "TensorScatterAdd" and len(shape) == 1
+    points, depth = (shape, 1) if flat else (shape[:-1], shape[-1])
+    require(1 <= depth <= len(x.shape), f"points of {depth} coordinates cannot index {x}")
+    return points, depth
+
+
+def _nd_point(op: Op, point: Point, read: Reader) -> tuple[Point, Expr]:
+    (points, depth), x = _nd_parts(op), op.inputs[0]
+    outer, rank = point[: len(points)], len(op.inputs[1].shape)
+    values = [read(1, (*outer, constant(n))[:rank]) for n in range(depth)]
+    picked, valid = checked(values, x.shape[:depth])
+    return (picked + point[len(points) :])[: len(x.shape)], valid
+
+
+def _nd_rows(op: Op, indices: Array) -> tuple[Array, Array]:
+    """The points in range, one per column, and which of all the points those are."""
+    depth = _nd_parts(op)[1]
+    rows = indices.reshape(-1, depth).astype(np.int64)
+    valid = ((rows >= 0) & (rows < op.inputs[0].shape[:depth])).all(axis=1)
+    return tuple(rows[valid].T), valid
+
+
+def _picked_shape(op: Op) -> Shape:
+    points, depth = _nd_parts(op)
+    return points + op.inputs[0].shape[depth:] or (1,)
+
+
+def _gather_nd(op: Op, x: Array, indices: Array) -> Array:
+    key, valid = _nd_rows(op, indices)
+    result = np.zeros((len(valid), *x.shape[len(key) :]), x.dtype)
+    result[valid] = x[key]
+    return result
+
+
+def _infer_scatter_add(op: Op) -> Result:
+    x, _, updates = op.inputs
+    if updates.shape != _picked_shape(op):
+        raise InvalidError(f"the updates {updates} should have shape {list(_picked_shape(op))}")
+    return x.shape, common_dtype([x, updates], _NUMBER)
+
+
+def _scatter_add(op: Op, x: Array, indices: Array, updates: Array) -> Array:
+    (key, valid), result = _nd_rows(op, indices), x.copy()
+    np.add.at(result, key, updates.reshape(len(valid), *x.shape[len(key) :])[valid])
+    return result
+
+
+def _lower_scatter_add(op: Op, read: Reader) -> list[Store]:
+    result, loops = read.result(), loops_over(op.inputs[2].shape)
+    copy = pointwise(result, lambda point: read(0, point), "copy")
+    at, valid = _nd_point(op, point_of(loops), read)
+    update = Store(result, at, read(2, point_of(loops)), loops, "add", when=valid)
+    return [copy, update] if result.size else [copy]
+
+
+def _infer_segment_sum(op: Op) -> Result:
+    x, ids = op.inputs
+    count, rank = integer(op, "num_segments"), len(index_shape(ids))
+    require(count >= 0, f"num_segments {count} must not be negative")
+    require(x.shape[:rank] == ids.shape, f"the shape of {ids} is no prefix of that of {x}")
+    return (count, *x.shape[rank:]), common_dtype([x], _NUMBER)
+
+
+def _segment_sum(op: Op, x: Array, ids: Array) -> Array:
+    result = np.zeros(op.output.shape, x.dtype)
+    valid = (ids >= 0) & (ids < len(result))
+    np.add.at(result, ids[valid], x[valid])
+    return result
+
+
+def _lower_segment_sum(op: Op, read: Reader) -> list[Store]:
+    result, loops = read.result(), loops_over(op.inputs[0].shape)
+    point, rank = point_of(loops), len(op.inputs[1].shape)
+    segment, valid = checked([read(1, point[:rank])], result.shape[:1])
+    update = Store(result, segment + point[rank:], read(0, point), loops, "add", when=valid)
+    return [fill(result, 0), update] if result.size else [fill(result, 0)]
+
+
+def _nd_domains(op: Op) -> dict[int, tuple[float, float]]:
+    return {1: (0, min(op.inputs[0].shape[: _nd_parts(op)[1]]) - 1)}
+
+
+OPERATORS = (
+    Operator(
+        "OneHot",
+        "layout",
+        (3, 3),
+        _infer_one_hot,
+        _one_hot,
+        _lower_one_hot,
+        attr_operands=(None, "depth", None, None),
+        domains=lambda op: {0: (0, integer(op, "depth") - 1)},
+    ),
+    Operator(
+        "Gather",
+        "indexing",
+        (2, 2),
+        _infer_gather,
+        _gather,
+        _lower_gather,
+        inline=False,
+        attr_operands=(None, None, "axis"),
+        domains=lambda op: {1: (0, op.inputs[0].shape[_gather_parts(op)[0]] - 1)},
+        complex="whole",
+    ),
+    Operator(
+        "GatherNd",
+        "indexing",
+        (2, 2),
+        lambda op: (_picked_shape(op), op.inputs[0].dtype),
+        _gather_nd,
+        lambda op, point, read: _fetch(op, read, *_nd_point(op, point, read)),
+        inline=False,
+        domains=_nd_domains,
+        complex="whole",
+    ),
+    Operator(
+        "TensorScatterAdd",
+        "indexing",
+        (3, 3),
+        _infer_scatter_add,
+        _scatter_add,
+        stores=_lower_scatter_add,
+        domains=_nd_domains,
+    ),
+    Operator(
+        "UnsortedSegmentSum",
+        "indexing",
+        (2, 2),
+        _infer_segment_sum,
+        _segment_sum,
+        stores=_lower_segment_sum,
+        attr_operands=(None, None, "num_segments"),
+        domains=lambda op: {1: (0, integer(op, "num_segments") - 1)},
+    ),
+)

@@ -1,0 +1,142 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from akgfix.ir.arrays import Array, np
+from akgfix.ir.dtypes import FLOAT32, DType
+from akgfix.ir.errors import InvalidError, require
+from akgfix.ir.expr import Const, Expr, call, cast, guarded
+from akgfix.ir.graph import NZ, Op, Shape
+from akgfix.ir.index import ZERO, Index, Point, Var, loops_over, point_of, tighten, unravel
+from akgfix.ir.store import Store
+from akgfix.ops.base import (
+    Operator,
+    Reader,
+    Result,
+    broadcast_point,
+    broadcast_shapes,
+    common_dtype,
+    dtype_attr,
+    flag,
+    pointwise,
+    widened,
+)
+from akgfix.ops.layout import from_nz, logical_point, nz_point, to_nz
+from akgfix.ops.reduction import sum_error
+
+_PANELS = {"avx": 24, "avx2": 24, "avx512": 48}  # any other feature packs 12 columns
+
+
+@dataclass(frozen=True, slots=True)
+class _Matrix:
+    """An operand as the product sees it: after NZ unpacking and its transpose."""
+
+    batch: Shape
+    rows: int
+    columns: int
+    nz: bool
+    transposed: bool
+
+    def point(self, batch: Point, row: Index, column: Index) -> Point:
+        outer = broadcast_point(batch, self.batch) if self.batch else ()
+        point = (*outer, column, row) if self.transposed else (*outer, row, column)
+        return nz_point(point) if self.nz else point
+
+    def view(self, x: Array) -> Array:
+        x = from_nz(x) if self.nz else x
+        return x.swapaxes(-1, -2) if self.transposed else x
+
+
+def _matrix(op: Op, operand: int) -> _Matrix:
+    tensor = op.inputs[operand]
+    nz = op.attrs.get(("left_format", "right_format")[operand], tensor.format) == NZ
+    shape = tensor.shape
+    if nz:
+        require(len(shape) >= 4 and shape[-2:] == (16, 16), f"{tensor} is not in {NZ} form")
+        shape = (*shape[:-4], shape[-3] * 16, shape[-4] * 16)
+    require(len(shape) >= 2, f"{tensor} is no matrix")
+    name = ("transpose_a", "transpose_b")[operand]
+    transposed = flag(op, name if name in op.attrs else f"transpose_x{operand + 1}")
+    rows, columns = shape[:-3:-1] if transposed else shape[-2:]
+    return _Matrix(shape[:-2], rows, columns, nz, transposed)
+
+
+def _infer(op: Op) -> Result:
+    common_dtype(op.inputs[:2], "float int uint")
+    a, b = _matrix(op, 0), _matrix(op, 1)
+    if a.columns != b.rows:
+        raise InvalidError(f"inner extents differ: {a.columns} in {op.inputs[0]} "
+                           f"and {b.rows} in {op.inputs[1]}")  # fmt: skip
+    require(a.nz == b.nz, f"only one operand is in {NZ} form")
+    require(not flag(op, "pack_b") or not (b.batch or b.nz), "pack_b needs one plain matrix")
+    for bias in op.inputs[2:]:
+        fits = bias.size == bias.shape[-1] == b.columns
+        require(fits, f"the bias {bias} should have shape [{b.columns}]")
+    tail = (b.columns // 16, a.rows // 16, 16, 16) if a.nz else (a.rows, b.columns)
+    return (*broadcast_shapes([a.batch, b.batch]), *tail), dtype_attr(op)
+
+
+def product_dtype(op: Op) -> DType:
+    """Products of 16-bit floats are exact in float32."""
+    dtype = max(op.inputs[0].dtype, op.output.dtype, key=lambda d: (d.is_float, d.size))
+    return FLOAT32 if dtype.is_float and dtype.size < 4 else dtype
+
+
+def _read_packed(op: Op, read: Reader, k: Index, n: Index) -> Expr:
+    b, width, shape = _matrix(op, 1), _PANELS.get(op.feature, 12), op.inputs[1].shape
+    full = b.columns // width * width
+    in_full, in_last = tighten([full - 1 - n]), tighten([n - full])
+    panel = n // width * (width * b.rows) + k * width + n % width
+    last = k * (b.columns - full) + n + (full * b.rows - full)
+    if not full:
+        return read(1, unravel(last, shape))
+    value = read(1, unravel(panel, shape), in_full)
+    return guarded(in_full, value, read(1, unravel(last, shape), in_last))
+
+
+def _unpack(op: Op, packed: Array) -> Array:
+    b, width = _matrix(op, 1), _PANELS.get(op.feature, 12)
+    panels = np.split(packed.ravel(), [n * b.rows for n in range(width, b.columns, width)])
+    return np.hstack([panel.reshape(b.rows, -1) for panel in panels])
+
+
+def _stores(op: Op, read: Reader) -> list[Store]:
+    a, b, result = _matrix(op, 0), _matrix(op, 1), read.result()
+
+    def start(point: Point) -> Expr:
+        if len(op.inputs) < 3:
+            return Const(0, result.dtype)
+        column = (logical_point(point) if a.nz else point)[-1]
+        return cast(read(2, (*[ZERO] * (len(op.inputs[2].shape) - 1), column)), result.dtype)
+
+    init = pointwise(result, start, "init")
+    *batch, m, n = logical_point(init.point) if a.nz else init.point
+    inner = loops_over((a.columns // 16, 16), "k") if a.nz else (Var("k", a.columns),)
+    k = inner[0].index * 16 + inner[1].index if a.nz else point_of(inner)[0]
+    left = read(0, a.point(tuple(batch), m, k))
+    packed = flag(op, "pack_b")
+    right = _read_packed(op, read, k, n) if packed else read(1, b.point(tuple(batch), k, n))
+    wide = product_dtype(op)
+    product = call("mul", cast(left, wide), cast(right, wide))
+    return [init, Store(result, init.point, product, init.loops + inner, "add")]
+
+
+def _evaluate(op: Op, a: Array, b: Array, *bias: Array) -> Array:
+    b = _unpack(op, b) if flag(op, "pack_b") and b.size else _matrix(op, 1).view(b)
+    a, b = (widened(x.astype(product_dtype(op).numpy)) for x in (_matrix(op, 0).view(a), b))
+    product = a @ b
+    for row in bias:
+        product = product + widened(row.astype(op.output.dtype.numpy)).ravel()
+    return to_nz(product) if _matrix(op, 0).nz else product
+
+
+def _error(op: Op, result: Array, *operands: Array) -> Array:
+    return sum_error(_matrix(op, 0).columns) * _evaluate(op, *map(np.abs, operands))
+
+
+OPERATORS = tuple(
+    Operator(name, "contraction", (2, 3), _infer, _evaluate, stores=_stores, error=_error)
+    for name in ("MatMul", "BatchMatMul", "CudaBatchMatMul", "CpuBatchMatMul", "AicoreBatchMatMul")
+)

@@ -1,0 +1,212 @@
+"""Reductions and scans."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from akgfix.ir.arrays import Array, np
+from akgfix.ir.dtypes import INT32
+from akgfix.ir.errors import require
+from akgfix.ir.expr import Const, Coordinate, Expr, Load, call, cast, select
+from akgfix.ir.graph import Op, Shape, Tensor
+from akgfix.ir.index import ZERO, Index, Point, loops_over, point_of
+from akgfix.ir.store import Store
+from akgfix.ops.base import (
+    Operator,
+    Reader,
+    Result,
+    axis_attr,
+    common_dtype,
+    dtype_attr,
+    fill,
+    flag,
+    identity,
+    ints,
+    normal_axis,
+    widened,
+)
+
+_NUMBER = "float int uint"
+
+
+def _axes(op: Op) -> Shape:
+    shape = op.inputs[0].shape
+    axes = tuple(sorted(normal_axis(axis, len(shape)) for axis in ints(op, "axis", ())))
+    require(len(set(axes)) == len(axes), f"axis {list(ints(op, 'axis', ()))} repeats an axis")
+    if not axes and flag(op, "skip_mode") and op.output.shape == shape:
+        return ()
+    if op.output.shape == (1,):  # AKG then reduces every axis, whatever `axis` says
+        axes = ()
+    return axes or tuple(range(len(shape)))
+
+
+def _kept(op: Op, axes: Shape) -> Shape:
+    shape = op.inputs[0].shape
+    if flag(op, "keep_dims"):
+        kept = tuple(1 if axis in axes else n for axis, n in enumerate(shape))
+    else:
+        kept = tuple(n for axis, n in enumerate(shape) if axis not in axes)
+    # A single result is declared [1] with or without keep_dims.
+    return (1,) if set(kept) <= {1} and op.output.shape == (1,) else kept
+
+
+def _kept_point(point: Point, axes: Shape, result: Tensor) -> Point:
+    if result.size == 1:
+        return (ZERO,) * len(result.shape)
+    if len(result.shape) == len(point):
+        return tuple(ZERO if axis in axes else index for axis, index in enumerate(point))
+    return tuple(index for axis, index in enumerate(point) if axis not in axes)
+
+
+def _accumulate(
+    result: Tensor, shape: Shape, axes: Shape, combine: str, value: Callable[[Point], Expr],
+    start: float | None = None,
+) -> list[Store]:  # fmt: skip
+    """An init and an update. Both name their loops after the operand's axes."""
+    loops = loops_over(shape)
+    point = point_of(loops)
+    update = Store(result, _kept_point(point, axes, result), value(point), loops, combine)
+    init = fill(result, identity(combine, result.dtype) if start is None else start)
+    kept = tuple(loop for axis, loop in enumerate(loops) if axis not in axes)
+    return [replace(init, loops=kept, point=update.point), update]
+
+
+def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
+    def evaluate(op: Op, x: Array) -> Array:
+        start = identity(combine, op.inputs[0].dtype)
+        x = widened(x) if combine in ("add", "mul") else x
+        return getattr(np, ufunc).reduce(x, _axes(op), dtype=x.dtype, initial=start)
+
+    def error(op: Op, result: Array, x: Array) -> Array:
+        return sum_error(op.inputs[0].size // max(op.output.size, 1)) * evaluate(op, np.abs(x))
+
+    return Operator(
+        name,
+        "reduction",
+        (1, 1),
+        lambda op: (_kept(op, _axes(op)), common_dtype(op.inputs, kinds)),
+        evaluate,
+        stores=lambda op, read: _accumulate(
+            read.result(), op.inputs[0].shape, _axes(op), combine, lambda point: read(0, point)
+        ),
+        attr_operands=(None, "axis"),
+        domains=lambda op: {0: (0.9, 1.1)} if combine == "mul" else {},
+        error=error if combine in ("add", "mul") else None,
+    )
+
+
+def sum_error(terms: int) -> float:
+    """The error allowed to a sum in any order, per unit of the sum of its terms' magnitudes.
+
+    This is the bound of pairwise summation, which the back ends meet by accumulating in float64.
+    """
+    return 1.0 + max(terms, 1).bit_length()
+
+
+def _arg_extreme(name: str, combine: str) -> Operator:
+    def axis_of(op: Op) -> int:
+        source = op.inputs[0]
+        axis = axis_attr(op, len(source.shape), -1)
+        require(source.shape[axis], f"axis {axis} of {source} is empty")
+        return axis
+
+    def infer(op: Op) -> Result:
+        common_dtype(op.inputs, _NUMBER)
+        return _kept(op, (axis_of(op),)), INT32
+
+    def stores(op: Op, read: Reader) -> list[Store]:
+        # Two plain reductions: the extreme value, then the least position that holds it.
+        source, axis, result = op.inputs[0], axis_of(op), read.result()
+        best = read.scratch(combine, result.shape, source.dtype)
+
+        def position(point: Point) -> Expr:
+            x, extreme = read(0, point), Load(best, _kept_point(point, (axis,), best))
+            found = call("or", call("eq", x, extreme), call("ne", x, x))
+            return select(found, Coordinate(point[axis], INT32), Const(INT32.highest, INT32))
+
+        return [
+            *_accumulate(best, source.shape, (axis,), combine, lambda point: read(0, point)),
+            *_accumulate(result, source.shape, (axis,), "min", position),
+        ]
+
+    def evaluate(op: Op, x: Array) -> Array:
+        return getattr(np, f"arg{combine}")(widened(x), axis=axis_of(op))
+
+    return Operator(name, "reduction", (1, 1), infer, evaluate, stores=stores)
+
+
+def _flag_reduction(name: str, is_any: bool) -> Operator:
+    """AKG only ever sets (or clears) the flag. The caller's preset is the init here."""
+
+    def stores(op: Op, read: Reader) -> list[Store]:
+        result, shape = read.result(), op.inputs[0].shape
+
+        def value(point: Point) -> Expr:
+            return cast(call("gt" if is_any else "ne", read(0, point), 0), result.dtype)
+
+        axes, combine = tuple(range(len(shape))), "max" if is_any else "min"
+        return _accumulate(result, shape, axes, combine, value, start=0 if is_any else 1)
+
+    return Operator(
+        name,
+        "reduction",
+        (1, 1),
+        lambda op: ((1,), dtype_attr(op) if is_any else op.inputs[0].dtype),
+        lambda op, x: np.any(x > 0) if is_any else np.all(x != 0),
+        stores=stores,
+    )
+
+
+def _scan(name: str, combine: str, ufunc: str) -> Operator:
+    def settings(op: Op) -> tuple[int, bool, bool]:
+        return axis_attr(op, len(op.inputs[0].shape), 0), flag(op, "exclusive"), flag(op, "reverse")
+
+    def infer(op: Op) -> Result:
+        settings(op)
+        return op.inputs[0].shape, common_dtype(op.inputs, _NUMBER)
+
+    def evaluate(op: Op, x: Array) -> Array:
+        axis, exclusive, reverse = settings(op)
+        x = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
+        if exclusive:
+            x = np.concatenate([np.full_like(x[:1], identity(combine, op.output.dtype)), x[:-1]])
+        running = getattr(np, ufunc).accumulate(x, axis=0, dtype=x.dtype)
+        return np.moveaxis(running[:: -1 if reverse else 1], 0, axis)
+
+    def stores(op: Op, read: Reader) -> list[Store]:
+        axis, exclusive, reverse = settings(op)
+        result = read.result()
+        loops = loops_over(result.shape)
+        point, step = point_of(loops), loops[axis].index
+        if not result.size:
+            return [fill(result, 0)]
+
+        def at(position: Index) -> Point:
+            index = loops[axis].extent - 1 - position if reverse else position
+            return (*point[:axis], index, *point[axis + 1 :])
+
+        start, here, before = at(ZERO), at(step), at(step - 1)
+        neutral = Const(identity(combine, result.dtype), result.dtype)
+        others = loops[:axis] + loops[axis + 1 :]
+        first = Store(result, start, neutral if exclusive else read(0, start), others)
+        value = call(combine, Load(result, before), read(0, before if exclusive else here))
+        rest = Store(result, here, value, loops, where=(step - 1,))
+        return [first, rest] if loops[axis].extent > 1 else [first]
+
+    operands = (None, "axis")
+    return Operator(name, "loops", (1, 1), infer, evaluate, stores=stores, attr_operands=operands)
+
+
+OPERATORS = (
+    _reduce("ReduceSum", "add", "add", _NUMBER),
+    _reduce("ReduceProd", "mul", "multiply", _NUMBER),
+    _reduce("ReduceMax", "max", "maximum", _NUMBER + " bool"),
+    _reduce("ReduceMin", "min", "minimum", _NUMBER + " bool"),
+    _arg_extreme("Argmax", "max"),
+    _arg_extreme("Argmin", "min"),
+    _flag_reduction("ElemAny", is_any=True),
+    _flag_reduction("ElemAll", is_any=False),
+    _scan("CumSum", "add", "add"),
+    _scan("CumProd", "mul", "multiply"),
+)

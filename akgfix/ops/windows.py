@@ -1,0 +1,203 @@
+"""Convolution and pooling."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from akgfix.ir.arrays import Array, np
+from akgfix.ir.dtypes import FLOAT32
+from akgfix.ir.errors import UnsupportedError, brief, require
+from akgfix.ir.expr import Const, Load, call, cast, guarded
+from akgfix.ir.graph import Op, Shape
+from akgfix.ir.index import Guard, Point, Var, inside, loops_over
+from akgfix.ir.store import Store
+from akgfix.ops.base import (
+    Operator,
+    Reader,
+    Result,
+    attr,
+    common_dtype,
+    fill,
+    flag,
+    identity,
+    ints,
+    pointwise,
+    widened,
+)
+from akgfix.ops.matmul import product_dtype
+from akgfix.ops.reduction import sum_error
+
+
+@dataclass(frozen=True, slots=True)
+class _Window:
+    """A window that slides over two adjacent axes, H and W, of `shape`."""
+
+    shape: Shape
+    axis: int  # of H
+    size: Shape
+    stride: Shape
+    dilation: Shape = (1, 1)
+    before: Shape = (0, 0)
+    after: Shape = (0, 0)
+    round_up: bool = False
+
+    def span(self, n: int) -> int:
+        return (self.size[n] - 1) * self.dilation[n] + 1
+
+    def positions(self) -> Shape:
+        require(min(self.size + self.stride + self.dilation) > 0, "window attrs must be positive")
+        require(min(self.before + self.after) >= 0, "padding must not be negative")
+        counts = []
+        for n, stride in enumerate(self.stride):
+            room = self.shape[self.axis + n] + self.before[n] + self.after[n] - self.span(n)
+            require(room >= 0, f"the window {list(self.size)} is larger than the padded input")
+            counts.append((room + self.round_up * (stride - 1)) // stride + 1)
+        return tuple(counts)
+
+    def source(self, point: Point, offsets: tuple[Var, ...]) -> tuple[Point, Guard]:
+        """The element under a window, where `point` has the window's position for H and W."""
+        moved = list(point)
+        for n in (0, 1):
+            start = point[self.axis + n] * self.stride[n] - self.before[n]
+            moved[self.axis + n] = start + offsets[n].index * self.dilation[n]
+        return tuple(moved), inside(moved, self.shape)
+
+    def views(self, x: Array, padding: float = 0) -> Array:
+        """All windows: H and W count positions, and two last axes run over a window."""
+        widths, key = [(0, 0)] * x.ndim, [slice(None)] * x.ndim
+        for n, count in enumerate(self.positions()):
+            widths[self.axis + n] = (self.before[n], self.after[n] + self.stride[n])
+            key[self.axis + n] = slice(0, count * self.stride[n], self.stride[n])
+        padded = np.pad(x, widths, constant_values=padding)
+        spans, axes = (self.span(0), self.span(1)), (self.axis, self.axis + 1)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, spans, axes)
+        return windows[(*key, *(slice(None, None, step) for step in self.dilation))]
+
+
+def _blocked(op: Op) -> bool:
+    return op.attrs.get("data_format") == "NC1HWC0"
+
+
+def _conv_window(op: Op) -> _Window:
+    x, w = op.inputs
+    ranks = (5, 6) if _blocked(op) else (4, 4)
+    require((len(x.shape), len(w.shape)) == ranks, f"{x} and {w} should have ranks {ranks}")
+    stride = ints(op, "stride", (1, 1))[-2:]
+    require(len(stride) == 2, "attr stride needs an entry for H and one for W")
+    if not _blocked(op):  # AKG pads and dilates nothing here, whatever the attrs say
+        return _Window(x.shape, 1, w.shape[1:3], stride)
+    pad, dilation = ints(op, "pad", (0,) * 4, count=4), ints(op, "dilation", (1, 1), count=2)
+    return _Window(x.shape, 2, w.shape[2:4], stride, dilation, pad[::2], pad[1::2])
+
+
+def _infer_conv(op: Op) -> Result:
+    common_dtype(op.inputs, "float")
+    (x, w), positions = op.inputs, _conv_window(op).positions()
+    if not _blocked(op):
+        agree, shape = x.shape[3] == w.shape[3], (x.shape[0], *positions, w.shape[0])
+    else:
+        shape = (x.shape[0], w.shape[0], *positions, w.shape[5])
+        if flag(op, "is_depth_wise"):
+            agree = (w.shape[0], w.shape[1], *w.shape[4:]) == (x.shape[1], 1, 1, x.shape[4])
+        else:
+            agree = (w.shape[1], w.shape[4]) == (x.shape[1], x.shape[4])
+    require(agree, f"the channels of {x} and {w} differ")
+    require(op.output.dtype.is_float, f"the result {op.output} must be a float")
+    return shape, op.output.dtype
+
+
+def _conv(op: Op, x: Array, w: Array) -> Array:
+    formula = "nhvcpq,opqc->nhvo"
+    if _blocked(op):
+        depthwise = flag(op, "is_depth_wise")
+        formula = "nahvopq,abpqco->nahvo" if depthwise else "nbhvcpq,abpqco->nahvo"
+    return np.einsum(formula, _conv_window(op).views(widened(x)), widened(w), optimize=True)
+
+
+def _lower_conv(op: Op, read: Reader) -> list[Store]:
+    window, w_shape = _conv_window(op), op.inputs[1].shape
+    init = fill(read.result(), 0)
+    inner = loops_over(w_shape[1:5] if _blocked(op) else w_shape[1:], "k")
+    k = [loop.index for loop in inner]
+    if not _blocked(op):
+        n, h, v, o = init.point
+        (at, guard), weight = window.source((n, h, v, k[2]), inner[:2]), (o, *k)
+    else:
+        n, a, h, v, o = init.point
+        depthwise = flag(op, "is_depth_wise")
+        channel = (a, o) if depthwise else (k[0], k[3])
+        at, guard = window.source((n, channel[0], h, v, channel[1]), inner[1:3])
+        weight = (a, *k, o)
+    wide = product_dtype(op)
+    product = call("mul", cast(read(0, at, guard), wide), cast(read(1, weight), wide))
+    value = guarded(guard, product, Const(0, wide))
+    return [init, Store(init.tensor, init.point, value, init.loops + inner, "add")]
+
+
+def _conv_error(op: Op, result: Array, x: Array, w: Array) -> Array:
+    return sum_error(w.size) * _conv(op, np.abs(x), np.abs(w))
+
+
+def _pool_window(op: Op) -> _Window:
+    x = op.inputs[0]
+    layout = attr(op, "data_layout", str, "NHWC")
+    if not layout.startswith(("NHWC", "NCHW", "NC1HWC0")):
+        raise UnsupportedError(f"pooling in layout {brief(layout)}")
+    axis = 1 if layout.startswith("NHWC") else 2
+    require(len(x.shape) >= 4, f"{x} should have rank 4 or more")
+    if flag(op, "global"):
+        return _Window(x.shape, axis, x.shape[axis : axis + 2], (1, 1))
+    size, stride = ints(op, "kernel_size", count=2), ints(op, "strides", count=2)
+    pad = ints(op, "pad", (0,) * 4, count=4)
+    return _Window(x.shape, axis, size, stride, (1, 1), pad[:2], pad[2:], flag(op, "round_mode"))
+
+
+def _averages(op: Op) -> bool:
+    kind = attr(op, "pool_type", str).lower()
+    require(kind in ("max", "avg"), f"pool_type must be max or avg, not {brief(kind)}")
+    return bool(kind == "avg")
+
+
+def _infer_pool(op: Op) -> Result:
+    window, kinds = _pool_window(op), "float" if _averages(op) else "float int uint"
+    shape = (*window.shape[: window.axis], *window.positions(), *window.shape[window.axis + 2 :])
+    return shape, common_dtype(op.inputs, kinds)
+
+
+def _pool(op: Op, x: Array) -> Array:
+    if _averages(op):
+        return _pool_window(op).views(widened(x)).mean(axis=(-2, -1))
+    return _pool_window(op).views(widened(x), op.inputs[0].dtype.lowest).max(axis=(-2, -1))
+
+
+def _lower_pool(op: Op, read: Reader) -> list[Store]:
+    window, total = _pool_window(op), read.result()
+    result, combine = total, "add" if _averages(op) else "max"
+    if combine == "add":
+        total = read.scratch("sum", total.shape, FLOAT32 if total.dtype.size < 4 else total.dtype)
+    neutral = Const(identity(combine, total.dtype), total.dtype)
+    init, inner = fill(total, neutral.value), loops_over(window.size, "k")
+    at, guard = window.source(init.point, inner)
+    value = guarded(guard, cast(read(0, at, guard), total.dtype), neutral)
+    stores = [init, Store(total, init.point, value, init.loops + inner, combine)]
+    if combine == "add":
+        count = math.prod(window.size)
+        stores.append(
+            pointwise(result, lambda p: cast(call("div", Load(total, p), count), result.dtype))
+        )
+    return stores
+
+
+def _pool_error(op: Op, result: Array, x: Array) -> Array:
+    return _averages(op) * sum_error(math.prod(_pool_window(op).size)) * _pool(op, np.abs(x))
+
+
+OPERATORS = (
+    Operator(
+        "Conv2D", "contraction", (2, 2), _infer_conv, _conv, stores=_lower_conv, error=_conv_error
+    ),
+    Operator(
+        "Pool2D", "reduction", (1, 1), _infer_pool, _pool, stores=_lower_pool, error=_pool_error
+    ),
+)
