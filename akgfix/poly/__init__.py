@@ -1,0 +1,1 @@
+"""The polyhedral model: statements, access relations, dependences and schedule trees."""

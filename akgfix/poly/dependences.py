@@ -1,0 +1,115 @@
+"""Exact flow, anti and output dependences, one tensor at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import islpy as isl
+
+from akgfix.ir.index import ZERO, Point, constant
+from akgfix.poly.program import Access, Program, Statement
+from akgfix.poly.relations import Notation, OverBudgetError, access_text, budget
+
+Kind = Literal["flow", "anti", "output"]
+_Reference = tuple[Statement, Access]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Dependence:
+    source: str
+    sink: str
+    kind: Kind
+    tensor: str
+    relation: isl.Map | None  # { source[...] -> sink[...] }; None if isl ran out of budget
+    reduction: bool = False  # it links two steps of one accumulation into a known cell
+    indirect: bool = False  # data decides whether the two really meet
+    aligned: bool = True  # both references are subscripted by plain loop variables
+
+
+def dependences_of(program: Program) -> tuple[Dependence, ...]:
+    references: dict[str, list[_Reference]] = {}
+    for statement in program.statements:
+        for access in statement.accesses:
+            references.setdefault(access.tensor.name, []).append((statement, access))
+    found: list[Dependence] = []
+    for group in references.values():
+        if any(access.is_write for _, access in group) and not _private(group):
+            try:
+                with budget():
+                    found += list(_exact(group))
+            except OverBudgetError:
+                found += _assumed(group)
+    return tuple(found)
+
+
+def _is_plain(point: Point) -> bool:
+    """Each subscript is a constant, or one loop variable plus a constant."""
+    return all(not index.terms or (index - index.const).variable for index in point)
+
+
+def _private(group: Sequence[_Reference]) -> bool:
+    """One statement touches the tensor, and each instance a cell of its own."""
+    statement, first = group[0]
+    same = all(s is statement and access.point == first.point for s, access in group)
+    return same and set(statement.loops) <= {index.variable for index in first.point}
+
+
+def _link(kind: Kind, source: _Reference, sink: _Reference, relation: isl.Map | None) -> Dependence:
+    (before, a), (after, b) = source, sink
+    indirect = bool(a.data or b.data)
+    reduction = before is after and a.accumulator and b.accumulator and not indirect
+    aligned = _is_plain(a.point) and _is_plain(b.point)
+    name = a.tensor.name
+    return Dependence(before.name, after.name, kind, name, relation, reduction, indirect, aligned)
+
+
+def _exact(group: Sequence[_Reference]) -> Iterator[Dependence]:
+    """Each reference is a statement R<n> to isl, and an instance reads before it writes."""
+    say, depth = Notation(), max(len(statement.time) for statement, _ in group)
+    times: list[str] = []
+    maps: dict[str, list[str]] = {"read": [], "must": [], "may": []}
+    for n, (statement, access) in enumerate(group):
+        time = (
+            *statement.time,
+            *[ZERO] * (depth - len(statement.time)),
+            constant(int(access.is_write)),
+        )
+        times.append(f"R{n}{say.loops(statement.loops)} -> {say.point(time)}")
+        role = "read" if not access.is_write else "may" if access.may else "must"
+        maps[role].append(access_text(statement, access, f"R{n}"))
+    reads, must, may, order = (
+        isl.UnionMap("{" + "; ".join(texts) + "}") for texts in (*maps.values(), times)
+    )
+    writes, ask = must.union(may), isl.UnionAccessInfo.from_sink
+    questions: dict[Kind, isl.UnionAccessInfo] = {
+        "flow": ask(reads).set_must_source(must).set_may_source(may),
+        "anti": ask(writes).set_may_source(reads).set_kill(must),
+        "output": ask(writes).set_must_source(must).set_may_source(may),
+    }
+    for kind, question in questions.items():
+        answer = question.set_schedule_map(order).compute_flow().get_may_dependence()
+        pairs = {}
+        maps_found = answer.get_map_list()
+        for position in range(len(maps_found)):
+            relation = maps_found.get_at(position)
+            ends = (isl.dim_type.in_, isl.dim_type.out)
+            a, b = (int(relation.get_tuple_name(end)[1:]) for end in ends)
+            for end, n in zip(ends, (a, b), strict=True):
+                relation = relation.set_tuple_name(end, group[n][0].name)
+            if group[a][0] is group[b][0] and kind == "anti":
+                relation = relation.subtract(isl.Map.identity(relation.get_space()))
+            if not relation.is_empty():
+                pairs[a, b] = relation.coalesce()
+        for a, b in sorted(pairs):
+            yield _link(kind, group[a], group[b], pairs[a, b])
+
+
+def _assumed(group: Sequence[_Reference]) -> Iterator[Dependence]:
+    for position, source in enumerate(group):
+        for sink in group[position:]:
+            if source[1].is_write:
+                yield _link("output" if sink[1].is_write else "flow", source, sink, None)
+            elif sink[1].is_write:
+                yield _link("anti", source, sink, None)

@@ -1,0 +1,98 @@
+"""Statements and their accesses."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from akgfix.ir.expr import loops_of
+from akgfix.ir.graph import Tensor
+from akgfix.ir.index import Data, Guard, Index, Point, Var, ravel
+from akgfix.ir.store import Role, Store
+
+
+@dataclass(frozen=True)
+class Access:
+    """One reference: the relation { S[loops] -> tensor[point] : guard }."""
+
+    tensor: Tensor
+    mode: Literal["read", "write"]
+    point: Point
+    guard: Guard = ()
+    # Set when data decides whether it happens: the loops that the decision varies with.
+    condition: frozenset[str] | None = None
+    accumulator: bool = False  # the read or the write of an accumulation
+
+    @cached_property
+    def address(self) -> Index:
+        """The offset in elements from the start of the buffer."""
+        return ravel(self.point, self.tensor.shape)
+
+    @cached_property
+    def data(self) -> tuple[Data, ...]:
+        atoms = (atom for index in self.point for atom in index.atoms())
+        return tuple(dict.fromkeys(atom for atom in atoms if isinstance(atom, Data)))
+
+    @property
+    def is_write(self) -> bool:
+        return self.mode == "write"
+
+    @property
+    def may(self) -> bool:
+        """The relation gives what it may touch, not what it must."""
+        return self.condition is not None or bool(self.data)
+
+    def __str__(self) -> str:
+        return f"{self.tensor.name}[{', '.join(map(str, self.point))}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    name: str
+    loops: tuple[Var, ...]  # without those of one iteration
+    where: Guard  # cuts the domain out of the loops' box
+    time: Point  # instances run in lexicographic order of this; time[0] numbers the operator
+    accesses: tuple[Access, ...]  # the reads, then the write
+    combine: str | None = None  # the associative operation that it accumulates with
+    role: Role = "compute"
+    segment: int = 0  # its `parallel_fusion` group
+    cut_after: bool = False  # `buffer_stitch` ends a piece with it
+    store: Store | None = None  # what it computes; a statement from a dump has none
+
+    @property
+    def write(self) -> Access:
+        return self.accesses[-1]
+
+    @property
+    def extents(self) -> dict[str, int]:
+        return {loop.name: loop.extent for loop in self.loops}
+
+    @property
+    def box_size(self) -> int:
+        """The number of instances, or a bound on it when `where` cuts the box."""
+        return math.prod(loop.extent for loop in self.loops)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    statements: tuple[Statement, ...]  # in an order in which they can run
+    buffers: Mapping[str, Tensor]  # a complex tensor is here as reals, with a last axis of 2
+    results: frozenset[str]  # the buffers that the caller sees written
+
+    @cached_property
+    def by_name(self) -> dict[str, Statement]:
+        return {statement.name: statement for statement in self.statements}
+
+
+def accesses_of(store: Store) -> tuple[Access, ...]:
+    accumulates = store.combine is not None
+    condition = None if store.when is None else loops_of(store.when)
+    reads = [Access(load.tensor, "read", load.point, load.guard) for load in store.loads()]
+    own = [
+        Access(store.tensor, mode, store.point, (), condition, accumulates)
+        for mode in (("read", "write") if accumulates else ("write",))
+    ]
+    return (*dict.fromkeys(reads), *own)

@@ -1,0 +1,124 @@
+"""The bridge to isl. Only generated names go into isl text, never a name from a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import islpy as isl
+
+from akgfix.ir.index import Data, Guard, Index, Point, Var, combine, format_guard
+from akgfix.poly.program import Access, Statement
+
+MAX_OPERATIONS = 3_000_000
+
+
+class OverBudgetError(Exception):
+    """isl gave up. The caller falls back on something safe, or answers "unknown"."""
+
+
+@contextmanager
+def budget() -> Iterator[None]:
+    """Bound the work of the isl calls inside."""
+    context = isl.DEFAULT_CONTEXT
+    context.reset_operations()
+    context.set_max_operations(MAX_OPERATIONS)
+    try:
+        yield
+    except isl.Error:
+        # isl reports exhaustion as whatever failed first, even as a syntax error. While it is
+        # exhausted, nothing at all can be allocated.
+        try:
+            isl.Space.set_alloc(context, 0, 1)
+        except isl.Error:
+            raise OverBudgetError("isl exceeded its budget of operations") from None
+        raise
+    finally:
+        context.set_max_operations(0)
+
+
+class Notation:
+    """Writes indices in isl's syntax. Each data subscript becomes a variable in its range."""
+
+    def __init__(self, suffix: str = "") -> None:
+        self._suffix = suffix
+        self.data: dict[Data, str] = {}
+
+    def name(self, atom: Var | Data) -> str:
+        if isinstance(atom, Var):
+            return atom.name + self._suffix
+        return self.data.setdefault(atom, f"_d{len(self.data)}{self._suffix}")
+
+    def __call__(self, index: Index) -> str:
+        return index.format(self.name)
+
+    def point(self, point: Iterable[Index]) -> str:
+        return "[" + ", ".join(map(self, point)) + "]"
+
+    def loops(self, loops: Iterable[Var]) -> str:
+        return "[" + ", ".join(map(self.name, loops)) + "]"
+
+    def bounds(self, loops: Iterable[Var | Data], guard: Guard = ()) -> list[str]:
+        box = [f"0 <= {self.name(loop)} < {loop.extent}" for loop in loops]
+        return box + format_guard(guard, self.name)
+
+
+def conjunction(conditions: Sequence[str]) -> str:
+    return " and ".join(conditions) or "true"
+
+
+def domain_text(statement: Statement, name: str | None = None) -> str:
+    say = Notation()
+    bounds = say.bounds(statement.loops, statement.where)
+    return (
+        (name or statement.name)
+        + say.loops(statement.loops)
+        + (f" : {conjunction(bounds)}" * bool(bounds))
+    )
+
+
+def domain(statement: Statement) -> isl.Set:
+    return isl.Set(f"{{ {domain_text(statement)} }}")
+
+
+def access_text(statement: Statement, access: Access, name: str | None = None) -> str:
+    """S[loops] -> [point], for every element that the reference may touch."""
+    say = Notation()
+    conditions = say.bounds(statement.loops, statement.where + access.guard)
+    cell = [f"_a{axis}" for axis in range(len(access.point))]
+    equal = [f"{a} = {say(index)}" for a, index in zip(cell, access.point, strict=True)]
+    if say.data:
+        inner = conjunction(equal + say.bounds(say.data))
+        equal = [f"exists ({', '.join(say.data.values())} : {inner})"]
+    source = (name or statement.name) + say.loops(statement.loops)
+    return f"{source} -> [{', '.join(cell)}] : {conjunction(conditions + equal)}"
+
+
+def function(statement: Statement, values: Point) -> isl.Map:
+    """{ S[loops] -> [values] }"""
+    say = Notation()
+    return isl.Map(f"{{ {statement.name}{say.loops(statement.loops)} -> {say.point(values)} }}")
+
+
+def index_of(aff: isl.Aff, variables: Sequence[Index]) -> Index:
+    """An isl expression as an index; `variables` stand for its input dimensions."""
+    denominator = aff.get_denominator_val().to_python()
+    whole = aff.scale_val(isl.Val(denominator)) if denominator != 1 else aff
+    parts = [
+        (variable, whole.get_coefficient_val(isl.dim_type.in_, n).to_python())
+        for n, variable in enumerate(variables)
+    ]
+    for n in range(whole.dim(isl.dim_type.div)):
+        if scale := whole.get_coefficient_val(isl.dim_type.div, n).to_python():
+            parts.append((index_of(whole.get_div(n), variables), scale))
+    result = combine(parts, whole.get_constant_val().to_python())
+    return result // denominator if denominator != 1 else result
+
+
+def coordinates(point: isl.Point) -> list[int]:
+    count = point.get_space().dim(isl.dim_type.set)
+    return [point.get_coordinate_val(isl.dim_type.set, n).to_python() for n in range(count)]
+
+
+def instance_text(name: str, values: Mapping[str, int]) -> str:
+    return f"{name}[{', '.join(f'{loop}={value}' for loop, value in values.items())}]"

@@ -1,0 +1,180 @@
+"""Build the schedule tree with isl's scheduler, asking it one small question at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import islpy as isl
+
+from akgfix.ir.components import components
+from akgfix.ir.index import ZERO
+from akgfix.poly.carried import Carried, carried_by
+from akgfix.poly.dependences import Dependence, dependences_of
+from akgfix.poly.program import Program, Statement
+from akgfix.poly.relations import OverBudgetError, budget, domain, domain_text
+from akgfix.poly.tree import Band, Branch, Leaf, Member, Node, band, branch, from_isl, paths
+
+# The scheduler's time grows much faster than the number of statements that it may fuse.
+_MOST_FUSED = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    program: Program
+    dependences: tuple[Dependence, ...]
+    root: Node
+    carried: Carried
+
+
+def schedule_of(program: Program) -> Schedule:
+    dependences = dependences_of(program)
+    parts = _connected(program.statements, dependences)
+    parts.sort(key=lambda part: (part[0][0].segment, -len(part[0])))
+    root = branch(False, (_schedule_filter(*part) for part in parts))
+    return schedule_with(program, dependences, root)
+
+
+def schedule_with(program: Program, dependences: tuple[Dependence, ...], root: Node) -> Schedule:
+    """A Schedule around a given tree, with every member that carries nothing marked so."""
+    carried = carried_by(root, dependences, program.by_name)
+    renewed: dict[Member, tuple[Dependence, ...]] = {}
+
+    def marked(node: Node) -> Node:
+        if isinstance(node, Branch):
+            return Branch(node.ordered, tuple(map(marked, node.children)))
+        if isinstance(node, Leaf):
+            return node
+        renewed.update((m, carried[m]) for m in node.members if m in carried)
+        members = tuple(
+            replace(m, coincident=True) if m not in carried else m for m in node.members
+        )
+        return Band(members, node.permutable, marked(node.child))
+
+    return Schedule(program, dependences, marked(root), renewed)
+
+
+_Part = tuple[list[Statement], list[Dependence]]
+
+
+def _connected(statements: Sequence[Statement], dependences: Iterable[Dependence]) -> list[_Part]:
+    by_name = {statement.name: statement for statement in statements}
+    inside = [d for d in dependences if d.source in by_name and d.sink in by_name]
+    edges = [(d.source, d.sink) for d in inside]
+    # An accumulation over an empty axis has no dependences, yet belongs with its init.
+    edges += [
+        (a.name, b.name)
+        for a, b in zip(statements, statements[1:], strict=False)  # noqa: RUF007
+        if a.time[0] == b.time[0] and not (a.box_size and b.box_size)
+    ]
+    groups = components(by_name, edges)
+    parts: list[_Part] = [([by_name[name] for name in group], []) for group in groups]
+    part_of = {name: part for group, part in zip(groups, parts, strict=True) for name in group}
+    for dependence in inside:
+        part_of[dependence.source][1].append(dependence)
+    return parts
+
+
+def _operator(statement: Statement) -> int:
+    return statement.time[0].const
+
+
+def _schedule_filter(statements: list[Statement], dependences: list[Dependence]) -> Node:
+    """A sequence of stages, each scheduled by itself.
+
+    A stage ends at a stitch, and where fusing would skew or reverse a loop, which AKG forbids.
+    """
+    by_name = {statement.name: statement for statement in statements}
+    incoming: dict[int, list[Dependence]] = {}
+    for dependence in dependences:
+        incoming.setdefault(_operator(by_name[dependence.sink]), []).append(dependence)
+    stage_of: dict[int, int] = {}
+    stages: list[_Part] = []
+    for operator, own in groupby(statements, _operator):
+        stage = 0
+        for dependence in incoming.get(operator, []):
+            source = by_name[dependence.source]
+            if _operator(source) != operator:
+                cut = source.cut_after or not dependence.aligned or dependence.relation is None
+                stage = max(stage, stage_of[_operator(source)] + cut)
+        while stage < len(stages) and len(stages[stage][0]) >= _MOST_FUSED:
+            stage += 1
+        if stage == len(stages):
+            stages.append(([], []))
+        stage_of[operator] = stage
+        stages[stage][0].extend(own)
+        stages[stage][1].extend(incoming.get(operator, []))
+    trees = ([_fused(*part) for part in _connected(*stage)] for stage in stages)
+    return branch(True, (branch(len(stages) == 1, parts) for parts in trees))
+
+
+def _fused(statements: list[Statement], dependences: list[Dependence]) -> Node:
+    tree = _from_scheduler(statements, dependences)
+    if tree:
+        return tree
+    operators = [list(own) for _, own in groupby(statements, _operator)]
+    if len(operators) == 1:
+        return _as_written(statements, 0)
+    parts = (part for own in operators for part in _connected(own, dependences))
+    return branch(True, (_fused(*part) for part in parts))
+
+
+def _from_scheduler(statements: list[Statement], dependences: list[Dependence]) -> Node | None:
+    """isl's tree, unless it is out of reach, or skews or reverses a loop."""
+    if len(statements) > 2 * _MOST_FUSED or any(d.relation is None for d in dependences):
+        return None
+    # isl breaks ties by hashes of names, so the names must not depend on the other filters.
+    local = {statement.name: f"S{n}" for n, statement in enumerate(statements)}
+    by_local = {local[statement.name]: statement for statement in statements}
+    context = isl.DEFAULT_CONTEXT
+    shifts = context.get_schedule_max_constant_term()
+    try:
+        with budget():
+            if any(not s.box_size or (s.where and domain(s).is_empty()) for s in statements):
+                return None
+            # With shifts, isl appends a softmax's last loop to its reduction, as one long loop
+            # that is neither parallel nor a reduction.
+            context.set_schedule_max_constant_term(0)
+            texts = (domain_text(statement, name) for name, statement in by_local.items())
+            constraints = isl.ScheduleConstraints.on_domain(
+                isl.UnionSet(f"{{ {'; '.join(texts)} }}")
+            )
+            edges = isl.UnionMap("{}")
+            for d in dependences:
+                assert d.relation is not None
+                edge = d.relation.set_tuple_name(isl.dim_type.in_, local[d.source])
+                edges = edges.add_map(edge.set_tuple_name(isl.dim_type.out, local[d.sink]))
+            edges = edges.coalesce()
+            constraints = constraints.set_validity(edges).set_proximity(edges)
+            root = constraints.set_coincidence(edges).compute_schedule().get_root()
+            tree = from_isl(root, by_local)
+    except OverBudgetError:
+        return None
+    except isl.Error as error:
+        if "unable to carry" in str(error) or "unable to find" in str(error):
+            return None
+        raise
+    finally:
+        context.set_schedule_max_constant_term(shifts)
+    return tree if is_rectangular(tree, {s.name: s for s in statements}) else None
+
+
+def is_rectangular(root: Node, statements: Mapping[str, Statement]) -> bool:
+    """Each loop of each statement is one member, and the other members are constant for it."""
+    for name, members in paths(root):
+        moving = [m.values[name].variable for m in members if m.values[name].terms]
+        if len(moving) != len(statements[name].loops) or set(moving) != set(statements[name].loops):
+            return False
+    return True
+
+
+def _as_written(statements: Sequence[Statement], depth: int) -> Node:
+    """The loops of one operator in the order of its own text."""
+    if all(depth >= len(statement.time) for statement in statements):
+        return branch(True, (Leaf(statement.name) for statement in statements))
+    times = {s.name: s.time[depth] if depth < len(s.time) else ZERO for s in statements}
+    if any(time.terms for time in times.values()):
+        return band([Member(times, False)], False, _as_written(statements, depth + 1))
+    runs = groupby(statements, lambda statement: times[statement.name])
+    return branch(True, (_as_written(list(run), depth + 1) for _, run in runs))

@@ -1,0 +1,122 @@
+"""The pattern and the width of one reference along one axis."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import islpy as isl
+
+from akgfix.ir.index import Data, Div, Guard, Index, Mod, Var, tighten, unravel
+from akgfix.poly.program import Access, Statement
+from akgfix.poly.relations import Notation, OverBudgetError, budget, conjunction
+from akgfix.vectorize.plan import Pattern
+
+AXIS = "_v"
+
+
+@dataclass(frozen=True, slots=True)
+class Walk:
+    """A reference seen from an axis, whose loops are merged into the one variable AXIS."""
+
+    extent: int
+    address: Index
+    guard: Guard
+    where: Guard
+
+
+def walk_of(statement: Statement, access: Access, axis: tuple[str, ...]) -> Walk:
+    extents = statement.extents
+    merge = _merge(axis, tuple(extents[name] for name in axis))
+    guard, where = (
+        tighten(index.substitute(merge) for index in g) for g in (access.guard, statement.where)
+    )
+    size = math.prod(extents[name] for name in axis)
+    return Walk(size, _substituted(access.address, axis, tuple(merge.values())), guard, where)
+
+
+@lru_cache(maxsize=1024)
+def _merge(axis: tuple[str, ...], shape: tuple[int, ...]) -> dict[str, Index]:
+    return dict(zip(axis, unravel(Var(AXIS, math.prod(shape)).index, shape), strict=True))
+
+
+@lru_cache(maxsize=1024)
+def _substituted(index: Index, names: tuple[str, ...], values: tuple[Index, ...]) -> Index:
+    return index.substitute(dict(zip(names, values, strict=True)))
+
+
+@lru_cache(maxsize=1024)
+def pattern(walk: Walk) -> Pattern:
+    address = walk.address
+    if any(isinstance(atom, Data) and AXIS in atom.loops for atom in address.atoms()):
+        return "indirect"
+    step = address.step(AXIS)
+    if step is None:
+        step = _constant_step(walk)
+    return {None: "irregular", 0: "invariant", 1: "contiguous"}.get(step, "strided")  # type: ignore[return-value]
+
+
+def _constant_step(walk: Walk) -> int | None:
+    """The step of an address with quotients in it, if it has only one."""
+    address = walk.address
+    # Jumps nearly always show where a quotient first changes, which spares a call to isl.
+    places = {1} | {a.divisor for a in address.atoms() if isinstance(a, Div | Mod)}
+    steps = {address.at({AXIS: v}) - address.at({AXIS: v - 1}) for v in places if v < walk.extent}
+    if len(steps) != 1:
+        return None
+    (step,) = steps
+    before = Var(AXIS, walk.extent - 1).index
+    jump = address.substitute({AXIS: before + 1}) - address.substitute({AXIS: before}) - step
+    return None if _possible([jump], [], "{0} != 0") else step
+
+
+@lru_cache(maxsize=1024)
+def width(walk: Walk, most: int, aligned: bool) -> int:
+    """The largest power of two up to `most` in which the reference can be moved."""
+    if pattern(walk) not in ("contiguous", "irregular"):
+        return 1
+    w = 1 << (max(min(most, walk.extent), 1).bit_length() - 1)
+    while w > 1 and not _fits(walk, w, aligned):
+        w //= 2
+    return w
+
+
+def _fits(walk: Walk, w: int, aligned: bool) -> bool:
+    """Every full group of w lanes is consecutive, aligned, and on one side of its guard."""
+    group = Var("_g", walk.extent // w).index * w
+    first, lane, last = ({AXIS: group + n} for n in (0, Var("_l", w).index, w - 1))
+    start = walk.address.substitute(first)
+    gap = walk.address.substitute(lane) - start - Var("_l", w).index
+    faults = [f for f in (gap, start % w if aligned else Index()) if f.terms or f.const]
+    if not walk.guard and not walk.where:
+        if not faults:
+            return True
+        if any(fault.at({"_l": 1, "_g": g}) for fault in faults for g in (0, group.high // w)):
+            return False
+
+    full = [index.substitute(end) for index in walk.where for end in (first, last)]
+    touches = full + [index.substitute(lane) for index in walk.guard]
+    if not _possible([], touches, "", unknown=False):
+        return False  # no group of this size uses the reference
+    other = {AXIS: group + Var("_m", w).index}
+    outside = [index.substitute(other) for index in walk.guard]
+    return not _possible(faults, touches, "{0} != 0") and not _possible(outside, touches, "{0} < 0")
+
+
+def _possible(faults: list[Index], given: list[Index], test: str, unknown: bool = True) -> bool:
+    """Whether, where all of `given` are >= 0, some fault can pass `test` (if there is a test)."""
+    if test and not faults:
+        return False
+    atoms = (atom for index in faults + given for atom in index.atoms())
+    free = list(dict.fromkeys(atom for atom in atoms if isinstance(atom, Var | Data)))
+    say = Notation()
+    conditions = say.bounds(free, tuple(given))
+    if test:
+        conditions.append("(" + " or ".join(test.format(say(fault)) for fault in faults) + ")")
+    try:
+        with budget():
+            names = ", ".join(map(say.name, free))
+            return not isl.Set(f"{{ [{names}] : {conjunction(conditions)} }}").is_empty()
+    except OverBudgetError:
+        return unknown

@@ -1,0 +1,90 @@
+"""Analyse a kernel: its tree, a decision for every statement, and findings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from akgfix.ir.errors import InvalidError, brief
+from akgfix.ir.findings import Finding
+from akgfix.ir.graph import Kernel
+from akgfix.ir.targets import Target, target_for
+from akgfix.poly import tree
+from akgfix.poly.peel import peeled
+from akgfix.poly.program import Statement
+from akgfix.poly.schedule import Schedule, schedule_of
+from akgfix.poly.statements import program_of
+from akgfix.vectorize import kernel_wide, per_filter
+from akgfix.vectorize.advice import filter_findings, kernel_findings
+from akgfix.vectorize.plan import Choice, Plan
+from akgfix.vectorize.units import units_of
+
+POLICIES = ("per-filter", "global")
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """One independent part of a kernel."""
+
+    number: int
+    statements: tuple[Statement, ...]
+    outputs: tuple[str, ...]  # the kernel arguments that it writes
+    lanes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    kernel: Kernel
+    target: Target
+    policy: str
+    schedule: Schedule
+    policies: Mapping[str, Mapping[str, Choice]]  # by policy, then by statement
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def choices(self) -> Mapping[str, Choice]:
+        return self.policies[self.policy]
+
+    @property
+    def root(self) -> str:
+        """The kind of the tree's root: set, sequence, band or leaf."""
+        return tree.kind(self.schedule.root)
+
+    @cached_property
+    def plan(self) -> Plan:
+        decisions = {name: choice.decision for name, choice in self.choices.items()}
+        return Plan(self.schedule, self.target, decisions)
+
+    @cached_property
+    def filters(self) -> tuple[Filter, ...]:
+        program, found = self.schedule.program, []
+        order = {name: position for position, name in enumerate(program.by_name)}
+        for number, node in enumerate(tree.filters(self.schedule.root)):
+            names = sorted(node.statements, key=order.__getitem__)
+            statements = tuple(program.by_name[name] for name in names)
+            written = dict.fromkeys(statement.write.tensor.name for statement in statements)
+            outputs = tuple(name for name in written if name in program.results)
+            lanes = max(self.choices[name].decision.lanes for name in names)
+            found.append(Filter(number, statements, outputs, lanes))
+        return tuple(found)
+
+
+def analyze(kernel: Kernel, target: str | None = None, policy: str = "per-filter") -> Analysis:
+    if policy not in POLICIES:
+        raise InvalidError(f"unknown policy {brief(policy)}; choose from {', '.join(POLICIES)}")
+    machine = target_for(kernel, target)
+    return decide(kernel, peeled(schedule_of(program_of(kernel))), machine, policy)
+
+
+def decide(kernel: Kernel, schedule: Schedule, target: Target, policy: str) -> Analysis:
+    units = units_of(schedule.root, schedule.program.by_name)
+    own: dict[str, Choice] = {}
+    for unit in units:
+        own |= per_filter.choose(unit, schedule, target)
+    wide = kernel_wide.choose_all(schedule, units, target)
+    analysis = Analysis(kernel, target, policy, schedule, {"per-filter": own, "global": wide})
+    findings = list(kernel_findings(kernel))
+    for part in analysis.filters:
+        findings += filter_findings(part.number, part.statements, own, wide, policy)
+    return replace(analysis, findings=tuple(findings))

@@ -1,0 +1,252 @@
+"""The per-filter policy: each unit's axis comes from its own accesses and dependences alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from akgfix.ir.targets import Target
+from akgfix.poly.dependences import Dependence
+from akgfix.poly.program import Access, Statement
+from akgfix.poly.schedule import Schedule
+from akgfix.poly.tree import Member
+from akgfix.vectorize.access import AXIS, Walk, pattern, walk_of, width
+from akgfix.vectorize.plan import Cause, Choice, Decision, Pattern, Rejection, scalar
+from akgfix.vectorize.units import Unit
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Reference:
+    access: Access
+    walk: Walk
+    pattern: Pattern
+    width: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Candidate:
+    """A unit along one run of members."""
+
+    run: tuple[Member, ...]
+    lanes: int
+    references: tuple[_Reference, ...]
+
+    @property
+    def cost(self) -> Fraction:
+        """Memory instructions per instance; an invariant is loaded once per group."""
+        per_group = (
+            1 if r.pattern == "invariant" else self.lanes // r.width for r in self.references
+        )
+        return Fraction(sum(per_group), self.lanes)
+
+
+def choose(unit: Unit, schedule: Schedule, target: Target) -> dict[str, Choice]:
+    if not any(statement.box_size for statement in unit.statements):
+        return without_axis(unit, "no iterations: the tensor is empty")
+    blocked = {m: why for m in unit.members if (why := _blocker(unit, m, schedule))}
+    rejected, candidates = [], []
+    for run in unit.runs():
+        if not (name := unit.name(run)):
+            continue
+        if len(run) == 1 and run[0] in blocked:
+            rejected.append(blocked[run[0]])
+        elif len(run) == 1 or (blocked.keys().isdisjoint(run) and _collapses(unit, run)):
+            candidate = measure(unit, run, target)
+            if candidate.lanes > 1:
+                candidates.append(candidate)
+            else:
+                rejected.append(_no_width(name, candidate))
+    if not candidates:
+        # The innermost loop is the one that a reader expects to be the axis.
+        reason = rejected[-1].reason if rejected else "no loop: a single element"
+        return without_axis(unit, reason, rejected)
+
+    def rank(candidate: Candidate) -> tuple[object, ...]:
+        references = candidate.references
+        return (
+            candidate.cost,
+            not any(r.access.is_write and r.width > 1 for r in references),
+            -unit.members.index(candidate.run[-1]),
+            sum(r.pattern == "irregular" for r in references),
+            -len(candidate.run),
+        )
+
+    best = min(candidates, key=rank)
+    rejected += [_outranked(unit, c, best) for c in candidates if c is not best]
+    return along(unit, best, target, _summary(best), rejected)
+
+
+def _blocker(unit: Unit, member: Member, schedule: Schedule) -> Rejection | None:
+    """Why lanes along `member` would not be independent, apart from the unit's own reductions."""
+    name = unit.name([member])
+    if any(unit.axis(statement, [member]) is None for statement in unit.statements):
+        return Rejection(name, "layout", f"the schedule skews or shifts {name}")
+    carried = schedule.carried.get(member, ())
+    blocking = [d for d in carried if not _lanes_can_share(d, unit, member, schedule)]
+    if not blocking:
+        return None
+    d = min(blocking, key=lambda d: (d.relation is None, d.kind != "flow"))
+    link = f"{d.source} -> {d.sink} through {d.tensor}"
+    if d.relation is None:
+        reason = f"unknown whether {name} carries {link}, because isl exceeded its budget"
+        return Rejection(name, "unknown", reason, d.tensor)
+    if d.indirect:
+        reason = f"{name} may carry {link}: indices from data can collide"
+        return Rejection(name, "conflict", reason, d.tensor)
+    cause: Cause = "recurrence" if d.source == d.sink or d.kind != "flow" else "dependence"
+    return Rejection(name, cause, f"{name} carries {link}", d.tensor)
+
+
+def _lanes_can_share(d: Dependence, unit: Unit, member: Member, schedule: Schedule) -> bool:
+    """It is the unit's own reduction into one cell, and nothing looks at the partial result."""
+    statements = schedule.program.by_name
+    update = statements[d.source]
+    if not d.reduction or update not in unit.statements:
+        return False
+    others = (statements[name] for name in member.values if name != update.name)
+    watched = any(a.tensor.name == d.tensor for other in others for a in other.accesses)
+    return not watched and update.write.address.loops.isdisjoint(member.values[update.name].loops)
+
+
+def _collapses(unit: Unit, run: Sequence[Member]) -> bool:
+    if len({member.coincident for member in run}) > 1:
+        return False
+    shapes = set()
+    for statement in unit.statements:
+        axis = unit.axis(statement, run)
+        if axis is None or any(not index.loops.isdisjoint(axis[1:]) for index in statement.where):
+            return False
+        if axis:
+            shapes.add(tuple(statement.extents[name] for name in axis))
+            leading = pattern(walk_of(statement, statement.write, axis))
+            if leading == "invariant" and statement.combine:
+                reads = [access for access in statement.accesses if not access.accumulator]
+                largest = max((access.tensor.size for access in reads), default=0)
+                walks = (walk_of(statement, a, axis) for a in reads if a.tensor.size == largest)
+                if "contiguous" not in map(pattern, walks):
+                    return False
+            elif leading != "contiguous":
+                return False
+    return len(shapes) == 1
+
+
+def _references(
+    statement: Statement, axis: tuple[str, ...], target: Target, lanes: int
+) -> list[_Reference]:
+    references = []
+    for access in statement.accesses:
+        walk = walk_of(statement, access, axis)
+        most = min(lanes, target.vector_bytes // access.tensor.dtype.size)
+        if not (access.condition or frozenset()).isdisjoint(axis):
+            most = 1  # each lane decides for itself whether to store
+        references.append(
+            _Reference(access, walk, pattern(walk), width(walk, most, target.aligned))
+        )
+    return references
+
+
+def measure(unit: Unit, run: Sequence[Member], target: Target, lanes: int = 0) -> Candidate:
+    """Lanes and widths along a run; `lanes` forces the lanes."""
+
+    def within(limit: int) -> tuple[_Reference, ...]:
+        moving = [(s, axis) for s in unit.statements if (axis := unit.axis(s, run))]
+        return tuple(r for s, axis in moving for r in _references(s, axis, target, limit))
+
+    if not lanes:
+        references = within(target.vector_bytes)
+        sizes = (r.access.tensor.dtype.size for r in references if r.pattern != "invariant")
+        widest = max((r.width for r in references), default=1)
+        lanes = min(widest, 2 * target.vector_bytes // max(sizes, default=1))
+        if lanes == widest:
+            return Candidate(tuple(run), lanes, references)
+    return Candidate(tuple(run), lanes, within(lanes))
+
+
+def along(
+    unit: Unit, best: Candidate, target: Target, reason: str, rejected: Sequence[Rejection] = ()
+) -> dict[str, Choice]:
+    """Every statement's share of a unit's decision."""
+    choices = without_axis(unit, "")
+    for statement in (*unit.inits, *unit.statements):
+        axis = unit.axis(statement, best.run)
+        together = choices[statement.name].unit
+        if not axis:
+            why = f"runs once for all of {unit.name(best.run)}"
+            patterns = choices[statement.name].patterns
+            choices[statement.name] = Choice(scalar(statement), patterns, why, (), together)
+            continue
+        references = _references(statement, axis, target, best.lanes)
+        reduces = statement.combine is not None and references[-1].pattern == "invariant"
+        decision = Decision(axis, best.lanes, tuple(r.width for r in references), reduces)
+        patterns = tuple(r.pattern for r in references)
+        choices[statement.name] = Choice(decision, patterns, reason, tuple(rejected), together)
+    return choices
+
+
+def without_axis(unit: Unit, reason: str, rejected: Sequence[Rejection] = ()) -> dict[str, Choice]:
+    statements = (*unit.inits, *unit.statements)
+    together = tuple(statement.name for statement in statements)
+    choices = {}
+    for statement in statements:
+        axes = (unit.axis(statement, [member]) for member in reversed(unit.members))
+        axis = next(filter(None, axes), tuple(loop.name for loop in statement.loops[-1:]))
+        patterns = tuple(pattern(walk_of(statement, a, axis)) for a in statement.accesses)
+        choices[statement.name] = Choice(
+            scalar(statement), patterns, reason, tuple(rejected), together
+        )
+    return choices
+
+
+def _summary(candidate: Candidate) -> str:
+    references = candidate.references
+    reduces = any(r.access.accumulator and r.pattern == "invariant" for r in references)
+    references = tuple(
+        r for r in references if not r.access.accumulator or r.pattern != "invariant"
+    )
+    contiguous = sum(r.pattern == "contiguous" for r in references)
+    parts = [f"{contiguous} of {len(references)} accesses contiguous"]
+    if invariant := sum(r.pattern == "invariant" for r in references):
+        parts[0] += f", {invariant} invariant"
+    if narrow := sum(r.pattern == "contiguous" and r.width == 1 for r in references):
+        parts[0] += f", {narrow} of width 1"
+    return "; ".join(["collapsed"] * (len(candidate.run) > 1) + ["reassociates"] * reduces + parts)
+
+
+def _no_width(name: str, candidate: Candidate) -> Rejection:
+    causes: dict[str, list[str]] = {}
+    for reference in candidate.references:
+        names = causes.setdefault(_why_scalar(reference), [])
+        names += [reference.access.tensor.name] * (reference.access.tensor.name not in names)
+    if len(causes) > 1:
+        causes.pop("invariant", None)
+    parts = [
+        f"{_some(names)} {'is' if len(names) == 1 else 'are'} {c}" for c, names in causes.items()
+    ]
+    reason = f"along {name}, {'; '.join(parts)}"
+    if "misaligned" in causes:
+        return Rejection(name, "alignment", reason, causes["misaligned"][0])
+    return Rejection(name, "layout", reason, next(iter(causes.values()), [""])[0])
+
+
+def _why_scalar(reference: _Reference) -> str:
+    walk = reference.walk
+    if reference.pattern == "strided" and (step := walk.address.step(AXIS)):
+        return f"strided by {step}"
+    if reference.pattern != "contiguous":
+        return reference.pattern
+    if reference.access.condition:
+        return "stored only where data says so"
+    return "misaligned" if width(walk, 2, False) > 1 else "cut by a guard inside a group"
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
+
+
+def _outranked(unit: Unit, candidate: Candidate, best: Candidate) -> Rejection:
+    name, winner = unit.name(candidate.run), unit.name(best.run)
+    reason = f"{name} needs {float(candidate.cost):.3g} memory instructions per instance"
+    if candidate.cost == best.cost:
+        return Rejection(name, "cost", f"{reason}, as does {winner}, which wins the tie")
+    return Rejection(name, "cost", f"{reason}, and {winner} only {float(best.cost):.3g}")

@@ -1,0 +1,85 @@
+"""A Plan: a schedule tree, and what each statement does with vectors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from akgfix.ir.targets import Target
+from akgfix.poly.program import Program, Statement
+from akgfix.poly.schedule import Schedule
+from akgfix.poly.tree import Node
+
+Pattern = Literal["contiguous", "invariant", "strided", "irregular", "indirect"]
+Cause = Literal["dependence", "recurrence", "conflict", "unknown", "layout", "alignment", "cost"]
+UNSAFE: tuple[Cause, ...] = ("dependence", "recurrence", "conflict")  # lanes would be wrong
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """How one statement runs.
+
+    The loops of `axis` count as one, row-major. Group g holds its iterations from
+    start + g * lanes, with everything nested in them, and its lanes run at the same time. What
+    does not fill a group is the tail, which runs one iteration at a time.
+    """
+
+    axis: tuple[str, ...] = ()
+    lanes: int = 1
+    widths: tuple[int, ...] = ()  # elements moved at once, for each access
+    reassociates: bool = False  # each lane accumulates by itself; they are combined afterwards
+    start: int = 0
+    runs_tail: bool = True
+
+    @property
+    def axis_name(self) -> str | None:
+        return "*".join(self.axis) or None
+
+    def extent(self, statement: Statement) -> int:
+        return math.prod(statement.extents[name] for name in self.axis)
+
+    def tail(self, statement: Statement) -> int:
+        """The iterations of the axis that are in no full group."""
+        if not self.axis:
+            return 0
+        return self.start + (self.extent(statement) - self.start) % self.lanes
+
+
+def scalar(statement: Statement) -> Decision:
+    return Decision(widths=(1,) * len(statement.accesses))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    schedule: Schedule
+    target: Target
+    decisions: Mapping[str, Decision]
+
+    @property
+    def program(self) -> Program:
+        return self.schedule.program
+
+    @property
+    def root(self) -> Node:
+        return self.schedule.root
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    axis: str
+    cause: Cause
+    reason: str
+    tensor: str = ""  # the tensor to blame
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """A decision with its reasons. The prover and the back ends never see these."""
+
+    decision: Decision
+    patterns: tuple[Pattern, ...]  # along the axis, or along the innermost loop without one
+    reason: str
+    rejected: tuple[Rejection, ...] = ()
+    unit: tuple[str, ...] = ()  # the statements that were decided together
