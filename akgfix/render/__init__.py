@@ -1,0 +1,1 @@
+"""Results as text, JSON and graphs. All of them show the same data."""

@@ -1,0 +1,68 @@
+"""An analysis in the few words that the text, the graphs and the report all use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from akgfix.ir.index import Var, format_guard
+from akgfix.poly.program import Access, Statement
+from akgfix.render.words import count, listed
+from akgfix.vectorize.analysis import Analysis, Filter
+from akgfix.vectorize.plan import Decision
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """Statements of one filter that got the same decision for the same reason."""
+
+    statements: tuple[str, ...]
+    writes: str
+    loops: str
+    vector: str
+    why: str
+
+
+def headline(analysis: Analysis) -> list[str]:
+    target, parts = analysis.target, len(analysis.filters)
+    machine = f"{target.name}, {target.vector_bytes}-byte vectors"
+    size = [
+        count(len(analysis.kernel.ops), "op"),
+        count(len(analysis.schedule.program.statements), "statement"),
+        f"set of {parts} filters" if parts > 1 else "1 filter",
+    ]
+    return [machine + ", global policy" * (analysis.policy == "global"), ", ".join(size)]
+
+
+def loops(statement: Statement) -> str:
+    return " x ".join(str(loop.extent) for loop in statement.loops) or "-"
+
+
+def vector(statement: Statement, decision: Decision) -> str:
+    if not decision.axis:
+        return "none"
+    pairs = zip(statement.accesses[::-1], decision.widths[::-1], strict=True)
+    widest, _ = max(pairs, key=lambda pair: pair[1])
+    return f"{decision.lanes} x {widest.tensor.dtype}"
+
+
+def reference(access: Access) -> str:
+    guard = format_guard(access.guard, lambda atom: atom.name if isinstance(atom, Var) else "?")
+    return str(access) + (f" if {' and '.join(guard)}" if guard else "")
+
+
+def rows(analysis: Analysis, part: Filter) -> list[Row]:
+    units: dict[tuple[str, ...], list[Statement]] = {}
+    for statement in part.statements:
+        units.setdefault(analysis.choices[statement.name].unit, []).append(statement)
+    alike: dict[tuple[str, str, str], list[Statement]] = {}
+    for statements in units.values():
+        lead = max(statements, key=lambda s: (analysis.choices[s.name].decision.lanes, s.box_size))
+        choice = analysis.choices[lead.name]
+        tail = choice.decision.tail(lead)
+        why = choice.reason + (f"; tail of {tail}" if tail else "")
+        alike.setdefault((loops(lead), vector(lead, choice.decision), why), []).extend(statements)
+    found = []
+    for key, statements in alike.items():
+        written = list(dict.fromkeys(statement.write.tensor.name for statement in statements))
+        found.append(Row(tuple(s.name for s in statements), listed(written), *key))
+    return found

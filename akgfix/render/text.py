@@ -1,0 +1,72 @@
+"""Results for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from akgfix.ir.findings import SEVERITIES, Finding
+from akgfix.poly.program import Statement
+from akgfix.poly.tree import to_isl_text
+from akgfix.render import summary
+from akgfix.render.words import printable, short_name, table
+from akgfix.vectorize.analysis import Analysis
+from akgfix.vectorize.plan import Choice
+
+
+def render(analysis: Analysis, verbose: bool = False) -> str:
+    return "\n".join(map(printable, analysis_lines(analysis, verbose)))
+
+
+def analysis_lines(analysis: Analysis, verbose: bool) -> list[str]:
+    name = analysis.kernel.name if verbose else short_name(analysis.kernel.name)
+    cells = [("filter", "writes", "loops", "vector", "why")]
+    for part in analysis.filters:
+        for n, row in enumerate(summary.rows(analysis, part)):
+            cells.append(
+                ("" if n else str(part.number), row.writes, row.loops, row.vector, row.why)
+            )
+    lines = ["   ".join([name, *summary.headline(analysis)]), *table(cells)]
+    lines += finding_lines(analysis.findings, verbose)
+    if verbose:
+        program = analysis.schedule.program
+        lines += ["", *to_isl_text(analysis.schedule.root, program.by_name).splitlines()]
+        for part in analysis.filters:
+            for statement in part.statements:
+                lines += ["", *_statement(part.number, statement, analysis.choices[statement.name])]
+    return lines
+
+
+def finding_lines(findings: Iterable[Finding], verbose: bool) -> list[str]:
+    """Worst first. The same words about several filters are said once, and so is a remedy."""
+    alike: dict[tuple[str, str, str, str], list[int | None]] = {}
+    for f in sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)):
+        alike.setdefault((f.severity, f.code, f.message, f.remedy), []).append(f.filter)
+    lines, said = [], {""}
+    for (severity, code, message, remedy), filters in alike.items():
+        numbers = [str(number) for number in filters if number is not None]
+        place = f"filter{'s' * (len(numbers) > 1)} {', '.join(numbers)}: " if numbers else ""
+        lines.append(f"{severity:<7}  {place}{message}" + f" [{code}]" * verbose)
+        if remedy not in said:
+            lines.append(f"         remedy: {remedy}")
+            said.add(remedy)
+    return lines
+
+
+def _statement(number: int, statement: Statement, choice: Choice) -> list[str]:
+    decision = choice.decision
+    bounds = ", ".join(f"{loop.name} < {loop.extent}" for loop in statement.loops)
+    verdict = "no vector axis"
+    if decision.axis:
+        verdict = (
+            f"axis {decision.axis_name}, {decision.lanes} lanes, tail {decision.tail(statement)}"
+        )
+    accesses = zip(statement.accesses, choice.patterns, decision.widths, strict=True)
+    cells = [
+        (a.mode, summary.reference(a), a.tensor.dtype.name, pattern, f"width {width}")
+        for a, pattern, width in accesses
+    ]
+    return [
+        f"{statement.name}[{bounds}] in filter {number}: {verdict} ({choice.reason})",
+        *table(cells, "  "),
+        *(f"  not {rejection.axis}: {rejection.reason}" for rejection in choice.rejected),
+    ]

@@ -1,0 +1,108 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from akgfix.cli.workers import ordered_map
+from tests.support import FIXTURES, ROOT, cli, document, fixture_path, json_lines
+
+
+def test_standard_input_and_the_json_fields():
+    done = cli("analyze", "-", "--format", "json", stdin=fixture_path("pr778").read_bytes())
+    (record,) = json_lines(done)
+    assert done.returncode == 0
+    head = {"schema": 1, "file": "-", "kernel": "pr778", "status": "ok", "target": "cuda"}
+    assert record.items() >= head.items()
+    statement = record["filters"][0]["statements"][1]
+    assert (statement["axis"], statement["lanes"]) == (None, 1)
+    assert statement["rejected"][0]["reason"] == "i0 carries S1 -> S2 through output_0_2"
+
+
+def test_a_folder_with_bad_and_foreign_files(tmp_path):
+    shutil.copy(fixture_path("row_sum"), tmp_path / "a 内核.TXT")
+    (tmp_path / "b.info").write_text('{"op_desc": [')
+    (tmp_path / "c.json").write_text('{"blockIdx.x": 4}')
+    (tmp_path / "d.so").write_bytes(bytes(range(256)))
+    (tmp_path / "e.jsonl").write_text((json.dumps(document("pr778")) + "\n") * 2)
+    done = cli("analyze", tmp_path, "--format", "json")
+    assert [record["status"] for record in json_lines(done)] == ["ok", "invalid", "ok", "ok"]
+    assert done.returncode == 2
+    assert "b.info: line 1, column 14: the JSON is cut off" in done.stderr
+    assert "4 kernels: 3 ok, 1 invalid" in done.stderr
+    assert "passed over 2 other files" in done.stderr
+
+
+def test_jobs_keep_the_order():
+    one, two = (cli("analyze", "fixtures", "--format", "json", "-j", n) for n in (1, 2))
+    assert one.stdout == two.stdout
+    assert len(json_lines(two)) == len(FIXTURES)
+
+
+@pytest.mark.parametrize(
+    "args",
+    [["analyze", "missing.json"], ["analyze", "docs"], ["analyze"], ["emit", "x", "--lang=isl"]],
+)
+def test_bad_usage_exits_2(args):
+    done = cli(*args)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr
+
+
+def test_names_cannot_drive_the_terminal():
+    text = fixture_path("row_sum").read_text().replace('"y"', '"y\\u001b[2J\\ud800"')
+    done = cli("analyze", "-v", "-", stdin=text.encode())
+    assert done.returncode == 0
+    assert "y\\x1b[2J" in done.stdout
+    assert "\x1b" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("args", "heavy"),
+    [
+        (["--help"], "islpy numpy networkx rich"),
+        (["analyze", "fixtures/pr778.json"], "numpy networkx rich"),
+    ],
+)
+def test_heavy_libraries_load_only_when_needed(args, heavy):
+    done = cli(*args, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "click" in imported
+    assert imported.isdisjoint(heavy.split())
+
+
+def start_long_batch():
+    command = [sys.executable, "-m", "akgfix", "analyze", "-j2", *["fixtures"] * 200]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    process = subprocess.Popen(command, cwd=ROOT, start_new_session=True, **pipes)
+    process.stdout.readline()
+    return process
+
+
+@pytest.mark.parametrize(("how", "status"), [("ctrl-c", 130), ("pipe", 141), ("kill", -9)])
+def test_an_abrupt_end_is_quiet_and_leaves_no_worker(how, status):
+    process = start_long_batch()
+    if how == "ctrl-c":
+        os.killpg(process.pid, signal.SIGINT)
+    elif how == "kill":
+        process.kill()
+    else:
+        process.stdout.close()
+    # The pipes close only when the last worker has gone.
+    _, errors = process.communicate(timeout=30)
+    assert process.returncode == status
+    assert b"Traceback" not in errors
+
+
+def square_or_die(number):
+    if number == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return number * number
+
+
+def test_a_killed_worker_loses_only_its_item():
+    results = ordered_map(square_or_die, range(6), 2, lambda item, code: code)
+    assert list(results) == [0, 1, 4, -9, 16, 25]

@@ -1,0 +1,161 @@
+import copy
+import json
+import random
+
+import pytest
+from hypothesis import given, settings
+
+import akgfix
+from akgfix import AkgfixError, InvalidError, UnsupportedError
+from akgfix.formats.writer import write_kernel
+from tests.graphs import seeds
+from tests.operator_cases import CASES
+from tests.support import FIXTURES, document, fixture, fixture_path
+
+TEXT = fixture_path("row_sum").read_text()
+LINE = json.dumps(document("row_sum"))
+
+
+def read(doc):
+    return akgfix.loads(json.dumps(doc))
+
+
+@pytest.mark.parametrize("name", FIXTURES)
+def test_writing_gives_back_what_was_read(name):
+    assert write_kernel(fixture(name)) == document(name)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(TEXT.encode(codec) for codec in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")),
+        TEXT.replace("\n", "\r\n"),
+        json.dumps(TEXT),
+        json.dumps(json.dumps(LINE)),
+        f"[{TEXT}]",
+        f'[INFO] {{a}} {{"step": 1}} kernel_json: {LINE} done\nnext line',
+        json.dumps({"level": "info", "message": f"compiling {LINE}"}),
+        f"It fails:\n\n```json\n{TEXT}```\nThanks",
+    ],
+)
+def test_files_as_people_save_them(data):
+    assert akgfix.loads(data) == fixture("row_sum")
+
+
+def test_version_2_passes_attrs_as_operands():
+    doc = document("row_sum") | {"version": 2}
+    op = doc["op_desc"][0]
+    op["attr"] = [attr for attr in op["attr"] if attr["name"] != "axis"]
+    axis = {"tensor_name": "a", "data_type": "int64", "shape": [1], "value": 1, "name": "input_1"}
+    op["input_desc"].append([axis])
+    assert read(doc).ops[0].attrs["axis"] == 1
+    assert write_kernel(read(doc)) == doc
+    del axis["value"]
+    with pytest.raises(UnsupportedError, match="axis is only known at run time"):
+        read(doc)
+
+
+def test_a_single_op_file():
+    op = document("row_sum")["op_desc"][0]
+    kernel = read({**op, "op": "row_sum", "process": "cuda"})
+    assert (kernel.ops, kernel.inputs) == (fixture("row_sum").ops, fixture("row_sum").inputs)
+
+
+def test_irregular_spellings_mean_the_same():
+    doc = document("pr778")
+    for op in doc["op_desc"]:
+        op["attr"] = {} if op["name"] != "BroadcastTo" else op["attr"]
+        op["input_desc"] = [[item for group in op["input_desc"] for item in group]]
+        for item in op["input_desc"][0] + op["output_desc"]:
+            del item["format"]
+            item["shape"] = [] if item["shape"] == [1] else item["shape"]
+    expected = akgfix.to_json(akgfix.analyze(fixture("pr778")))
+    assert akgfix.to_json(akgfix.analyze(read(doc))) == expected
+
+
+def test_repeated_and_passed_through_outputs_are_copies():
+    doc = document("row_sum")
+    doc["output_desc"] += [doc["output_desc"][0], doc["input_desc"][0][0]]
+    assert [f.outputs for f in akgfix.analyze(read(doc)).filters] == [("y", "y_2"), ("x_2",)]
+
+
+def put(doc, path, value):
+    for key in path[:-1]:
+        doc = doc[key]
+    doc[path[-1]] = value
+
+
+OPERAND, RESULT = ("op_desc", 1, "input_desc", 0, 0), ("op_desc", 1, "output_desc", 0)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "kind", "message"),
+    [
+        (("op_desc", 1, "name"), "Mull", UnsupportedError, r"op_desc\[1\].*did you mean Mul\?"),
+        (("op_desc", 1, "name"), "CSRMV", UnsupportedError, "'CSRMV' is not supported"),
+        ((*OPERAND, "shape"), [-1, 128], UnsupportedError, "dynamic shapes"),
+        ((*OPERAND, "shape"), [1] * 40, UnsupportedError, "rank of t1 is 40, past the limit"),
+        ((*OPERAND, "shape"), [1 << 60], UnsupportedError, "size of t1 is .* past the limit"),
+        (("version",), 3, UnsupportedError, "format version 3"),
+        ((*OPERAND, "tensor_name"), "ghost", InvalidError, "tensor ghost is not defined"),
+        ((*OPERAND, "tensor_name"), "y", InvalidError, r"before op_desc\[2\].*cycle"),
+        ((*OPERAND, "shape"), [64, 127], InvalidError, r"was defined as t1 float32\[64, 128\]"),
+        ((*OPERAND, "data_type"), "flaot32", InvalidError, "did you mean float32"),
+        ((*OPERAND, "value"), "1", InvalidError, "must be a number"),
+        ((*RESULT, "shape"), [128], InvalidError, r"has shape \[64, 128\], but is declared"),
+        ((*RESULT, "tensor_name"), "x", InvalidError, "x is defined twice"),
+        (("op_desc", 0, "attr", 0, "value"), "int8", InvalidError, "dst_type is int8"),
+        (("op_desc", 1, "input_desc"), [], InvalidError, "0 operands, expected 2"),
+        (("op_desc",), [], InvalidError, "op_desc is empty"),
+        (("parallel_fusion",), {"sub_graph": [["z"]]}, InvalidError, "parallel_fusion: tensor z"),
+    ],
+)
+def test_a_bad_kernel_gets_the_place_and_the_cause(path, value, kind, message):
+    doc = document("mixed_dtypes")
+    put(doc, path, value)
+    with pytest.raises(kind, match=message):
+        read(doc)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("", "empty"),
+        (TEXT[:400], r"line \d+, column \d+: the JSON is cut off"),
+        (TEXT.replace('"op_desc":', '"op_desc"'), r"line \d+, column \d+: not valid JSON"),
+        (b"\x89PNG\xff\xfe\x01\x02", "not UTF-8"),
+        ('{"op_desc": ' + "[" * 100_000, "nested deeper than"),
+        ('{"op_desc": ' + "[" * 100 + "]" * 100 + "}", "nested deeper than"),
+        ('{"blockIdx.x": 1}', "no kernel"),
+        (f"{LINE}\n{LINE}", "holds 2 kernels"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "binary",
+)
+def test_broken_text(data, message):
+    with pytest.raises(InvalidError, match=message):
+        akgfix.loads(data)
+
+
+def places(value, path=()):
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, item in items:
+        yield (*path, key)
+        if isinstance(item, dict | list):
+            yield from places(item, (*path, key))
+
+
+JUNK = [None, True, 0, -1, 1, 2, 7, 1.5, 1 << 70, "", "x", "int8", [], [0], [1, 1], [[]], {}, [-3]]
+
+
+@given(seeds)
+@settings(max_examples=max(600, settings().max_examples))
+def test_a_damaged_kernel_is_refused_or_analysed(seed):
+    rng = random.Random(seed)
+    doc = copy.deepcopy(write_kernel(CASES[rng.choice(sorted(CASES))]))
+    paths = list(places(doc))
+    attrs = [path for path in paths if "attr" in path and "value" in path]
+    put(doc, rng.choice(attrs if attrs and rng.random() < 0.6 else paths), rng.choice(JUNK))
+    try:
+        assert akgfix.analyze(read(doc)).filters
+    except AkgfixError as error:
+        assert "\n" not in str(error)
