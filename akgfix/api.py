@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from akgfix.formats.builder import Builder as Builder
-from akgfix.formats.files import StrPath, write_atomically
+from akgfix.formats.files import StrPath, read_bytes, write_atomically
 from akgfix.formats.files import load as load
 from akgfix.formats.files import loads as loads
+from akgfix.formats.text import parse_json
 from akgfix.formats.writer import dumps as dumps
+from akgfix.ir.arrays import Array
 from akgfix.ir.errors import AkgfixError as AkgfixError
 from akgfix.ir.errors import InvalidError as InvalidError
 from akgfix.ir.errors import UnsupportedError as UnsupportedError
-from akgfix.ir.errors import brief
+from akgfix.ir.errors import brief, located
 from akgfix.ir.findings import Finding as Finding
 from akgfix.ir.graph import Kernel as Kernel
 from akgfix.poly.tree import to_isl_text
 from akgfix.render import records, text
 from akgfix.vectorize import analysis
 from akgfix.vectorize.analysis import Analysis as Analysis
+from akgfix.verify.verdict import Verdict as Verdict
 
 
 def _kernel(kernel: Kernel | StrPath) -> Kernel:
     return kernel if isinstance(kernel, Kernel) else load(kernel)
+
+
+def _choose(what: str, value: str, *known: str) -> None:
+    if value not in known:
+        raise InvalidError(f"unknown {what} {brief(value)}; choose from {', '.join(known)}")
 
 
 def save(kernel: Kernel, path: StrPath) -> None:
@@ -40,11 +49,78 @@ def analyze(
 def emit(
     kernel: Kernel | StrPath, lang: str, *, target: str | None = None, policy: str = "per-filter"
 ) -> str:
-    """The kernel's schedule tree, for `lang` "isl"."""
-    plan = analyze(kernel, target=target, policy=policy).plan
-    if lang == "isl":
-        return to_isl_text(plan.root, plan.program.by_name)
-    raise InvalidError(f"unknown language {brief(lang)}")
+    """The kernel's schedule tree for `lang` "isl", or its plan as source code for "c"."""
+    _choose("language", lang, "isl", "c")
+    result = analyze(kernel, target=target, policy=policy)
+    plan = result.plan
+    if lang == "c":
+        from akgfix.codegen.c import c_source
+
+        return c_source(plan, result.kernel.name).text
+    return to_isl_text(plan.root, plan.program.by_name)
+
+
+def save_plan(result: Analysis, path: StrPath) -> None:
+    """Write an analysis' tree and decisions to a file that `verify` can judge."""
+    from akgfix.vectorize.plan_file import plan_text
+
+    write_atomically(path, plan_text(result.plan, result.kernel.name))
+
+
+def verify(
+    kernel: Kernel | StrPath,
+    *,
+    target: str | None = None,
+    policy: str = "per-filter",
+    plan: StrPath | None = None,
+    backend: str = "c",
+    seed: int = 0,
+    memory: int = 256,
+) -> Verdict:
+    """Prove a plan, and run it against NumPy: the policy's plan, or the one in the file `plan`.
+
+    A kernel that needs more than `memory` MB runs on a shrunk shape.
+    """
+    from akgfix.vectorize.plan_file import read_plan
+    from akgfix.verify.execute import execute
+    from akgfix.verify.prover import prove
+    from akgfix.verify.verdict import with_plan
+
+    _choose("backend", backend, "c", "none")
+    kernel = _kernel(kernel)
+    if plan is None:
+        result = analyze(kernel, target=target, policy=policy)
+    else:
+        with located(str(plan)):
+            document = parse_json(read_bytes(plan))
+            planned = document.get("target") if isinstance(document, dict) else None
+            result = analyze(kernel, target=target or (planned and str(planned)), policy=policy)
+            result = with_plan(result, read_plan(document, result.schedule, result.target))
+    return Verdict(result, prove(result.plan), execute(kernel, result.plan, backend, seed, memory))
+
+
+def run(
+    kernel: Kernel | StrPath,
+    inputs: Mapping[str, Array] | StrPath,
+    *,
+    backend: str = "numpy",
+    target: str | None = None,
+) -> dict[str, Array]:
+    """The real outputs and every assigned input, from arrays by name or from an .npz file."""
+    from akgfix.formats.npz import checked_inputs, read_arrays
+    from akgfix.ops.meaning import evaluate
+    from akgfix.verify.execute import run_plan
+
+    _choose("backend", backend, "numpy", "c")
+    kernel = _kernel(kernel)
+    given = (
+        checked_inputs(kernel, inputs)
+        if isinstance(inputs, Mapping)
+        else read_arrays(inputs, kernel)
+    )
+    if backend == "numpy":
+        return {name: array.copy() for name, array in evaluate(kernel, given).items()}
+    return run_plan(kernel, analyze(kernel, target=target).plan, given, backend)
 
 
 def dependence_graph(result: Analysis) -> Any:
@@ -54,11 +130,11 @@ def dependence_graph(result: Analysis) -> Any:
     return dependence_graph(result)
 
 
-def to_json(result: Analysis) -> dict[str, Any]:
+def to_json(result: Analysis | Verdict) -> dict[str, Any]:
     """What `--format json` prints for a result, less the file's name."""
     return records.record(result)
 
 
-def to_text(result: Analysis, *, verbose: bool = False) -> str:
+def to_text(result: Analysis | Verdict, *, verbose: bool = False) -> str:
     """What the command prints for a result."""
     return text.render(result, verbose)

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,16 @@ def pytest_addoption(parser):
     parser.addoption("--refresh", action="store_true", help="rewrite the files in schedules/")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    os.environ["AKGFIX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("cc") and not shutil.which(os.environ.get("CC", "cc").split()[0]):
+        pytest.skip("there is no C compiler")
+    if item.get_closest_marker("akg") and not os.environ.get("AKGFIX_AKG"):
+        pytest.skip("AKGFIX_AKG does not name an interpreter that has AKG")
     if item.get_closest_marker("corpus") and not os.environ.get("AKGFIX_CORPUS"):
         pytest.skip("AKGFIX_CORPUS does not name a folder of real kernels")
 

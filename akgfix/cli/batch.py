@@ -133,7 +133,12 @@ def run_on_kernels(
     jobs: int,
     format: str | None,
     collect: Callable[[str, Outcome], None] | None = None,
+    single: str | None = None,
 ) -> int:
+    """`single` names an option that makes sense for one kernel only."""
+    found = list(sources(paths))
+    if single and (len(found) != 1 or len(kernels_in(found[0])) != 1):
+        raise InvalidError(f"{', '.join(paths)}: {single} needs exactly one kernel")
     seen: list[str] = []
 
     def note(place: str, outcome: Outcome) -> None:
@@ -141,7 +146,7 @@ def run_on_kernels(
         if collect:
             collect(place, outcome)
 
-    status = run_batch(list(sources(paths)), partial(each_kernel, job), jobs, format, note)
+    status = run_batch(found, partial(each_kernel, job), jobs, format, note)
     if not seen:
         raise InvalidError(f"{', '.join(paths)}: no kernel was found")
     return status

@@ -27,21 +27,67 @@ def cli() -> None:
 @options.format
 @options.jobs
 @options.verbose
+@click.option("--save-plan", metavar="FILE", help="Write the plan of the one kernel, for verify.")
 def analyze(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
     """Pick a vector axis for each filter, and say why."""
     from akgfix.cli import batch
     from akgfix.cli.jobs import analyze
 
-    return batch.run_on_kernels(paths, partial(analyze, **settings), jobs, settings["format"])
+    single = "--save-plan" if settings["save_plan"] else None
+    job = partial(analyze, **settings)
+    return batch.run_on_kernels(paths, job, jobs, settings["format"], single=single)
+
+
+@cli.command()
+@options.paths
+@options.target
+@options.policy
+@options.format
+@options.jobs
+@options.verbose
+@click.option("--plan", metavar="FILE", help="Judge this plan, in place of the policy's.")
+@options.backend("c", "none")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds the inputs.")
+@click.option(
+    "--memory",
+    type=click.IntRange(1),
+    default=256,
+    show_default=True,
+    metavar="MB",
+    help="A kernel that needs more runs on a shrunk shape.",
+)
+def verify(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
+    """Prove each decision with isl, and run it against NumPy."""
+    from akgfix.cli import batch
+    from akgfix.cli.jobs import verify
+
+    return batch.run_on_kernels(paths, partial(verify, **settings), jobs, settings["format"])
 
 
 @cli.command()
 @options.kernel
-@click.option("--lang", type=click.Choice(["isl"]), required=True, help="What to print.")
+@click.option("--inputs", metavar="IN.npz", help="An array for each input, by tensor name.")
+@click.option("--output", "-o", metavar="OUT.npz", required=True, help="Where the results go.")
+@options.backend("numpy", "c")
+@options.target
+def run(path: str, inputs: str | None, output: str, **settings: Any) -> None:
+    """Compute a kernel's outputs and assigned inputs."""
+    from akgfix import api
+    from akgfix.formats.npz import write_arrays
+
+    kernel = api.load(path)
+    if kernel.inputs and not inputs:
+        raise click.UsageError(f"{path} has inputs, so --inputs is needed")
+    write_arrays(output, api.run(kernel, inputs or {}, **settings))
+
+
+@cli.command()
+@options.kernel
+@click.option("--lang", type=click.Choice(["c", "isl"]), required=True, help="What to print.")
 @options.target
 @options.policy
 def emit(path: str, **settings: Any) -> None:
-    """Print a kernel's schedule tree."""
+    """Print a kernel's plan as source code, or its schedule tree."""
     from akgfix import api
 
     print(api.emit(path, **settings), end="")

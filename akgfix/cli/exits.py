@@ -61,6 +61,9 @@ def _status(command: click.Group) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + 13
+    except MemoryError:
+        say("akgfix: out of memory")
+        return BAD_INPUT
     except OSError as error:
         say(f"akgfix: {error}")
         return BAD_INPUT

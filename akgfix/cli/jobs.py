@@ -19,7 +19,16 @@ def outcome(result: Any, format: str, verbose: bool, *tallies: str) -> Outcome:
     return Outcome(status, {}, api.to_text(result, verbose=verbose), tallies)
 
 
-def analyze(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:
+def analyze(
+    kernel: Kernel, format: str, verbose: bool, save_plan: str | None, **options: Any
+) -> Outcome:
     result = api.analyze(kernel, **options)
+    if save_plan:
+        api.save_plan(result, save_plan)
     scalar = any(part.lanes == 1 for part in result.filters)
     return outcome(result, format, verbose, "ok", *["with a scalar filter"] * scalar)
+
+
+def verify(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:
+    result = api.verify(kernel, **options)
+    return outcome(result, format, verbose, result.proof.status, result.execution.status)

@@ -1,5 +1,8 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 from akgfix.ir.targets import TARGETS
@@ -31,3 +34,13 @@ jobs = click.option(
 verbose = click.option(
     "-v", "--verbose", is_flag=True, help="Add the tree, the statements and the accesses."
 )
+
+
+def backend(*names: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--backend",
+        type=click.Choice(names),
+        default=names[0],
+        show_default=True,
+        help="What runs it.",
+    )

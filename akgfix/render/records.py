@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from functools import singledispatch
 from typing import Any
 
 from akgfix.ir.errors import AkgfixError
 from akgfix.poly.program import Statement
 from akgfix.vectorize.analysis import Analysis
 from akgfix.vectorize.plan import Choice
+from akgfix.verify.verdict import Verdict
 
 SCHEMA = 1
 Record = dict[str, Any]
@@ -18,7 +20,33 @@ def refusal(name: str | None, error: AkgfixError) -> Record:
     return {"schema": SCHEMA, "kernel": name, "status": error.status, "error": str(error)}
 
 
-def record(analysis: Analysis) -> Record:
+@singledispatch
+def record(result: object) -> Record:
+    raise TypeError(f"{type(result).__name__} is no result of akgfix")
+
+
+@record.register
+def _verdict(verdict: Verdict) -> Record:
+    proof, execution = verdict.proof, verdict.execution
+    optional = {
+        "witness": proof.witnesses and asdict(proof.witnesses[0]),
+        "proof_reason": proof.reason,
+        "execution_reason": execution.reason,
+        "mismatch": execution.mismatch and asdict(execution.mismatch),
+        "shrunk": {name: list(s) for name, s in (execution.shrunk or {}).items()},
+        "finite_share": round(execution.finite, 4) if execution.status == "match" else None,
+    }
+    return {
+        **record(verdict.analysis),
+        "findings": [asdict(finding) for finding in verdict.findings],
+        "proof": proof.status,
+        "execution": execution.status,
+        **{key: value for key, value in optional.items() if value not in (None, "", (), {})},
+    }
+
+
+@record.register
+def _analysis(analysis: Analysis) -> Record:
     filters = [
         {
             "outputs": list(part.outputs),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from akgfix.ir.index import Var, format_guard
@@ -9,6 +10,8 @@ from akgfix.poly.program import Access, Statement
 from akgfix.render.words import count, listed
 from akgfix.vectorize.analysis import Analysis, Filter
 from akgfix.vectorize.plan import Decision
+from akgfix.verify.verdict import Execution
+from akgfix.verify.witness import Proof
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,3 +69,17 @@ def rows(analysis: Analysis, part: Filter) -> list[Row]:
         written = list(dict.fromkeys(statement.write.tensor.name for statement in statements))
         found.append(Row(tuple(s.name for s in statements), listed(written), *key))
     return found
+
+
+def proof(result: Proof) -> str:
+    return f"unknown, because {result.reason}" if result.status == "unknown" else result.status
+
+
+def execution(result: Execution) -> str:
+    text: str = result.status
+    if result.shrunk:
+        name, shape = max(result.shrunk.items(), key=lambda item: math.prod(item[1]))
+        text += f" on a shrunk shape with the same remainders ({name} as {list(shape)})"
+    if result.finite < 0.5:
+        text += f", but only {result.finite:.0%} of one result is finite on these inputs"
+    return f"{text}: {result.reason}" if result.reason else text

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import singledispatch
 
 from akgfix.ir.findings import SEVERITIES, Finding
 from akgfix.poly.program import Statement
@@ -11,12 +13,32 @@ from akgfix.render import summary
 from akgfix.render.words import printable, short_name, table
 from akgfix.vectorize.analysis import Analysis
 from akgfix.vectorize.plan import Choice
+from akgfix.verify.verdict import Verdict
 
 
-def render(analysis: Analysis, verbose: bool = False) -> str:
-    return "\n".join(map(printable, analysis_lines(analysis, verbose)))
+def render(result: object, verbose: bool = False) -> str:
+    return "\n".join(map(printable, lines_of(result, verbose)))
 
 
+@singledispatch
+def lines_of(result: object, verbose: bool) -> list[str]:
+    raise TypeError(f"{type(result).__name__} is no result of akgfix")
+
+
+@lines_of.register
+def _verdict(verdict: Verdict, verbose: bool) -> list[str]:
+    rows = [
+        ("proof", summary.proof(verdict.proof)),
+        ("execution", summary.execution(verdict.execution)),
+    ]
+    refutations = [finding for finding in verdict.findings if finding.code != "mismatch"]
+    return [
+        *analysis_lines(replace(verdict.analysis, findings=tuple(refutations)), verbose),
+        *table(rows),
+    ]
+
+
+@lines_of.register
 def analysis_lines(analysis: Analysis, verbose: bool) -> list[str]:
     name = analysis.kernel.name if verbose else short_name(analysis.kernel.name)
     cells = [("filter", "writes", "loops", "vector", "why")]

@@ -1,0 +1,186 @@
+"""Reductions: private accumulators, and two stages where there are too few results to share out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from akgfix.codegen.work import LANE, Item, Kind, Loop, Nest, Supply, Work, nested
+from akgfix.ir.dtypes import FLOAT64, DType
+from akgfix.ir.expr import Const, Expr, Load, call, cast
+from akgfix.ir.index import ZERO, Guard, Index, Var, constant, point_of, ravel, unravel
+from akgfix.ir.store import Store
+from akgfix.ops.base import identity
+
+_COLUMN_TILE = 1024  # accumulators that stay in L1 while rows stream past
+
+
+def accumulates_privately(items: Sequence[Item]) -> bool:
+    """Nothing in the nest looks at a partial result, so accumulators can stand in for them."""
+    for item in items:
+        store = item.store
+        if store.combine:
+            uses = [load.tensor for other in items for load in other.store.loads()]
+            uses += [other.store.tensor for other in items if other is not item]
+            if store.where or store.when or any(t.name == store.tensor.name for t in uses):
+                return False
+    return True
+
+
+def _wide(store: Store) -> DType:
+    # In float64 the order of a sum no longer shows, however long it is.
+    widens = store.combine in ("add", "mul") and store.tensor.dtype.is_float
+    return FLOAT64 if widens else store.tensor.dtype
+
+
+def _fold(combine: str, terms: Sequence[Expr]) -> Expr:
+    if len(terms) == 1:
+        return terms[0]
+    half = len(terms) // 2
+    return call(combine, _fold(combine, terms[:half]), _fold(combine, terms[half:]))
+
+
+def with_accumulators(supply: Supply, nest: Nest, shared: bool) -> list[Loop | Work]:
+    """Parallel loops outside, and reduction loops inside, around accumulators.
+
+    `shared` says that the nest is outermost, so that its loops are what threads share out.
+    """
+    outer, inner = nest.of_kind("parallel"), nest.of_kind("reduction")
+    across = nest.group in outer  # each lane has a result of its own
+    slots: list[Var] = []
+    if nest.group and across:
+        outer.remove(nest.group)
+        nest, tiles, within = supply.split(
+            nest, nest.group, 1 if supply.style.gpu else max(_COLUMN_TILE // nest.lanes, 1)
+        )
+        outer, slots = [*outer, tiles], [within]
+    elif nest.group:
+        inner = [*(var for var in inner if var != nest.group), nest.group]
+    reduced = {var.name for var in inner} | (set() if across else {LANE})
+
+    # Conditions on the results alone, taken before the reduction's loops are shared out.
+    kept = {i.label: tuple(c for c in i.inside if c.loops.isdisjoint(reduced)) for i in nest.items}
+    results = math.prod(var.extent for var in outer)
+    part = Var("_", 1)
+    if shared and results < supply.style.threads:
+        nest, part, inner = _share_out(supply, nest, inner, -(-supply.style.threads // results))
+
+    phases = _Phases(supply, nest.lanes, across, outer, slots, part)
+    varying = reduced | {var.name for var in (*inner, part)}
+    for item in nest.items:
+        if item.store.combine and _reduces(item, varying):
+            phases.add(item, kept[item.label])
+        else:
+            phases.body.append(item)
+
+    def each_slot(items: list[Item], lanes: int = nest.lanes if across else 1) -> list[Loop | Work]:
+        return nested(_as("parallel", slots), [Work(tuple(items), lanes)])
+
+    def one_thread_each(loops: list[Var], body: list[Loop | Work]) -> list[Loop | Work]:
+        # The loop of one iteration keeps the phases, which share accumulators, in one stage.
+        return nested(_as("parallel", loops), [Loop(supply.loop(1), "serial", tuple(body))])
+
+    reduction = nested(_as("reduction", inner), each_slot(phases.body, nest.lanes))
+    first = [*each_slot(phases.begin, nest.lanes), *reduction]
+    if part.extent == 1:
+        return one_thread_each(outer, first + each_slot(phases.finish))
+    gather = nested([(part, "reduction")], each_slot(phases.merge))
+    second = [*each_slot(phases.restart), *gather, *each_slot(phases.finish)]
+    # Neighbouring threads should touch neighbouring elements.
+    order = [part, *outer] if across else [*outer, part]
+    return [
+        *one_thread_each(order, first + each_slot(phases.hand_over)),
+        *one_thread_each(outer, second),
+    ]
+
+
+@dataclass
+class _Phases:
+    """The items before, in and after the reduction's loops, and those of a second stage."""
+
+    supply: Supply
+    lanes: int
+    across: bool
+    outer: list[Var]
+    slots: list[Var]
+    part: Var
+    begin: list[Item] = field(default_factory=list)
+    body: list[Item] = field(default_factory=list)
+    hand_over: list[Item] = field(default_factory=list)
+    restart: list[Item] = field(default_factory=list)
+    merge: list[Item] = field(default_factory=list)
+    finish: list[Item] = field(default_factory=list)
+
+    def add(self, item: Item, has_result: Guard) -> None:
+        store, combine, dtype = item.store, item.store.combine or "", _wide(item.store)
+        neutral = Const(identity(combine, dtype), dtype)
+        shape = [*(var.extent for var in self.slots), self.lanes]
+        slot = ravel(point_of([*self.slots, Var(LANE, self.lanes)]), shape)
+        widths = dict(item.widths)
+
+        def accumulator(size: int, at: Index, phase: list[Item]) -> Load:
+            cell = Load(self.supply.tensor(size, dtype, private=True), (at,))
+            widths[cell.tensor.name, cell.point, ()] = self.lanes if at.terms else 1
+            phase.append(put(cell, neutral))
+            return cell
+
+        def put(cell: Load, value: Expr, how: str | None = None) -> Item:
+            width = widths.get((cell.tensor.name, cell.point, ()), 1)
+            new = Store(cell.tensor, cell.point, value, (), how)
+            return Item(item.label, new, item.binding, (), widths, width)
+
+        total = accumulator(math.prod(shape), slot, self.begin)
+        update = put(total, cast(store.value, dtype), combine)
+        update = replace(update, inside=item.inside, runs_tail=item.runs_tail)
+        result: Expr = total
+        if not self.across:
+            terms = [Load(total.tensor, (constant(n),)) for n in range(self.lanes)]
+            if self.lanes > 1 and update.full(self.lanes):
+                # The tail has its own accumulator, so that the vector one can stay in a register.
+                terms.append(accumulator(1, ZERO, self.begin))
+                update = replace(update, tail=put(terms[-1], update.store.value, combine).store)
+            result, slot, shape = _fold(combine, terms), ZERO, [1]
+        self.body.append(update)
+
+        if self.part.extent > 1:
+            loops, size = [self.part, *self.outer], math.prod(shape)
+            extents = [*(var.extent for var in loops), size]
+            partial = self.supply.tensor(math.prod(extents), dtype, private=False)
+            cell = Load(partial, (ravel([*point_of(loops), slot], extents),))
+            self.hand_over.append(put(cell, result))
+            result = accumulator(size, slot, self.restart)
+            self.merge.append(put(result, cell, combine))
+        value = call(combine, cast(Load(store.tensor, store.point), dtype), result)
+        final = replace(store, value=cast(value, store.tensor.dtype), combine=None)
+        self.finish.append(
+            replace(item, store=final, inside=has_result, widths=widths, folds=False)
+        )
+
+
+def _as(kind: Kind, loops: Sequence[Var]) -> list[tuple[Var, Kind]]:
+    return [(var, kind) for var in loops]
+
+
+def _reduces(item: Item, loops: set[str]) -> bool:
+    return all(i.substitute(item.binding).loops.isdisjoint(loops) for i in item.store.point)
+
+
+def _share_out(
+    supply: Supply, nest: Nest, inner: list[Var], wanted: int
+) -> tuple[Nest, Var, list[Var]]:
+    """Deal the reduction's iterations to about `wanted` parts: (nest, the part, its loops)."""
+    style, shape = supply.style, [var.extent for var in inner]
+    length = math.prod(shape)
+    # The second stage walks the parts one by one, so there should be no more of them than steps.
+    parts = min(wanted, length // style.least_share, math.isqrt(length) * 2)
+    if parts < 2:
+        return nest, Var("_", 1), inner
+    if style.gpu:
+        parts = 1 << (parts.bit_length() - 1)
+        part, step = supply.loop(parts), supply.loop(-(-length // parts))
+        position = step.index * parts + part.index
+        values = dict(zip((var.name for var in inner), unravel(position, shape), strict=True))
+        return replace(nest, items=nest.substituted(values, length - 1 - position)), part, [step]
+    nest, part, within = supply.split(nest, inner[0], -(-shape[0] // parts))
+    return nest, part, [within, *inner[1:]]

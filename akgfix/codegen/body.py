@@ -1,0 +1,297 @@
+"""Print the body of an innermost loop. A subclass says what a vector is in its language."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import groupby
+
+from akgfix.codegen import scalars
+from akgfix.codegen.work import LANE, Item, Work
+from akgfix.ir.dtypes import DType
+from akgfix.ir.errors import UnsupportedError
+from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, call, cast, data_values, walk
+from akgfix.ir.graph import Tensor
+from akgfix.ir.index import Data, Guard, Index, Var, constant, ravel, tighten
+from akgfix.ir.store import Store
+from akgfix.ops.base import identity
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    text: str
+    dtype: DType
+    vector: bool = False
+    mask_size: int = 0  # bytes per lane, where a vector of booleans is held as masks
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """The lanes from `lane` of a reference, moved by one access of `width` elements."""
+
+    lane: int
+    width: int
+    pointer: str
+    condition: str  # empty for always
+    aligned: bool  # its offset is known to be a multiple of its width
+
+
+class Lines:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self._depth = 0
+
+    def add(self, text: str) -> None:
+        self.lines.append("  " * self._depth + text)
+
+    @contextmanager
+    def block(self, header: str = "") -> Iterator[None]:
+        self.add(f"{header} {{".lstrip())
+        self._depth += 1
+        yield
+        self._depth -= 1
+        self.add("}")
+
+
+class BodyPrinter(ABC):
+    def __init__(self, out: Lines, names: Mapping[str, str], aligned: bool) -> None:
+        self.out, self.names, self.aligned = out, names, aligned
+        self.lanes = 1
+        self._count = 0
+        self._known: dict[
+            tuple[object, ...], Value
+        ] = {}  # by what a value is, so that items share work
+        self._values: dict[Expr, Value] = {}  # of the item at hand
+
+    @abstractmethod
+    def vector_call(self, node: Call, args: Sequence[Value]) -> Value: ...
+
+    @abstractmethod
+    def vector_of(self, lanes: Sequence[str], dtype: DType) -> Value: ...
+
+    @abstractmethod
+    def vector_load(self, tensor: Tensor, pieces: Sequence[Piece]) -> Value: ...
+
+    @abstractmethod
+    def vector_store(self, tensor: Tensor, pieces: Sequence[Piece], value: Value) -> None: ...
+
+    def atomic(self, store: Store, piece: Piece, value: str) -> None:
+        raise NotImplementedError("only a GPU accumulates atomically")
+
+    def lane(self, value: Value, number: int) -> str:
+        return f"{value.text}[{number}]" if value.vector else value.text
+
+    def fresh(self) -> str:
+        self._count += 1
+        return f"v{self._count}"
+
+    def scalar(self, text: str, dtype: DType) -> Value:
+        name = self.fresh()
+        self.out.add(f"const {scalars.value_type(dtype)} {name} = {text};")
+        return Value(name, dtype)
+
+    def print(self, work: Work) -> None:
+        runs = [list(items) for _, items in groupby(work.items, lambda i: (i.inside, i.runs_tail))]
+        if work.ordered:
+            _refuse_mixed_chains(runs)
+        for items in runs:
+            first = items[0]
+            full = first.full(work.lanes) if work.lanes > 1 else first.inside
+            if any(index.high < 0 for index in full):
+                if not work.ordered:
+                    self._tail([items], work.lanes, "")
+                continue
+            with self.out.block(f"if ({self._test(full)})" if full else ""):
+                self._straight([(item, item.store) for item in items], work.lanes, work.ordered)
+            if full and not work.ordered and any(LANE in index.loops for index in first.inside):
+                self._tail([items], work.lanes, "else ")
+        if work.ordered:
+            self._tail(runs, work.lanes, None)
+
+    def _tail(self, runs: list[list[Item]], lanes: int, prefix: str | None) -> None:
+        """The instances of a group that is not full, one by one. No prefix: test for that."""
+        runs = [
+            items for items in runs if items[0].runs_tail and (lanes == 1 or items[0].full(lanes))
+        ]
+        if not runs:
+            return
+        with self.out.block(f"{prefix or ''}for (int {LANE} = 0; {LANE} < {lanes}; ++{LANE})"):
+            for items in runs:
+                test = self._test(items[0].inside) or "1"
+                if prefix is None:
+                    test += f" && !({self._test(items[0].full(lanes))})"
+                with self.out.block(f"if ({test})"):
+                    self._straight([(item, item.tail or item.store) for item in items], 1, False)
+
+    def _straight(self, stores: list[tuple[Item, Store]], lanes: int, ordered: bool) -> None:
+        """Loads, arithmetic, then stores. A lane reads what it has itself produced directly."""
+        self.lanes, self._known = lanes, {}
+        pending: list[tuple[Item, Store, dict[Expr, Value], Value]] = []
+        self.out.add(f"/* {', '.join(dict.fromkeys(item.label for item, _ in stores))} */")
+
+        def flush() -> None:
+            for item, store, self._values, value in pending:
+                self._store(item, store, value)
+            pending.clear()
+
+        for item, store in stores:
+            value_node = self._stored_value(item, store)
+            loads = [n for n in walk([*store.roots, value_node]) if isinstance(n, Load)]
+            unstored = {earlier.tensor.name for _, earlier, _, _ in pending}
+            stale = (x for x in loads if x.tensor.name in unstored)
+            if not ordered and any(self._key(x, item) not in self._known for x in stale):
+                flush()
+            self._values = {}
+            for node in walk(store.roots):
+                self._values[node] = self._value(node, item)
+            if item.folds and lanes > 1:
+                self._values[store.value] = self._fold(store)
+            for node in walk([value_node]):
+                if node not in self._values:
+                    self._values[node] = self._value(node, item)
+            value = self._values[value_node]
+            pending.append((item, store, self._values, value))
+            name = store.tensor.name
+            self._known = {k: v for k, v in self._known.items() if k[:2] != ("load", name)}
+            if not store.when and not item.atomic:
+                self._known[self._key(Load(store.tensor, store.point), item)] = value
+        flush()
+
+    @staticmethod
+    def _stored_value(item: Item, store: Store) -> Expr:
+        dtype = store.tensor.dtype
+        if not store.combine or item.atomic:
+            return cast(store.value, dtype)
+        before = cast(Load(store.tensor, store.point), store.value.dtype)
+        return cast(call(store.combine, before, store.value), dtype)
+
+    def _fold(self, store: Store) -> Value:
+        value, dtype = self._values[store.value], store.value.dtype
+        assert store.combine
+        step = Call(store.combine, (store.value, store.value), dtype)
+        total = Value(scalars.literal(identity(store.combine, dtype), dtype), dtype)
+        for lane in range(self.lanes):
+            combined = scalars.primitive(step, [total.text, self.lane(value, lane)])
+            if store.when:
+                combined = (
+                    f"{self.lane(self._values[store.when], lane)} ? ({combined}) : {total.text}"
+                )
+            total = self.scalar(combined, dtype)
+        return total
+
+    def _key(self, node: Expr, item: Item) -> tuple[object, ...]:
+        if isinstance(node, Load):
+            address = ravel(node.point, node.tensor.shape).substitute(item.binding)
+            guard = tighten(index.substitute(item.binding) for index in node.guard)
+            # Data subscripts are told apart by the item that computed them.
+            own = item if data_values([address]) else None
+            return "load", node.tensor.name, address, guard, own
+        if isinstance(node, Call):
+            return node.function, node.dtype, *(self._values[arg] for arg in node.args)
+        assert isinstance(node, Coordinate)
+        return "index", node.dtype, node.index.substitute(item.binding), item
+
+    def _value(self, node: Expr, item: Item) -> Value:
+        if isinstance(node, Const):
+            return Value(scalars.literal(node.value, node.dtype), node.dtype)
+        key = self._key(node, item)
+        if key not in self._known:
+            self._known[key] = self._compute(node, item)
+        return self._known[key]
+
+    def _compute(self, node: Load | Call | Coordinate, item: Item) -> Value:
+        if isinstance(node, Call):
+            args = [self._values[arg] for arg in node.args]
+            if any(arg.vector for arg in args):
+                return self.vector_call(node, args)
+            return self.scalar(scalars.primitive(node, [arg.text for arg in args]), node.dtype)
+        if isinstance(node, Coordinate):
+            index, ctype = node.index.substitute(item.binding), scalars.value_type(node.dtype)
+            if not self._varies([index]):
+                return self.scalar(self._text(index, 0), node.dtype)
+            lanes = [f"({ctype})({self._text(index, lane)})" for lane in range(self.lanes)]
+            return self.vector_of(lanes, node.dtype)
+        pieces = self._pieces(node.tensor, node.point, node.guard, item, item.width(node))
+        if len(pieces) * pieces[0].width > 1:
+            return self.vector_load(node.tensor, pieces)
+        return self.scalar(scalars.from_memory(element(pieces[0]), node.dtype), node.dtype)
+
+    def _store(self, item: Item, store: Store, value: Value) -> None:
+        folded = item.folds and self.lanes > 1  # `when` has been applied lane by lane
+        when = self._values[store.when] if store.when and not folded else None
+        spread = value.vector or bool(when and when.vector)
+        pieces = self._pieces(store.tensor, store.point, (), item, item.write_width, when, spread)
+        if item.atomic:
+            for piece in self._pieces(store.tensor, store.point, (), item, 1, when, True):
+                self.atomic(store, piece, self.lane(value, piece.lane))
+        elif len(pieces) * pieces[0].width > 1:
+            self.vector_store(store.tensor, pieces, value)
+        else:
+            stored = scalars.to_memory(value.text, store.tensor.dtype)
+            self.out.add(guarded_line(pieces[0], f"*{pieces[0].pointer} = {stored};"))
+
+    def _pieces(
+        self, tensor: Tensor, point: Sequence[Index], guard: Guard, item: Item, width: int,
+        when: Value | None = None, spread: bool = False,
+    ) -> list[Piece]:  # fmt: skip
+        address = ravel(point, tensor.shape).substitute(item.binding)
+        guard = tighten(index.substitute(item.binding) for index in guard)
+        width = min(width, self.lanes)
+        count = self.lanes if width > 1 or spread or self._varies([address, *guard]) else 1
+        pieces = []
+        for lane in range(0, count, width):
+            tests = [self._test(guard, lane), self.lane(when, lane) if when else ""]
+            offset = self._text(address, lane)
+            pointer = f"AT({self.names[tensor.name]}, {offset}, {width})"
+            aligned = self._on_lane(address, lane) % width == Index()
+            pieces.append(Piece(lane, width, pointer, " && ".join(filter(None, tests)), aligned))
+        return pieces
+
+    def _varies(self, indices: Iterable[Index]) -> bool:
+        return self.lanes > 1 and any(LANE in index.loops for index in indices)
+
+    def _on_lane(self, index: Index, lane: int | None) -> Index:
+        return (
+            index if lane is None or self.lanes == 1 else index.substitute({LANE: constant(lane)})
+        )
+
+    def _text(self, index: Index, lane: int | None) -> str:
+        def leaf(atom: Var | Data) -> str:
+            if isinstance(atom, Var):
+                return atom.name
+            return f"clamp({self.lane(self._values[atom.value], lane or 0)}, {atom.extent})"
+
+        return scalars.index_text(self._on_lane(index, lane), leaf)
+
+    def _test(self, guard: Guard, lane: int | None = None) -> str:
+        kept = tighten(self._on_lane(index, lane) for index in guard)
+        return " && ".join(f"{self._text(index, lane)} >= 0" for index in kept)
+
+
+def element(piece: Piece) -> str:
+    """The stored element under a piece of width 1, or zero outside its guard."""
+    return f"({piece.condition} ? *{piece.pointer} : 0)" if piece.condition else f"*{piece.pointer}"
+
+
+def guarded_line(piece: Piece, line: str) -> str:
+    return f"if ({piece.condition}) {line}" if piece.condition else line
+
+
+def _refuse_mixed_chains(runs: list[list[Item]]) -> None:
+    """Where the loop carries a dependence, a group's vector work runs before its tail work."""
+    written: set[tuple[str, Index]] = set()
+    for items in runs:
+        for item in items:
+            for load in item.store.loads():
+                address = ravel(load.point, load.tensor.shape).substitute(item.binding)
+                if LANE in address.loops and (load.tensor.name, address) in written:
+                    raise UnsupportedError(
+                        f"no code can be made for {item.label}: it shares a vector loop that "
+                        "carries a dependence with a producer of other bounds"
+                    )
+        for item in items:
+            store = item.store
+            address = ravel(store.point, store.tensor.shape).substitute(item.binding)
+            written.add((store.tensor.name, address))

@@ -1,0 +1,188 @@
+"""Vectors in C: GCC's and Clang's vector types, with the plan's own lanes and widths."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from akgfix.codegen import scalars
+from akgfix.codegen.body import BodyPrinter, Lines, Piece, Value, element, guarded_line
+from akgfix.ir.dtypes import BOOL, FLOAT32, DType
+from akgfix.ir.expr import Call
+from akgfix.ir.graph import Tensor
+
+# Past this size compilers take comparisons apart into one line of code per lane.
+_LARGEST_MASK = 64
+_LIBRARY = frozenset("exp expm1 log erf sin cos tanh asin acos atan asinh acosh pow atan2".split())  # noqa: SIM905
+
+
+class CPrinter(BodyPrinter):
+    def __init__(self, out: Lines, names: Mapping[str, str], aligned: bool) -> None:
+        super().__init__(out, names, aligned)
+        self.typedefs: dict[str, str] = {}
+        self.streamed: frozenset[str] = frozenset()  # written past the caches
+
+    def type(self, ctype: str, size: int, lanes: int = 0) -> str:
+        lanes = lanes or self.lanes
+        name = f"{ctype.removesuffix('_t')}x{lanes}"
+        self.typedefs[name] = f"VECTOR({ctype}, {name}, {size * lanes})"
+        return name
+
+    def _values_type(self, dtype: DType) -> str:
+        return self.type(scalars.value_type(dtype), _size(dtype))
+
+    def _mask_type(self, size: int) -> str:
+        return self.type(f"int{8 * size}_t", size)
+
+    def _define(self, text: str, dtype: DType, mask_size: int = 0) -> Value:
+        name = self.fresh()
+        ctype = self._mask_type(mask_size) if mask_size else self._values_type(dtype)
+        self.out.add(f"const {ctype} {name} = {text};")
+        return Value(name, dtype, True, mask_size)
+
+    def lane(self, value: Value, number: int | str) -> str:
+        if value.mask_size:
+            return f"({value.text}[{number}] & 1)"
+        return f"{value.text}[{number}]" if value.vector else value.text
+
+    def vector_of(self, lanes: Sequence[str], dtype: DType) -> Value:
+        return self._define(f"{{{', '.join(lanes)}}}", dtype)
+
+    def _spread(self, value: Value) -> str:
+        """A number on every lane. Subtracting zero changes nothing, not even -0.0."""
+        return (
+            value.text
+            if value.vector
+            else f"({value.text} - ({self._values_type(value.dtype)}){{0}})"
+        )
+
+    def _mask(self, value: Value, size: int) -> str:
+        if not value.vector:
+            return f"(({self._mask_type(size)}){{0}} - (int{8 * size}_t){value.text})"
+        if value.mask_size == size:
+            return value.text
+        return f"CONVERT({value.text}, {self._mask_type(size)})"
+
+    def vector_call(self, node: Call, args: Sequence[Value]) -> Value:
+        dtype, function = node.dtype, node.function
+        if function in _LIBRARY and dtype.is_float and self.lanes * _size(dtype) >= 16:
+            name = self.fresh()
+            operands = [self._define(self._spread(a), dtype) if not a.vector else a for a in args]
+            self.out.add(f"{self._values_type(dtype)} {name};")
+            names = ", ".join(a.text for a in operands)
+            routine = function + "f" * (dtype.size < 8)
+            self.out.add(f"MATH{len(args)}({routine}, {_size(dtype)}, {name}, {names});")
+            return self._rounded(Value(name, dtype, True))
+        if result := self._whole(node, args):
+            return result if function in scalars.EXACT else self._rounded(result)
+        name, size = self.fresh(), 1 if dtype == BOOL else 0
+        self.out.add(f"{self._mask_type(1) if size else self._values_type(dtype)} {name};")
+        text = scalars.primitive(node, [self.lane(arg, "l") for arg in args])
+        self.out.add(f"EACH(l, {self.lanes}) {name}[l] = {f'-({text})' if size else text};")
+        return Value(name, dtype, True, size)
+
+    def _whole(self, node: Call, args: Sequence[Value]) -> Value | None:
+        """The call as operations on whole vectors, where C has them."""
+        function, dtype, source = node.function, node.dtype, args[-1].dtype
+        size = _size(source)
+        if source == BOOL:
+            return self._on_masks(node, args)
+        a, b, ctype = self._spread(args[0]), self._spread(args[-1]), self._values_type(source)
+        if function == "cast" and dtype != BOOL:
+            if source.is_float and dtype.kind == "uint":
+                return None
+            return self._define(f"CONVERT({a}, {self._values_type(dtype)})", dtype)
+        if function in scalars.ARITHMETIC or (function == "div" and dtype.is_float):
+            return self._define(f"{a} {scalars.ARITHMETIC.get(function, '/')} {b}", dtype)
+        if function == "neg":
+            return self._define(f"-{a}", dtype)
+        bits = self._mask_type(size)
+        if function == "abs" and dtype.is_float:
+            return self._define(f"({ctype})(({bits}){a} & INT{8 * size}_MAX)", dtype)
+        if size * self.lanes > _LARGEST_MASK:
+            return None
+        if function == "cast":
+            return self._define(f"({bits})({a} != 0)", BOOL, size)
+        if function in scalars.COMPARISONS:
+            return self._define(f"({bits})({a} {scalars.COMPARISONS[function]} {b})", BOOL, size)
+        if function in ("max", "min"):
+            test = (
+                f"({a} {'>' if function == 'max' else '<'} {b})"
+                + f" | ({a} != {a})" * dtype.is_float
+            )
+            return self._define(f"BLEND({ctype}, {bits}, {test}, {a}, {b})", dtype)
+        if function == "select":
+            test, then = self._mask(args[0], size), self._spread(args[1])
+            return self._define(f"BLEND({ctype}, {bits}, {test}, {then}, {b})", dtype)
+        return None
+
+    def _on_masks(self, node: Call, args: Sequence[Value]) -> Value | None:
+        size = max(arg.mask_size for arg in args)
+        if node.function == "cast":
+            ones = f"-{self._mask(args[0], _size(node.dtype))}"
+            return self._define(f"CONVERT({ones}, {self._values_type(node.dtype)})", node.dtype)
+        if node.function == "not":
+            return self._define(f"~{args[0].text}", BOOL, size)
+        if node.function in ("and", "or"):
+            symbol = " & " if node.function == "and" else " | "
+            return self._define(symbol.join(self._mask(arg, size) for arg in args), BOOL, size)
+        return None
+
+    def _rounded(self, value: Value) -> Value:
+        if not scalars.is_half(value.dtype):
+            return value
+        return self._decoded(self._encoded(value), value.dtype)
+
+    def _encoded(self, value: Value) -> str:
+        """A variable with the lanes as memory holds them."""
+        dtype, name = value.dtype, self.fresh()
+        ctype = self.type(scalars.memory_type(dtype), dtype.size)
+        if scalars.is_half(dtype):
+            source = value if value.vector else self._define(self._spread(value), FLOAT32)
+            self.out.add(f"{ctype} {name}; encode_{dtype}(&{name}, &{source.text}, {self.lanes});")
+        else:
+            text = f"({ctype})-{self._mask(value, 1)}" if dtype == BOOL else self._spread(value)
+            self.out.add(f"const {ctype} {name} = {text};")
+        return name
+
+    def _decoded(self, stored: str, dtype: DType) -> Value:
+        if dtype == BOOL:
+            return self._define(f"({self._mask_type(1)})({stored} != 0)", BOOL, 1)
+        if not scalars.is_half(dtype):
+            return Value(stored, dtype, True)
+        name = self.fresh()
+        self.out.add(
+            f"{self._values_type(dtype)} {name}; decode_{dtype}(&{name}, &{stored}, {self.lanes});"
+        )
+        return Value(name, dtype, True)
+
+    def vector_load(self, tensor: Tensor, pieces: Sequence[Piece]) -> Value:
+        dtype, name, width = tensor.dtype, self.fresh(), pieces[0].width
+        whole, part = (self.type(scalars.memory_type(dtype), dtype.size, n) for n in (0, width))
+        if width == 1:
+            self.out.add(f"const {whole} {name} = {{{', '.join(map(element, pieces))}}};")
+        elif len(pieces) == 1 and not pieces[0].condition:
+            self.out.add(f"const {whole} {name} = *(const {part} *){pieces[0].pointer};")
+        else:
+            self.out.add(f"{whole} {name} = {{0}};")
+            for n, piece in enumerate(pieces):
+                move = f"(({part} *)&{name})[{n}] = *(const {part} *){piece.pointer};"
+                self.out.add(guarded_line(piece, move))
+        return self._decoded(name, dtype)
+
+    def vector_store(self, tensor: Tensor, pieces: Sequence[Piece], value: Value) -> None:
+        dtype, stored = tensor.dtype, self._encoded(value)
+        for n, piece in enumerate(pieces):
+            part = self.type(scalars.memory_type(dtype), dtype.size, piece.width)
+            source = stored if len(pieces) == 1 else f"((const {part} *)&{stored})[{n}]"
+            if piece.width == 1:
+                line = f"*{piece.pointer} = {stored}[{n}];"
+            elif tensor.name in self.streamed and piece.aligned:
+                line = f"STREAM({part}, {piece.pointer}, {source});"
+            else:
+                line = f"*({part} *){piece.pointer} = {source};"
+            self.out.add(guarded_line(piece, line))
+
+
+def _size(dtype: DType) -> int:
+    """Bytes per lane while a value is computed."""
+    return FLOAT32.size if scalars.is_half(dtype) else dtype.size

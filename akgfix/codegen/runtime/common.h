@@ -1,0 +1,82 @@
+/* Shared by C and CUDA. The including file defines INLINE, index_t, uindex_t and ALIGNED. */
+
+#define min(a, b) ((a) < (b) ? (a) : (b))
+#define max(a, b) ((a) > (b) ? (a) : (b))
+#define floord floor_div
+#define udiv(a, k) ((index_t)((uindex_t)(a) / (k)))
+#define umod(a, k) ((index_t)((uindex_t)(a) % (k)))
+
+INLINE index_t floor_div(index_t a, index_t k) { return a / k - (a % k < 0); }
+INLINE index_t floor_mod(index_t a, index_t k) { return a % k + (a % k < 0) * k; }
+INLINE index_t clamp(int64_t i, int64_t extent) { return i < 0 ? 0 : i < extent ? i : extent - 1; }
+
+/* Integer division never traps: dividing by zero gives zero, as in NumPy. */
+INLINE int64_t int_div(int64_t a, int64_t b) {
+  return b == 0 ? 0 : b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b;
+}
+INLINE int64_t int_mod(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
+INLINE int64_t int_floordiv(int64_t a, int64_t b) {
+  return int_div(a, b) - (int_mod(a, b) != 0 && (a < 0) != (b < 0));
+}
+INLINE uint64_t uint_div(uint64_t a, uint64_t b) { return b ? a / b : 0; }
+INLINE uint64_t uint_mod(uint64_t a, uint64_t b) { return b ? a % b : 0; }
+INLINE uint64_t uint_pow(uint64_t base, uint64_t exponent) {
+  uint64_t result = 1;
+  for (; exponent; exponent >>= 1, base *= base) result *= exponent & 1 ? base : 1;
+  return result;
+}
+INLINE int64_t int_pow(int64_t base, int64_t exponent) {
+  if (exponent >= 0) return (int64_t)uint_pow(base, exponent);
+  return base == 1 || base == -1 ? (exponent & 1 ? base : 1) : 0;
+}
+
+INLINE uint32_t bits_of(float x) { uint32_t u; memcpy(&u, &x, 4); return u; }
+INLINE float float_of(uint32_t u) { float x; memcpy(&x, &u, 4); return x; }
+
+INLINE float from_bfloat16(uint16_t h) { return float_of((uint32_t)h << 16); }
+INLINE uint16_t to_bfloat16(float x) {
+  const uint32_t u = bits_of(x);
+  return x != x ? 0x7fc0 : (u + 0x7fff + (u >> 16 & 1)) >> 16;
+}
+
+#if defined(__CUDA_ARCH__)
+INLINE float from_float16(uint16_t h) {
+  float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(h)); return x;
+}
+INLINE uint16_t to_float16(float x) {
+  uint16_t h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x)); return h;
+}
+#elif defined(__FLT16_MAX__) && !defined(__cplusplus) && !defined(AKGFIX_PORTABLE)
+INLINE float from_float16(uint16_t h) { _Float16 x; memcpy(&x, &h, 2); return x; }
+INLINE uint16_t to_float16(float x) { _Float16 y = x; uint16_t h; memcpy(&h, &y, 2); return h; }
+#else
+INLINE float from_float16(uint16_t h) {
+  const uint32_t rest = (uint32_t)(h & 0x7fff) << 13;
+  const float x = rest >= 0x7c00u << 13 ? float_of(rest | 0x7f800000) : float_of(rest) * 0x1p112f;
+  return h & 0x8000 ? -x : x;
+}
+INLINE uint16_t to_float16(float x) {
+  const uint32_t u = bits_of(x) & 0x7fffffff, sign = bits_of(x) >> 16 & 0x8000;
+  if (u >= 0x47800000) return sign | (x != x ? 0x7e00 : 0x7c00);
+  /* Adding a half leaves exactly the bits of a subnormal, rounded by the hardware. */
+  if (u < 0x38800000) return sign | (bits_of(float_of(u) + 0.5f) - bits_of(0.5f));
+  return sign | (u - 0x38000000 + 0xfff + (u >> 13 & 1)) >> 13;
+}
+#endif
+
+/* AT(buffer, offset, width) points at `width` elements. A checked build tests every access. */
+#ifdef AKGFIX_CHECK
+#include <stdio.h>
+#include <unistd.h>
+static __attribute__((noinline, noreturn)) void fault(const char *buffer, int64_t at, int width) {
+  fprintf(stderr, "fault %s %lld %d\n", buffer, (long long)at, width);
+  _exit(70);
+}
+INLINE int64_t checked(const char *buffer, int64_t size, int64_t at, int width) {
+  if (at < 0 || at + width > size || (ALIGNED && at % width)) fault(buffer, at, width);
+  return at;
+}
+#define AT(buffer, at, width) (buffer + checked(#buffer, buffer##_size, at, width))
+#else
+#define AT(buffer, at, width) (buffer + (at))
+#endif

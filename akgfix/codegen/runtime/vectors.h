@@ -1,0 +1,71 @@
+/* Vector types may lie anywhere and alias anything; the plan says where they are aligned. */
+#define VECTOR(element, name, bytes) \
+  typedef element name __attribute__((vector_size(bytes), aligned(1), may_alias));
+#define CONVERT __builtin_convertvector
+#define EACH(i, n) for (int i = 0; i < (n); ++i)
+#define BLEND(type, bits, mask, a, b) (type)(((bits)(mask) & (bits)(a)) | (~(bits)(mask) & (bits)(b)))
+
+VECTOR(float, f32x4, 16) VECTOR(float, f32x8, 32) VECTOR(double, f64x2, 16) VECTOR(double, f64x4, 32)
+VECTOR(short, i16x8, 16) VECTOR(long long, i64x2, 16) VECTOR(long long, i64x4, 32)
+
+#if defined(__x86_64__) && !defined(__clang__) && !defined(AKGFIX_PORTABLE)
+#define X86_BUILTINS
+#endif
+
+INLINE void decode_bfloat16(void *to, const void *from, int n) {
+  EACH(i, n) ((float *)to)[i] = from_bfloat16(((const uint16_t *)from)[i]);
+}
+INLINE void encode_bfloat16(void *to, const void *from, int n) {
+  EACH(i, n) ((uint16_t *)to)[i] = to_bfloat16(((const float *)from)[i]);
+}
+INLINE void decode_float16(void *to, const void *from, int n) {
+#if defined(X86_BUILTINS) && defined(__F16C__)
+  EACH(i, n / 8) ((f32x8 *)to)[i] = __builtin_ia32_vcvtph2ps256(((const i16x8 *)from)[i]);
+  if (n >= 8) return;
+#endif
+  EACH(i, n) ((float *)to)[i] = from_float16(((const uint16_t *)from)[i]);
+}
+INLINE void encode_float16(void *to, const void *from, int n) {
+#if defined(X86_BUILTINS) && defined(__F16C__)
+  EACH(i, n / 8) ((i16x8 *)to)[i] = __builtin_ia32_vcvtps2ph256(((const f32x8 *)from)[i], 0);
+  if (n >= 8) return;
+#endif
+  EACH(i, n) ((uint16_t *)to)[i] = to_float16(((const float *)from)[i]);
+}
+
+/* A result larger than the caches is written around them, which saves reading it first. */
+#if defined(X86_BUILTINS) && defined(__AVX__)
+INLINE void stream(void *to, const void *from, int bytes) {
+  if (bytes >= 32) EACH(i, bytes / 32) __builtin_ia32_movntdq256((void *)((i64x4 *)to + i), ((const i64x4 *)from)[i]);
+  else if (bytes == 16) __builtin_ia32_movntdq(to, *(const i64x2 *)from);
+  else memcpy(to, from, bytes);
+}
+#define STREAM(type, to, value) stream(to, &(value), sizeof(type))
+#define FENCE() __builtin_ia32_sfence()
+#else
+#define STREAM(type, to, value) (*(type *)(to) = (value))
+#define FENCE()
+#endif
+
+/* Vector math from glibc's libmvec (-DAKGFIX_LIBMVEC -lmvec), and otherwise lane by lane. */
+#if defined(AKGFIX_LIBMVEC) && defined(__AVX2__)
+#define NARROW_4 f32x4
+#define NARROW_8 f64x2
+#define WIDE_4 f32x8
+#define WIDE_8 f64x4
+#define NARROW_NAME_4(arguments, f) _ZGVbN4##arguments##_##f
+#define NARROW_NAME_8(arguments, f) _ZGVbN2##arguments##_##f
+#define WIDE_NAME_4(arguments, f) _ZGVdN8##arguments##_##f
+#define WIDE_NAME_8(arguments, f) _ZGVdN4##arguments##_##f
+#define APPLY1(type, f, r, a) { extern __attribute__((const)) type f(type); \
+  EACH(i, (int)(sizeof r / sizeof(type))) ((type *)&r)[i] = f(((const type *)&a)[i]); }
+#define APPLY2(type, f, r, a, b) { extern __attribute__((const)) type f(type, type); \
+  EACH(i, (int)(sizeof r / sizeof(type))) ((type *)&r)[i] = f(((const type *)&a)[i], ((const type *)&b)[i]); }
+#define MATH1(f, size, r, a) if (sizeof r >= 32) APPLY1(WIDE_##size, WIDE_NAME_##size(v, f), r, a) \
+  else APPLY1(NARROW_##size, NARROW_NAME_##size(v, f), r, a)
+#define MATH2(f, size, r, a, b) if (sizeof r >= 32) APPLY2(WIDE_##size, WIDE_NAME_##size(vv, f), r, a, b) \
+  else APPLY2(NARROW_##size, NARROW_NAME_##size(vv, f), r, a, b)
+#else
+#define MATH1(f, size, r, a) EACH(i, (int)(sizeof r / size)) r[i] = f(a[i])
+#define MATH2(f, size, r, a, b) EACH(i, (int)(sizeof r / size)) r[i] = f(a[i], b[i])
+#endif

@@ -1,0 +1,124 @@
+"""Types, literals and primitives on single values, in the syntax that C and CUDA share.
+
+A 16-bit float is stored as uint16_t and computed as float, rounded after every operation.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+from akgfix.ir.arrays import np
+from akgfix.ir.dtypes import BOOL, DType
+from akgfix.ir.expr import Call
+from akgfix.ir.index import Data, Div, Index, Mod, Var
+from akgfix.ops.meaning import converted
+
+ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
+COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+EXACT = frozenset(["neg", "abs", "max", "min", "select", "floor", "round", "mod"])
+
+
+def is_half(dtype: DType) -> bool:
+    return dtype.is_float and dtype.size == 2
+
+
+def value_type(dtype: DType) -> str:
+    if dtype.is_float:
+        return "double" if dtype.size == 8 else "float"
+    return "uint8_t" if dtype == BOOL else f"{dtype.name}_t"
+
+
+def memory_type(dtype: DType) -> str:
+    return "uint16_t" if is_half(dtype) else value_type(dtype)
+
+
+def from_memory(text: str, dtype: DType) -> str:
+    return (
+        f"from_{dtype}({text})" if is_half(dtype) else f"({text} != 0)" if dtype == BOOL else text
+    )
+
+
+def to_memory(text: str, dtype: DType) -> str:
+    return f"to_{dtype}({text})" if is_half(dtype) else text
+
+
+def literal(value: float, dtype: DType) -> str:
+    with np.errstate(all="ignore"):
+        exact = converted(np.array(value), dtype)
+    if not dtype.is_float:
+        number = int(exact)
+        if abs(number) < 1 << 31:
+            return f"({value_type(dtype)}){number}"
+        return f"({value_type(dtype)}){number % (1 << 64)}ull"
+    real = float(exact)
+    if not math.isfinite(real):
+        return f"({value_type(dtype)})" + ("NAN" if real != real else "-" * (real < 0) + "INFINITY")
+    return f"({real!r}{'f' * (dtype.size < 8)})"
+
+
+def index_text(index: Index, leaf: Callable[[Var | Data], str]) -> str:
+    text = ""
+    for atom, scale in index.terms:
+        if isinstance(atom, Div | Mod):
+            # Division of what cannot be negative needs no correction, and is cheaper.
+            name = ("u" if atom.inner.low >= 0 else "floor_") + type(atom).__name__.lower()
+            term = f"{name}({index_text(atom.inner, leaf)}, {atom.divisor})"
+        else:
+            term = leaf(atom)
+        text += f" {'-' if scale < 0 else '+'} " + (
+            term if abs(scale) == 1 else f"{abs(scale)} * {term}"
+        )
+    if index.const or not text:
+        text += f" {'-' if index.const < 0 else '+'} {abs(index.const)}"
+    return text[3:] if text[1] == "+" else "-" + text[3:]
+
+
+def primitive(node: Call, args: Sequence[str]) -> str:
+    """The value of a call, rounded or wrapped to its dtype."""
+    text = _unrounded(node, args)
+    if is_half(node.dtype) and node.function not in EXACT:
+        return from_memory(to_memory(text, node.dtype), node.dtype)
+    return text
+
+
+def _unrounded(node: Call, args: Sequence[str]) -> str:
+    function, dtype, source = node.function, node.dtype, node.args[-1].dtype
+    a, b = args[0], args[-1]
+    ctype, suffix = value_type(dtype), "f" * (dtype.size < 8)
+    if function == "select":
+        return f"{a} ? {args[1]} : {b}"
+    if function == "cast":
+        if dtype == BOOL:
+            return f"{a} != 0"
+        # A negative float has no unsigned value in C. Go through int64, as NumPy does.
+        wraps = source.is_float and dtype.kind == "uint" and dtype.size < 8
+        return f"({ctype}){'(int64_t)' * wraps}{a}"
+    if function in COMPARISONS:
+        return f"{a} {COMPARISONS[function]} {b}"
+    if function == "not":
+        return f"!{a}"
+    if dtype == BOOL:
+        return f"{a} {'&' if function in ('and', 'mul', 'min') else '|'} {b}"
+    if function in ("max", "min"):
+        keeps_nan = f" || {a} != {a}" * dtype.is_float
+        return f"({a} {'>' if function == 'max' else '<'} {b}{keeps_nan}) ? {a} : {b}"
+    if dtype.is_float:
+        if function in (*ARITHMETIC, "div"):
+            return f"{a} {ARITHMETIC.get(function, '/')} {b}"
+        name = {"abs": "fabs", "mod": "fmod"}.get(function, function)
+        return f"-{a}" if function == "neg" else f"{name}{suffix}({', '.join(args)})"
+    unsigned = "(uint64_t)" if dtype.size == 8 else "(uint32_t)"  # where overflow wraps
+    if function in ARITHMETIC:
+        return f"({ctype})({unsigned}{a} {ARITHMETIC[function]} {unsigned}{b})"
+    if function in ("neg", "abs"):
+        negated = f"({ctype})(0 - {unsigned}{a})"
+        return (
+            negated
+            if function == "neg"
+            else f"{a} > 0 ? {a} : {negated}"
+            if dtype.kind == "int"
+            else a
+        )
+    name = "div" if (function, dtype.kind) == ("floordiv", "uint") else function
+    return f"({ctype}){dtype.kind}_{name}({a}, {b})"

@@ -1,0 +1,69 @@
+"""A kernel's arguments in .npz files, keyed by tensor name."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from collections.abc import Mapping
+
+from akgfix.formats.files import StrPath, write_atomically
+from akgfix.ir.arrays import Array, np
+from akgfix.ir.errors import InvalidError, located, require, suggestion
+from akgfix.ir.graph import Kernel, Tensor
+
+
+def read_arrays(path: StrPath, kernel: Kernel) -> dict[str, Array]:
+    with located(str(path)):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+                arrays = dict.fromkeys(members)
+                for tensor in kernel.inputs:
+                    if tensor.name in members:
+                        member = archive.getinfo(members[tensor.name])
+                        fits = member.file_size <= 16 * tensor.size + (1 << 20)
+                        require(fits, f"array {tensor.name} is far larger than {tensor}")
+                        with archive.open(member) as file:
+                            arrays[tensor.name] = np.lib.format.read_array(file, allow_pickle=False)
+        except InvalidError:
+            raise
+        except OSError as error:
+            raise InvalidError(f"cannot read it: {error.strerror or error}") from None
+        except Exception as error:  # zipfile, zlib and NumPy raise a dozen kinds
+            raise InvalidError(f"it is no readable .npz file ({error})") from None
+        return checked_inputs(kernel, arrays)
+
+
+def checked_inputs(kernel: Kernel, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """An array of the declared shape and dtype for every input. Other arrays are ignored."""
+    inputs = {}
+    for tensor in kernel.inputs:
+        if tensor.name not in arrays:
+            hint = suggestion(tensor.name, arrays.keys() - {t.name for t in kernel.inputs})
+            raise InvalidError(f"there is no array for the input {tensor}{hint}")
+        inputs[tensor.name] = _checked(tensor, np.asarray(arrays[tensor.name]))
+    return inputs
+
+
+def _checked(tensor: Tensor, array: Array) -> Array:
+    dtype = tensor.dtype.numpy
+    if tensor.dtype.name == "bfloat16":
+        # NumPy saves bfloat16 as two raw bytes. float32 is taken too, and rounded.
+        if array.dtype.kind == "V" and array.dtype.itemsize == 2:
+            array = array.view(dtype)
+        elif array.dtype == np.float32:
+            array = array.astype(dtype)
+    if array.dtype.newbyteorder("=") != dtype or (array.shape or (1,)) != tensor.shape:
+        found = f"{array.dtype}{list(array.shape)}"
+        raise InvalidError(f"array {tensor.name} is {found}, but the kernel takes {tensor}")
+    return array.astype(dtype, copy=False).reshape(tensor.shape)
+
+
+def write_arrays(path: StrPath, arrays: Mapping[str, Array]) -> None:
+    # Not numpy.savez, whose own keywords collide with tensors named `file` or `allow_pickle`.
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, np.ascontiguousarray(array), allow_pickle=False)
+    write_atomically(path, data.getvalue())

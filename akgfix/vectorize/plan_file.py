@@ -1,0 +1,161 @@
+"""Plans as JSON, for a user to edit and for `verify --plan` to judge.
+
+Reading checks only that a plan is about this kernel and can be understood. Whether it is right
+is the prover's question.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from akgfix.ir.errors import InvalidError, UnsupportedError, brief, located, require
+from akgfix.ir.index import Index, constant
+from akgfix.ir.targets import Target
+from akgfix.poly.program import Statement
+from akgfix.poly.schedule import Schedule, is_rectangular, schedule_with
+from akgfix.poly.tree import Band, Branch, Leaf, Member, Node, kind, paths
+from akgfix.vectorize.plan import Decision, Plan
+
+VERSION = 1
+_MOST_LANES = 1024
+
+
+def plan_text(plan: Plan, kernel: str) -> str:
+    text = json.dumps(write_plan(plan, kernel), indent=1, ensure_ascii=False)
+    # An access to a line. Line breaks cannot occur inside a JSON string.
+    return re.sub(r'\{\n\s+("tensor": .*)\n\s+(.*)\n\s+(.*)\n\s+\}', r"{\1 \2 \3}", text) + "\n"
+
+
+def write_plan(plan: Plan, kernel: str) -> dict[str, Any]:
+    statements = []
+    for statement in plan.program.statements:
+        decision = plan.decisions[statement.name]
+        accesses = zip(statement.accesses, decision.widths, strict=True)
+        statements.append(
+            {
+                "name": statement.name,
+                "axis": decision.axis_name,
+                "lanes": decision.lanes,
+                "start": decision.start,
+                "tail": "scalar" if decision.runs_tail else "none",
+                "reassociates": decision.reassociates,
+                "accesses": [
+                    {"tensor": a.tensor.name, "mode": a.mode, "width": w} for a, w in accesses
+                ],
+            }
+        )
+    head = {"plan": VERSION, "kernel": kernel, "target": plan.target.name}
+    return head | {"statements": statements, "tree": _write_tree(plan.root)}
+
+
+def _write_tree(node: Node) -> Any:
+    if isinstance(node, Leaf):
+        return node.statement
+    if isinstance(node, Branch):
+        return {kind(node): [_write_tree(child) for child in node.children]}
+    members = [
+        {
+            "loop": {name: str(v) if v.terms else v.const for name, v in member.values.items()},
+            "coincident": member.coincident,
+        }
+        for member in node.members
+    ]
+    return {"band": members, "permutable": node.permutable, "child": _write_tree(node.child)}
+
+
+def read_plan(document: Any, schedule: Schedule, target: Target) -> Plan:
+    """A plan for the program of `schedule`, whose tree serves if the document has none."""
+    require(isinstance(document, dict) and "plan" in document, "it is no plan")
+    if document["plan"] != VERSION:
+        raise UnsupportedError(f"plan version {brief(document['plan'])}; known is {VERSION}")
+    statements = schedule.program.by_name
+    if "tree" in document:
+        with located("tree"):
+            root = _read_tree(document["tree"], statements)
+            require(
+                sorted(root.statements) == sorted(statements),
+                f"it must hold each of {', '.join(statements)} once",
+            )
+            require(is_rectangular(root, statements), "each loop of a statement needs one member")
+        schedule = schedule_with(schedule.program, schedule.dependences, root)
+    entries = _objects(document, "statements")
+    names = [entry.get("name") for entry in entries]
+    require(names == list(statements), f"the kernel's statements are {', '.join(statements)}")
+    around, decisions = dict(paths(schedule.root)), {}
+    for name, entry in zip(statements, entries, strict=True):
+        with located(name):
+            decisions[name] = _read_decision(entry, statements[name], around[name])
+    return Plan(schedule, target, decisions)
+
+
+def _objects(document: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    items = document.get(key)
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise InvalidError(f"{key} must be a list of objects")
+    return items
+
+
+def _count(entry: Mapping[str, Any], key: str, least: int) -> int:
+    value = entry.get(key, least)
+    if type(value) is not int or not least <= value <= _MOST_LANES:
+        raise InvalidError(f"{key} must be an integer from {least} to {_MOST_LANES}")
+    return value
+
+
+def _switch(entry: Mapping[str, Any], key: str) -> bool:
+    require(type(entry.get(key, False)) is bool, f"{key} must be true or false")
+    return bool(entry.get(key))
+
+
+def _read_decision(entry: Any, statement: Statement, members: tuple[Member, ...]) -> Decision:
+    accesses = _objects(entry, "accesses")
+    expected = [(access.tensor.name, access.mode) for access in statement.accesses]
+    if [(access.get("tensor"), access.get("mode")) for access in accesses] != expected:
+        listed = ", ".join(f"{mode} {tensor}" for tensor, mode in expected)
+        raise InvalidError(f"its accesses in this kernel are: {listed}")
+    axis = () if entry.get("axis") is None else tuple(str(entry["axis"]).split("*"))
+    loops = [str(member.values[statement.name]) for member in members]
+    adjacent = any(tuple(loops[n : n + len(axis)]) == axis for n in range(len(loops) + 1))
+    if not adjacent or not set(axis) <= set(statement.extents):
+        own = ", ".join(loop for loop in loops if loop in statement.extents) or "none"
+        raise InvalidError(f"axis {brief(entry['axis'])} is no run of its loops, which are: {own}")
+    lanes = _count(entry, "lanes", 1)
+    require(axis or lanes == 1, f"{lanes} lanes need an axis")
+    require(entry.get("tail", "scalar") in ("scalar", "none"), 'tail must be "scalar" or "none"')
+    return Decision(
+        axis if lanes > 1 else (),
+        lanes,
+        tuple(_count(access, "width", 1) for access in accesses),
+        _switch(entry, "reassociates"),
+        _count(entry, "start", 0),
+        entry.get("tail") != "none",
+    )
+
+
+def _read_tree(node: Any, statements: Mapping[str, Statement]) -> Node:
+    if isinstance(node, str) and node in statements:
+        return Leaf(node)
+    if isinstance(node, dict) and "band" in node:
+        child, members = _read_tree(node.get("child"), statements), []
+        for member in _objects(node, "band"):
+            loops = member.get("loop")
+            require(isinstance(loops, dict), "a band member needs a loop for each statement")
+            values = {s: _read_value(loops.get(s), statements[s]) for s in child.statements}  # type: ignore[union-attr]
+            members.append(Member(values, _switch(member, "coincident")))
+        return Band(tuple(members), _switch(node, "permutable"), child) if members else child
+    for key in ("sequence", "set"):
+        if isinstance(node, dict) and isinstance(node.get(key), list) and node[key]:
+            return Branch(key == "sequence", tuple(_read_tree(c, statements) for c in node[key]))
+    raise InvalidError(f"{brief(node)} is no statement, band, sequence or set")
+
+
+def _read_value(value: Any, statement: Statement) -> Index:
+    if type(value) is int and 0 <= value < 1 << 31:
+        return constant(value)
+    for loop in statement.loops:
+        if loop.name == value:
+            return loop.index
+    raise InvalidError(f"{brief(value)} is neither a loop of {statement.name} nor an iteration")

@@ -1,0 +1,1 @@
+"""Check a plan: prove it with isl, and run it against the NumPy meaning."""

@@ -1,0 +1,65 @@
+"""Run a plan, and compare what it computes with the NumPy meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from akgfix.codegen.c import c_source
+from akgfix.codegen.host import FaultError, run_on_host
+from akgfix.codegen.toolchain import require_compiler
+from akgfix.ir.arrays import Array
+from akgfix.ir.errors import AkgfixError
+from akgfix.ir.graph import Kernel
+from akgfix.ops import observable
+from akgfix.poly.dependences import dependences_of
+from akgfix.poly.resize import tensors_of
+from akgfix.poly.schedule import Schedule
+from akgfix.poly.statements import program_of
+from akgfix.vectorize.plan import Plan
+from akgfix.vectorize.plan_file import read_plan, write_plan
+from akgfix.verify.compare import compare
+from akgfix.verify.inputs import finite_share, sample
+from akgfix.verify.shrink import footprint, shrunk
+from akgfix.verify.verdict import Execution
+
+_OVERDRAFT = 4  # a kernel that cannot shrink enough still runs within this many budgets
+
+
+def run_plan(
+    kernel: Kernel, plan: Plan, inputs: Mapping[str, Array], backend: str
+) -> dict[str, Array]:
+    return run_on_host(c_source(plan, kernel.name), inputs, observable(kernel)).results
+
+
+def transplanted(plan: Plan, kernel: Kernel) -> Plan:
+    """The same tree and decisions, for the same kernel on other shapes."""
+    program = program_of(kernel)
+    blank = Schedule(program, dependences_of(program), plan.root, {})
+    return read_plan(write_plan(plan, kernel.name), blank, plan.target)
+
+
+def execute(kernel: Kernel, plan: Plan, backend: str, seed: int, memory: int) -> Execution:
+    if backend == "none":
+        return Execution("skipped", "the backend is none")
+    small = shrunk(kernel, memory << 20, max(d.lanes for d in plan.decisions.values()))
+    if (needed := footprint(small) >> 20) > _OVERDRAFT * memory:
+        return Execution("skipped", f"it needs {needed} MB at its smallest; raise --memory")
+    changed = None
+    if small is not kernel:
+        before, arguments = tensors_of(kernel), (*small.inputs, *small.outputs)
+        changed = {t.name: t.shape for t in arguments if t.shape != before[t.name].shape}
+        try:
+            plan = transplanted(plan, small)
+        except AkgfixError:
+            return Execution("skipped", "the plan does not fit a shrunk shape; raise --memory")
+    try:
+        require_compiler()
+        inputs, expected = sample(small, seed)
+        actual = run_plan(small, plan, inputs, backend)
+    except AkgfixError as error:
+        return Execution("skipped", str(error))
+    except FaultError as fault:
+        return Execution("mismatch", str(fault), None, changed)
+    if mismatch := compare(small, inputs, expected, actual):
+        return Execution("mismatch", str(mismatch), mismatch, changed)
+    return Execution("match", shrunk=changed, finite=finite_share(expected))

@@ -1,0 +1,98 @@
+"""Seeded inputs that suit the operators which read them."""
+
+from __future__ import annotations
+
+import math
+
+from akgfix.ir.arrays import Array, np
+from akgfix.ir.graph import Kernel, Tensor
+from akgfix.ops import OPERATORS
+from akgfix.ops.base import Interval
+from akgfix.ops.meaning import converted, evaluate
+
+_ATTEMPTS = 4
+
+
+def domains(kernel: Kernel) -> dict[str, Interval]:
+    """What each operator asks of its operands, handed back to all that they are computed from."""
+    wanted: dict[str, Interval] = {}
+    for op in reversed(kernel.ops):
+        own = OPERATORS[op.name].domains(op)
+        for position, tensor in enumerate(op.inputs):
+            interval = own.get(position) or wanted.get(op.output.name)
+            if interval and not tensor.is_constant:
+                low, high = wanted.get(tensor.name, interval)
+                narrowed = max(low, interval[0]), min(high, interval[1])
+                if narrowed[0] <= narrowed[1]:
+                    wanted[tensor.name] = narrowed
+    return wanted
+
+
+def accumulators(kernel: Kernel) -> set[str]:
+    """Inputs that AKG only adds to or sets a flag in. The caller must zero them."""
+    adding = {
+        op.output.name
+        for op in kernel.ops
+        if op.attrs.get("enable_atomic_add") or op.name == "ElemAny"
+    }
+    return {
+        op.inputs[0].name for op in kernel.ops if op.is_assignment and op.inputs[1].name in adding
+    }
+
+
+def _draw(tensor: Tensor, interval: Interval | None, rng: np.random.Generator) -> Array:
+    dtype, shape = tensor.dtype, tensor.shape
+    if dtype.kind == "bool":
+        return rng.integers(0, 2, shape, dtype=np.uint8).astype(bool)
+    if dtype.is_integer:
+        low, high = interval or (-20, 20)
+        low = max(math.ceil(low), int(dtype.lowest))
+        high = max(min(math.floor(high), int(dtype.highest)), low)
+        return rng.integers(low, high, shape, dtype=dtype.numpy, endpoint=True)
+    low, high = interval or (-2, 2)
+    parts = (*shape, 2) if dtype.kind == "complex" else shape
+    values = low + (high - low) * rng.random(
+        parts, np.float64 if dtype.real.size == 8 else np.float32
+    )
+    # Some values coincide, so that ties and equalities occur.
+    ties = values.reshape(-1)[::5]
+    ties[:] = np.clip(np.round(ties * 2) / 2, low, high) if values.size > 1 else ties
+    return (
+        values.view(dtype.numpy).reshape(shape)
+        if dtype.kind == "complex"
+        else converted(values, dtype)
+    )
+
+
+def finite_share(results: dict[str, Array]) -> float:
+    """The least share of finite elements in any result."""
+    shares = (np.isfinite(array).mean() for array in results.values() if array.size)
+    return float(min(shares, default=1.0))
+
+
+def sample(kernel: Kernel, seed: int) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Inputs, and the results of the NumPy meaning on them.
+
+    A comparison of NaN with NaN says little. Where the operators' wishes do not avoid it, as in
+    sqrt(a - b), inputs of differing magnitudes are tried, and the best attempt is kept.
+    """
+    rng, wanted, zeroed = np.random.default_rng(seed), domains(kernel), accumulators(kernel)
+    best: tuple[float, dict[str, Array], dict[str, Array]] | None = None
+    for attempt in range(_ATTEMPTS):
+        inputs = {}
+        for tensor in kernel.inputs:
+            interval = wanted.get(tensor.name)
+            if attempt and tensor.dtype.is_float and (not interval or interval == (0.5, 2.0)):
+                scale = 0.5 if attempt == 1 or tensor.size == 1 else rng.choice([0.05, 1.0])
+                interval = (0.5 * scale, scale)
+            inputs[tensor.name] = _draw(tensor, interval, rng)
+            if tensor.name in zeroed:
+                inputs[tensor.name][...] = 0
+        results = evaluate(kernel, inputs)
+        share = finite_share(results)
+        if not best or share > best[0]:
+            best = share, inputs, results
+        if share > 0.95:
+            break
+    assert best
+    return best[1:]
