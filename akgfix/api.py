@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
+from akgfix.akg.model import with_predictions
 from akgfix.formats.builder import Builder as Builder
 from akgfix.formats.files import StrPath, read_bytes, write_atomically
 from akgfix.formats.files import load as load
@@ -23,6 +26,10 @@ from akgfix.render import records, text
 from akgfix.vectorize import analysis
 from akgfix.vectorize.analysis import Analysis as Analysis
 from akgfix.verify.verdict import Verdict as Verdict
+
+if TYPE_CHECKING:
+    from akgfix.akg.audit import Audit
+    from akgfix.debug.fix import Fix
 
 
 def _kernel(kernel: Kernel | StrPath) -> Kernel:
@@ -43,7 +50,7 @@ def analyze(
     kernel: Kernel | StrPath, *, target: str | None = None, policy: str = "per-filter"
 ) -> Analysis:
     """Build the schedule tree, and pick a vector axis for each filter."""
-    return analysis.analyze(_kernel(kernel), target, policy)
+    return with_predictions(analysis.analyze(_kernel(kernel), target, policy))
 
 
 def emit(
@@ -123,6 +130,37 @@ def run(
     return run_plan(kernel, analyze(kernel, target=target).plan, given, backend)
 
 
+def audit(
+    subject: Kernel | StrPath,
+    *,
+    akg: str | None = None,
+    attrs: Mapping[str, Any] | None = None,
+    timeout: int = 120,
+) -> Audit:
+    """What AKG did: from the folder of one dump, or by compiling with the interpreter `akg`."""
+    from akgfix.akg.audit import audit_dump, audit_kernel
+    from akgfix.akg.dump import find_dumps
+    from akgfix.akg.runner import Akg
+
+    if not isinstance(subject, Kernel) and os.path.isdir(subject):
+        found = list(find_dumps(os.fspath(subject)))
+        if len(found) != 1:
+            raise InvalidError(f"{subject}: it holds {len(found)} dumps, and one is needed here")
+        return audit_dump(found[0])
+    kernel, akg = _kernel(subject), akg or os.environ.get("AKGFIX_AKG")
+    if not akg:
+        raise InvalidError("auditing a kernel needs AKG: give --akg PYTHON, or audit a dump folder")
+    return audit_kernel(kernel, Akg(akg, timeout), attrs)
+
+
+def fix(kernel: Kernel | StrPath, *, akg: str | None = None, timeout: int = 120) -> Fix:
+    """Rewrite a kernel so that AKG does better. The result's `kernel` is the one to use."""
+    from akgfix.akg.runner import Akg
+    from akgfix.debug.fix import fix
+
+    return fix(_kernel(kernel), Akg(akg, timeout) if akg else None)
+
+
 def dependence_graph(result: Analysis) -> Any:
     """The statements and their dependences, as a networkx MultiDiGraph."""
     from akgfix.render.graphs import dependence_graph
@@ -130,11 +168,17 @@ def dependence_graph(result: Analysis) -> Any:
     return dependence_graph(result)
 
 
-def to_json(result: Analysis | Verdict) -> dict[str, Any]:
+def _renderable(result: object) -> object:
+    if not isinstance(result, Analysis | Verdict):
+        import_module("akgfix.render.audits")  # registers the other kinds of result
+    return result
+
+
+def to_json(result: Analysis | Verdict | Audit | Fix) -> dict[str, Any]:
     """What `--format json` prints for a result, less the file's name."""
-    return records.record(result)
+    return records.record(_renderable(result))
 
 
-def to_text(result: Analysis | Verdict, *, verbose: bool = False) -> str:
+def to_text(result: Analysis | Verdict | Audit | Fix, *, verbose: bool = False) -> str:
     """What the command prints for a result."""
-    return text.render(result, verbose)
+    return text.render(_renderable(result), verbose)

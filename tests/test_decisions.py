@@ -1,6 +1,7 @@
 """The decision rule against enumeration, and the independence of filters."""
 
 import re
+from dataclasses import replace
 
 import islpy as isl
 import pytest
@@ -129,6 +130,12 @@ def test_segments_recompute_what_they_share():
     p, q = b.op("Neg", total), b.op("Abs", total)
     assert len(akgfix.analyze(b.build(p, q)).filters) == 1
     assert len(akgfix.analyze(b.build(p, q, segments=[[p], [q]])).filters) == 2
+
+
+def test_a_stitch_cuts_the_tree_into_a_sequence():
+    kernel = fixture("softmax")
+    assert akgfix.analyze(kernel).root == "band"
+    assert akgfix.analyze(replace(kernel, stitched=("peak",))).root == "sequence"
 
 
 def test_segments_that_race_are_an_error():

@@ -176,3 +176,10 @@ def test_assignments_take_effect_in_list_order(backend):
     kernel = b.build(*swapped, b.op("Sub", x, old, name="z"))
     out = akgfix.run(kernel, {"x": np.ones(9, "f"), "y": np.full(9, 5, "f")}, backend=backend)
     assert {name: array[0] for name, array in out.items()} == {"x": 5, "y": 1, "z": 6}
+
+
+def test_a_half_sum_behind_a_row_output_keeps_its_precision():
+    b = Builder("k")
+    scale = b.op("Abs", b.input("s", [4, 1], "float16"))
+    terms = b.op("Mul", b.op("Abs", b.input("x", [4, 9000], "float16")), scale)
+    holds(b.build(scale, b.op("ReduceSum", terms, axis=[1])))

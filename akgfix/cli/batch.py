@@ -5,14 +5,15 @@ from __future__ import annotations
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from akgfix.cli.exits import BAD_INPUT, BUG, FINE, bug_message, say
-from akgfix.formats.files import Refusal, Source, kernels_in, sources
+from akgfix.formats.files import Refusal, Source, kernels_in
+from akgfix.formats.files import sources as sources
 from akgfix.ir.errors import AkgfixError, InvalidError
 from akgfix.ir.graph import Kernel
 from akgfix.render import records
@@ -63,7 +64,7 @@ def each_kernel(job: Job, source: Source) -> list[Outcome]:
     ]
 
 
-def _lost(source: Source, code: int | None) -> list[Outcome]:
+def _lost(_subject: object, code: int | None) -> list[Outcome]:
     how = f"signal {-code}" if code and code < 0 else f"status {code}"
     return [_failed(None, f"the worker process ended with {how}")]
 
@@ -87,13 +88,15 @@ def progress(total: int, label: str) -> Iterator[tuple[Callable[[], None], Calla
 
 
 def run_batch(
-    found: Sequence[Source],
-    work: Callable[[Source], list[Outcome]],
+    paths: Sequence[str],
+    subjects: Iterable[Any],
+    work: Callable[[Any], list[Outcome]],
     jobs: int,
     format: str | None,
     collect: Callable[[str, Outcome], None] | None = None,
 ) -> int:
     """Print each outcome in `format`, unless that is None, and give the highest status."""
+    found = list(subjects)  # each has a `path`
     results: Any = (work(source) for source in found)
     if jobs > 1 and len(found) > 1:
         from akgfix.cli.workers import ordered_map
@@ -120,6 +123,8 @@ def run_batch(
                 status, kernels = max(status, outcome.status), kernels + 1
                 tallies.update(outcome.tallies)
             advance()
+    if not kernels:
+        raise InvalidError(f"{', '.join(paths)}: no kernel was found")
     if kernels > 1 or passed_over:
         parts = ", ".join(f"{number:,} {what}" for what, number in tallies.items())
         others = f"; passed over {count(passed_over, 'other file')}" * bool(passed_over)
@@ -127,26 +132,8 @@ def run_batch(
     return status
 
 
-def run_on_kernels(
-    paths: Sequence[str],
-    job: Job,
-    jobs: int,
-    format: str | None,
-    collect: Callable[[str, Outcome], None] | None = None,
-    single: str | None = None,
-) -> int:
-    """`single` names an option that makes sense for one kernel only."""
+def one_source(paths: Sequence[str], needed_by: str) -> Source:
     found = list(sources(paths))
-    if single and (len(found) != 1 or len(kernels_in(found[0])) != 1):
-        raise InvalidError(f"{', '.join(paths)}: {single} needs exactly one kernel")
-    seen: list[str] = []
-
-    def note(place: str, outcome: Outcome) -> None:
-        seen[:] = [place]
-        if collect:
-            collect(place, outcome)
-
-    status = run_batch(found, partial(each_kernel, job), jobs, format, note)
-    if not seen:
-        raise InvalidError(f"{', '.join(paths)}: no kernel was found")
-    return status
+    if len(found) != 1 or len(kernels_in(found[0])) != 1:
+        raise InvalidError(f"{', '.join(paths)}: {needed_by} needs exactly one kernel")
+    return found[0]

@@ -33,9 +33,11 @@ def analyze(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
     from akgfix.cli import batch
     from akgfix.cli.jobs import analyze
 
-    single = "--save-plan" if settings["save_plan"] else None
-    job = partial(analyze, **settings)
-    return batch.run_on_kernels(paths, job, jobs, settings["format"], single=single)
+    found = (
+        [batch.one_source(paths, "--save-plan")] if settings["save_plan"] else batch.sources(paths)
+    )
+    work = partial(batch.each_kernel, partial(analyze, **settings))
+    return batch.run_batch(paths, found, work, jobs, settings["format"])
 
 
 @cli.command()
@@ -61,7 +63,8 @@ def verify(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
     from akgfix.cli import batch
     from akgfix.cli.jobs import verify
 
-    return batch.run_on_kernels(paths, partial(verify, **settings), jobs, settings["format"])
+    work = partial(batch.each_kernel, partial(verify, **settings))
+    return batch.run_batch(paths, batch.sources(paths), work, jobs, settings["format"])
 
 
 @cli.command()
@@ -91,3 +94,34 @@ def emit(path: str, **settings: Any) -> None:
     from akgfix import api
 
     print(api.emit(path, **settings), end="")
+
+
+@cli.command()
+@options.paths
+@options.akg
+@click.option("--attrs", metavar="ATTRS.json", help="Compile with these AKG attrs.")
+@options.timeout
+@options.format
+@options.jobs
+@options.verbose
+def audit(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
+    """Check what the real AKG did: in dump folders, or on kernels with --akg."""
+    from akgfix.cli import audits, batch
+
+    work = partial(audits.audit, **{**settings, "attrs": audits.read_attrs(settings["attrs"])})
+    return batch.run_batch(paths, audits.subjects(paths), work, jobs, settings["format"])
+
+
+@cli.command()
+@options.kernel
+@click.option("--output", "-o", metavar="OUT", required=True, help="Where the kernel goes.")
+@options.akg
+@options.timeout
+@options.format
+def fix(path: str, **settings: Any) -> int:
+    """Rewrite a kernel so that AKG does better, keeping its signature and values."""
+    from akgfix.cli import audits, batch
+
+    found = batch.one_source([path], "fix")
+    work = partial(batch.each_kernel, partial(audits.fix, source=found, **settings))
+    return batch.run_batch([path], [found], work, 1, settings["format"])

@@ -44,3 +44,20 @@ def backend(*names: str) -> Callable[[Any], Any]:
         show_default=True,
         help="What runs it.",
     )
+
+
+akg = click.option(
+    "--akg",
+    metavar="PYTHON",
+    envvar="AKGFIX_AKG",
+    show_envvar=True,
+    help="An interpreter that has MindSpore or AKG.",
+)
+timeout = click.option(
+    "--timeout",
+    type=click.IntRange(1, 86400),
+    default=120,
+    show_default=True,
+    metavar="SECONDS",
+    help="The time limit of one compile.",
+)

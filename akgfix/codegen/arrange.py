@@ -1,7 +1,7 @@
 """Cut a plan's tree into perfect loop nests, each with one vector axis at most.
 
 Only two liberties are taken, both safe for a proved plan: a parallel loop moves inward, and a
-loop that is parallel or carries only reductions is distributed over its statements.
+loop is distributed over its statements if it carries no dependence back to an earlier one.
 """
 
 from __future__ import annotations
@@ -64,12 +64,14 @@ class _Arranger:
         names = below.statements
         members = [m for m in members if self._moves(m, names)]
         kinds = {member: self.kind(member, names) for member in members}
+        vectorized = {member for name in names for member in self.runs[name]}
+        serial = [member for member in members if kinds[member] == "serial"]
+        if serial and vectorized.isdisjoint(serial) and self._only_forward(members, below):
+            return self._distribute(members, below, bound)
         if _is_flat(below) and self._fit_one_nest(names, kinds):
             run = next((self.runs[name] for name in names if self.runs[name]), ())
             return self.nests.build(names, kinds, run, bound)
 
-        vectorized = {member for name in names for member in self.runs[name]}
-        serial = [member for member in members if kinds[member] == "serial"]
         outer = None
         if members and members[0] not in vectorized and kinds[members[0]] != "reduction":
             # A GPU wants each nest in a launch of its own, if no serial loop ties them together.
@@ -87,6 +89,20 @@ class _Arranger:
             var = self.nests.loop_for(outer, names)
             body = self.visit([m for m in members if m is not outer], below, {**bound, outer: var})
             return [Loop(var, kinds[outer], tuple(body))]
+        return self._distribute(members, below, bound)
+
+    def _only_forward(self, members: Sequence[Member], below: Node) -> bool:
+        """No loop carries a dependence from a later child of `below` back to an earlier one."""
+        if not isinstance(below, Branch) or not below.ordered:
+            return False
+        child = {name: n for n, node in enumerate(below.children) for name in node.statements}
+        carried = (d for member in members for d in self.plan.schedule.carried.get(member, ()))
+        inside = (d for d in carried if d.source in child and d.sink in child)
+        return all(d.relation is not None and child[d.source] <= child[d.sink] for d in inside)
+
+    def _distribute(
+        self, members: Sequence[Member], below: Node, bound: Mapping[Member, Var]
+    ) -> list[Loop | Work]:
         assert isinstance(below, Branch)
         parts = [chain(child) for child in below.children]
         return [node for own, rest in parts for node in self.visit([*members, *own], rest, bound)]

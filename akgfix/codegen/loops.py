@@ -10,7 +10,7 @@ import islpy as isl
 from akgfix.codegen.work import LANE, Kind, Loop, Work
 from akgfix.ir.errors import UnsupportedError
 from akgfix.ir.index import Guard, Var
-from akgfix.poly.relations import Notation, OverBudgetError, budget, conjunction
+from akgfix.poly.relations import Notation, OverBudgetError, budget, conjunction, each
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,8 +107,9 @@ def generate(root: Loop | Work) -> tuple[Code, ...]:
 def _convert(node: isl.AstNode, placed: list[_Placed]) -> tuple[Code, ...]:
     types, kind = isl.ast_node_type, node.get_type()
     if kind == types.block:
-        children = node.block_get_children()
-        return tuple(c for n in range(len(children)) for c in _convert(children.get_at(n), placed))
+        return tuple(
+            c for child in each(node.block_get_children()) for c in _convert(child, placed)
+        )
     if kind == types.if_:
         otherwise = _convert(node.if_get_else_node(), placed) if node.if_has_else_node() else ()
         body = _convert(node.if_get_then_node(), placed)

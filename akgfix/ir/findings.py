@@ -1,10 +1,26 @@
 """What akgfix tells the user about a kernel."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+@dataclass(frozen=True, slots=True)
+class Witness:
+    """One instance, and for a conflict the other one, on which a plan goes wrong."""
+
+    check: str
+    message: str
+    statement: str
+    iteration: Mapping[str, int] = field(hash=False)
+    tensor: str
+    address: int  # in elements, from the start of the tensor
+    other_statement: str | None = None
+    other_iteration: Mapping[str, int] | None = field(default=None, hash=False)
+    index_values: Sequence[int] = field(default=(), hash=False)  # the data that makes them meet
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,3 +30,5 @@ class Finding:
     filter: int | None  # None when it is about the whole kernel
     message: str
     remedy: str = ""
+    predicted: bool = False  # by a model of AKG, not seen in its output
+    witness: Witness | None = None

@@ -10,7 +10,7 @@ import islpy as isl
 
 from akgfix.ir.index import ZERO, Point, constant
 from akgfix.poly.program import Access, Program, Statement
-from akgfix.poly.relations import Notation, OverBudgetError, access_text, budget
+from akgfix.poly.relations import Notation, OverBudgetError, access_text, budget, each
 
 Kind = Literal["flow", "anti", "output"]
 _Reference = tuple[Statement, Access]
@@ -91,9 +91,7 @@ def _exact(group: Sequence[_Reference]) -> Iterator[Dependence]:
     for kind, question in questions.items():
         answer = question.set_schedule_map(order).compute_flow().get_may_dependence()
         pairs = {}
-        maps_found = answer.get_map_list()
-        for position in range(len(maps_found)):
-            relation = maps_found.get_at(position)
+        for relation in each(answer.get_map_list()):
             ends = (isl.dim_type.in_, isl.dim_type.out)
             a, b = (int(relation.get_tuple_name(end)[1:]) for end in ends)
             for end, n in zip(ends, (a, b), strict=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import islpy as isl
 
@@ -122,3 +123,8 @@ def coordinates(point: isl.Point) -> list[int]:
 
 def instance_text(name: str, values: Mapping[str, int]) -> str:
     return f"{name}[{', '.join(f'{loop}={value}' for loop, value in values.items())}]"
+
+
+def each(items: Any) -> list[Any]:
+    """The elements of an isl list."""
+    return [items.get_at(n) for n in range(len(items))]

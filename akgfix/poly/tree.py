@@ -8,9 +8,10 @@ from functools import cached_property
 
 import islpy as isl
 
+from akgfix.ir.errors import require
 from akgfix.ir.index import Index, point_of
 from akgfix.poly.program import Statement
-from akgfix.poly.relations import Notation, domain_text, index_of
+from akgfix.poly.relations import Notation, domain_text, each, index_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,8 +145,7 @@ def from_isl(node: isl.ScheduleNode, statements: Mapping[str, Statement]) -> Nod
     if node_type in (types.sequence, types.set):
         children = []
         for child in map(node.get_child, range(node.n_children())):
-            sets = child.filter_get_filter().get_set_list()
-            names = {sets.get_at(n).get_tuple_name() for n in range(len(sets))}
+            names = {own.get_tuple_name() for own in each(child.filter_get_filter().get_set_list())}
             if inside := {name: s for name, s in statements.items() if name in names}:
                 children.append(from_isl(child, inside))
         return branch(node_type == types.sequence, children)
@@ -155,12 +155,14 @@ def from_isl(node: isl.ScheduleNode, statements: Mapping[str, Statement]) -> Nod
     partial, members = node.band_get_partial_schedule(), []
     for position in range(node.band_n_member()):
         values = {}
-        functions = partial.get_union_pw_aff(position).get_pw_aff_list()
-        for function in map(functions.get_at, range(len(functions))):
+        for function in each(partial.get_union_pw_aff(position).get_pw_aff_list()):
             name = function.get_domain_space().get_tuple_name(isl.dim_type.set)
             if name in statements:
-                ((_, aff),) = function.get_pieces()
+                pieces = function.get_pieces()
+                require(len(pieces) == 1, f"the schedule of {name} is not one affine function")
+                aff = pieces[0][1]
                 statement = statements[name]
                 values[statement.name] = index_of(aff, point_of(statement.loops))
         members.append(Member(values, bool(node.band_member_get_coincident(position))))
+        require(len(values) == len(statements), "a band leaves out one of its statements")
     return band(members, bool(node.band_get_permutable()), below)

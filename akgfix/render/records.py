@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from functools import singledispatch
 from typing import Any
 
 from akgfix.ir.errors import AkgfixError
 from akgfix.poly.program import Statement
-from akgfix.vectorize.analysis import Analysis
+from akgfix.vectorize.analysis import Analysis, Filter
 from akgfix.vectorize.plan import Choice
 from akgfix.verify.verdict import Verdict
 
@@ -47,14 +48,6 @@ def _verdict(verdict: Verdict) -> Record:
 
 @record.register
 def _analysis(analysis: Analysis) -> Record:
-    filters = [
-        {
-            "outputs": list(part.outputs),
-            "lanes": part.lanes,
-            "statements": [_statement(s, analysis.choices[s.name]) for s in part.statements],
-        }
-        for part in analysis.filters
-    ]
     return {
         "schema": SCHEMA,
         "kernel": analysis.kernel.name,
@@ -62,9 +55,14 @@ def _analysis(analysis: Analysis) -> Record:
         "target": analysis.target.name,
         "policy": analysis.policy,
         "root": analysis.root,
-        "filters": filters,
+        "filters": [filter_record(part, analysis.choices) for part in analysis.filters],
         "findings": [asdict(finding) for finding in analysis.findings],
     }
+
+
+def filter_record(part: Filter, choices: Mapping[str, Choice]) -> Record:
+    statements = [_statement(statement, choices[statement.name]) for statement in part.statements]
+    return {"outputs": list(part.outputs), "lanes": part.lanes, "statements": statements}
 
 
 def _statement(statement: Statement, choice: Choice) -> Record:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from akgfix.ir.index import Var, format_guard
 from akgfix.poly.program import Access, Statement
 from akgfix.render.words import count, listed
 from akgfix.vectorize.analysis import Analysis, Filter
-from akgfix.vectorize.plan import Decision
+from akgfix.vectorize.plan import Choice, Decision
 from akgfix.verify.verdict import Execution
 from akgfix.verify.witness import Proof
 
@@ -53,14 +54,14 @@ def reference(access: Access) -> str:
     return str(access) + (f" if {' and '.join(guard)}" if guard else "")
 
 
-def rows(analysis: Analysis, part: Filter) -> list[Row]:
+def rows(choices: Mapping[str, Choice], part: Filter) -> list[Row]:
     units: dict[tuple[str, ...], list[Statement]] = {}
     for statement in part.statements:
-        units.setdefault(analysis.choices[statement.name].unit, []).append(statement)
+        units.setdefault(choices[statement.name].unit, []).append(statement)
     alike: dict[tuple[str, str, str], list[Statement]] = {}
     for statements in units.values():
-        lead = max(statements, key=lambda s: (analysis.choices[s.name].decision.lanes, s.box_size))
-        choice = analysis.choices[lead.name]
+        lead = max(statements, key=lambda s: (choices[s.name].decision.lanes, s.box_size))
+        choice = choices[lead.name]
         tail = choice.decision.tail(lead)
         why = choice.reason + (f"; tail of {tail}" if tail else "")
         alike.setdefault((loops(lead), vector(lead, choice.decision), why), []).extend(statements)

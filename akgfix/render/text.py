@@ -43,7 +43,7 @@ def analysis_lines(analysis: Analysis, verbose: bool) -> list[str]:
     name = analysis.kernel.name if verbose else short_name(analysis.kernel.name)
     cells = [("filter", "writes", "loops", "vector", "why")]
     for part in analysis.filters:
-        for n, row in enumerate(summary.rows(analysis, part)):
+        for n, row in enumerate(summary.rows(analysis.choices, part)):
             cells.append(
                 ("" if n else str(part.number), row.writes, row.loops, row.vector, row.why)
             )
@@ -54,7 +54,10 @@ def analysis_lines(analysis: Analysis, verbose: bool) -> list[str]:
         lines += ["", *to_isl_text(analysis.schedule.root, program.by_name).splitlines()]
         for part in analysis.filters:
             for statement in part.statements:
-                lines += ["", *_statement(part.number, statement, analysis.choices[statement.name])]
+                lines += [
+                    "",
+                    *statement_lines(part.number, statement, analysis.choices[statement.name]),
+                ]
     return lines
 
 
@@ -74,7 +77,7 @@ def finding_lines(findings: Iterable[Finding], verbose: bool) -> list[str]:
     return lines
 
 
-def _statement(number: int, statement: Statement, choice: Choice) -> list[str]:
+def statement_lines(number: int, statement: Statement, choice: Choice) -> list[str]:
     decision = choice.decision
     bounds = ", ".join(f"{loop.name} < {loop.extent}" for loop in statement.loops)
     verdict = "no vector axis"

@@ -58,16 +58,22 @@ class Analysis:
 
     @cached_property
     def filters(self) -> tuple[Filter, ...]:
-        program, found = self.schedule.program, []
-        order = {name: position for position, name in enumerate(program.by_name)}
-        for number, node in enumerate(tree.filters(self.schedule.root)):
-            names = sorted(node.statements, key=order.__getitem__)
-            statements = tuple(program.by_name[name] for name in names)
-            written = dict.fromkeys(statement.write.tensor.name for statement in statements)
-            outputs = tuple(name for name in written if name in program.results)
-            lanes = max(self.choices[name].decision.lanes for name in names)
-            found.append(Filter(number, statements, outputs, lanes))
-        return tuple(found)
+        return filters_of(self.schedule, self.choices)
+
+
+def filters_of(
+    schedule: Schedule, choices: Mapping[str, Choice], first: int = 0
+) -> tuple[Filter, ...]:
+    program, found = schedule.program, []
+    order = {name: position for position, name in enumerate(program.by_name)}
+    for number, node in enumerate(tree.filters(schedule.root), first):
+        names = sorted(node.statements, key=order.__getitem__)
+        statements = tuple(program.by_name[name] for name in names)
+        written = dict.fromkeys(statement.write.tensor.name for statement in statements)
+        outputs = tuple(name for name in written if name in program.results)
+        lanes = max(choices[name].decision.lanes for name in names)
+        found.append(Filter(number, statements, outputs, lanes))
+    return tuple(found)
 
 
 def analyze(kernel: Kernel, target: str | None = None, policy: str = "per-filter") -> Analysis:

@@ -10,7 +10,7 @@ from akgfix.poly.program import Access, Statement
 from akgfix.poly.tree import Band, Branch, Node
 
 HEAVY_FUNCTIONS = frozenset(["exp", "log", "tanh", "sqrt"])
-_LIGHT_FUNCTIONS = frozenset(
+LIGHT_FUNCTIONS = frozenset(
     "pow atan2 expm1 erf sin cos asin acos atan asinh acosh floor round".split()  # noqa: SIM905
 )
 
@@ -44,7 +44,7 @@ def template(statements: Iterable[Statement]) -> Template:
     found = [Template.PURE_ELEM]
     for statement in statements:
         found += [source_template(statement.write, read) for read in statement.accesses[:-1]]
-        if functions(statement) & _LIGHT_FUNCTIONS:
+        if functions(statement) & LIGHT_FUNCTIONS:
             found.append(Template.BROADCAST_OP)
     return min(found)
 

@@ -17,7 +17,9 @@ from akgfix.ops.meaning import evaluate
 from akgfix.verify.verdict import Mismatch
 
 ULPS = 2  # allowed on any float result, in its own dtype
-_TRIALS = 8
+# Fractions of the bound, and then random ones. Later operators round differently for each.
+_SHIFTS = (1, -1, 1 / 2, -1 / 2, 1 / 4, -1 / 4, 1 / 8, -1 / 8)
+_TRIALS = 24
 _EPSILON = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "float64": 2.0**-52}
 _SMALLEST = {
     "float16": 2.0**-24,
@@ -53,10 +55,10 @@ def _disturbed(kernel: Kernel, inputs: Mapping[str, Array], trial: int) -> dict[
         error = OPERATORS[op.name].error
         if not error or not (op.inputs[0].dtype.is_float and op.output.dtype.is_float):
             return result
-        sign = (1, -1)[trial] if trial < 2 else rng.choice([-1, 1], np.shape(result))
+        shift = _SHIFTS[trial] if trial < len(_SHIFTS) else rng.choice(_SHIFTS, np.shape(result))
         unit = _EPSILON["float64" if op.inputs[0].dtype.size == 8 else "float32"]
         bound = np.nan_to_num(np.asarray(error(op, result, *operands), np.float64), nan=0, posinf=0)
-        return result.astype(np.float64) + sign * unit * bound
+        return result.astype(np.float64) + shift * unit * bound
 
     return evaluate(kernel, inputs, adjust)
 

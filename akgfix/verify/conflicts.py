@@ -10,10 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from akgfix.ir.findings import Witness
 from akgfix.ir.index import ZERO
 from akgfix.poly.program import Access, Program, Statement
 from akgfix.poly.relations import conjunction
-from akgfix.verify.witness import Instance, Witness, disjunction, element, find
+from akgfix.verify.witness import Instance, disjunction, element, find
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from akgfix.ir.findings import Witness
 from akgfix.ir.index import strides
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Access, Statement
 from akgfix.poly.relations import conjunction
 from akgfix.vectorize.plan import Decision
-from akgfix.verify.witness import Instance, Values, Witness, disjunction, element, find
+from akgfix.verify.witness import Instance, Values, disjunction, element, find
 
 
 def position(coordinates: Sequence[str], statement: Statement, decision: Decision) -> str:

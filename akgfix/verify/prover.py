@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
+from akgfix.ir.findings import Witness
 from akgfix.poly.relations import OverBudgetError, conjunction
 from akgfix.poly.tree import Band, Branch, Leaf, Member, Node, filters
 from akgfix.vectorize.plan import Decision, Plan
 from akgfix.verify.conflicts import Conflict, conflicts, lexicographically_less
 from akgfix.verify.groups import in_full_group, own_position, position, statement_faults
-from akgfix.verify.witness import Instance, Proof, Witness, disjunction, find
+from akgfix.verify.witness import Instance, Proof, disjunction, find
 
 _Route = tuple[Member | tuple[Branch, int], ...]  # from the root down to a statement
 

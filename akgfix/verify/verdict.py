@@ -47,7 +47,9 @@ class Verdict:
     def findings(self) -> tuple[Finding, ...]:
         filter_of = {s.name: part.number for part in self.analysis.filters for s in part.statements}
         found = [
-            Finding("refuted", "error", filter_of[witness.statement], witness.message)
+            Finding(
+                "refuted", "error", filter_of[witness.statement], witness.message, witness=witness
+            )
             for witness in self.proof.witnesses
         ]
         if self.execution.status == "mismatch":

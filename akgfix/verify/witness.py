@@ -3,29 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import islpy as isl
 
+from akgfix.ir.findings import Witness
 from akgfix.ir.index import Data, Var, strides
 from akgfix.poly.program import Access, Statement
 from akgfix.poly.relations import Notation, budget, conjunction, coordinates, instance_text
-
-
-@dataclass(frozen=True, slots=True)
-class Witness:
-    """One instance, and for a conflict the other one, on which a plan goes wrong."""
-
-    check: str
-    message: str
-    statement: str
-    iteration: Mapping[str, int]
-    tensor: str
-    address: int  # in elements, from the start of the tensor
-    other_statement: str | None = None
-    other_iteration: Mapping[str, int] | None = None
-    index_values: Sequence[int] = field(default_factory=tuple)  # the data that makes them meet
 
 
 @dataclass(frozen=True, slots=True)

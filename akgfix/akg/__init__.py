@@ -1,0 +1,1 @@
+"""All that is specific to the real compiler: running it, its dumps, and its behaviour."""

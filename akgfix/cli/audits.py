@@ -1,0 +1,59 @@
+"""What `audit` and `fix` do with one dump or kernel."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from akgfix import api
+from akgfix.akg.audit import Audit, audit_dump
+from akgfix.akg.dump import Dump, find_dumps
+from akgfix.cli.batch import Outcome, each_kernel, guarded
+from akgfix.cli.jobs import outcome
+from akgfix.formats.files import Source, read_bytes, sources, write_atomically
+from akgfix.formats.text import parse_json
+from akgfix.ir.errors import AkgfixError, located, require
+from akgfix.ir.graph import Kernel
+
+
+def read_attrs(path: str | None) -> dict[str, Any] | None:
+    if path is None:
+        return None
+    with located(path):
+        attrs = parse_json(read_bytes(path))
+        require(isinstance(attrs, dict), "attrs must be a JSON object")
+    return dict(attrs)
+
+
+def subjects(paths: Sequence[str]) -> Iterator[Dump | Source]:
+    """A folder stands for its dumps, or for its kernels if it has no dump."""
+    for path in paths:
+        dumps = list(find_dumps(path)) if os.path.isdir(path) else []
+        yield from dumps or sources([path])
+
+
+def audit(subject: Dump | Source, format: str, verbose: bool, **options: Any) -> list[Outcome]:
+    def shown(result: Audit) -> Outcome:
+        vectors = ["with vectors"] * bool(result.vector_bytes)
+        return outcome(result, format, verbose, result.status, *vectors)
+
+    if isinstance(subject, Dump):
+        return [guarded(subject.name, lambda: shown(audit_dump(subject)))]
+    return each_kernel(lambda kernel: shown(api.audit(kernel, **options)), subject)
+
+
+def fix(kernel: Kernel, source: Source, output: str, format: str, **options: Any) -> Outcome:
+    result = api.fix(kernel, **options)
+    content: str | bytes = api.dumps(result.kernel)
+    if not result.changed:
+        original = source.data or Path(source.path).read_bytes()
+        with suppress(AkgfixError):  # a kernel that came inside other text is written bare
+            document = parse_json(original)
+            content = (
+                original if isinstance(document, dict) and "output_desc" in document else content
+            )
+    write_atomically(output, content)
+    return outcome(result, format, False)

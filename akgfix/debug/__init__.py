@@ -1,0 +1,1 @@
+"""Change a kernel, or its settings, for the better."""

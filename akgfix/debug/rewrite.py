@@ -1,0 +1,83 @@
+"""Rewrites that keep a kernel's signature and values."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from akgfix import ops
+from akgfix.ir.components import components
+from akgfix.ir.graph import Kernel, Names, Op, ancestors, producers
+from akgfix.vectorize.analysis import Analysis
+
+_CHEAP = 32  # operators
+
+
+def recomputed(kernel: Kernel, name: str) -> tuple[Kernel, str] | None:
+    """Give the readers of an output a copy of its producer, so that AKG inlines it into them.
+
+    None if that is not cheap, or if it would need a value that an assignment destroys.
+    """
+    defined = producers(kernel.ops)
+    if name not in defined or name not in {tensor.name for tensor in kernel.outputs}:
+        return None
+    cone = [kernel.ops[n] for n in ancestors(kernel.ops, defined, [name])]
+    assigned = {tensor.name for op in kernel.ops for tensor in ops.overwritten(op)} | {name}
+    entries = [ops.OPERATORS[op.name] for op in cone]
+    if len(cone) > _CHEAP or not all(entry.element and entry.inline for entry in entries):
+        return None
+    if any(t.name in assigned for op in cone for t in op.inputs):
+        return None
+    if any(t.name == name for op in kernel.ops if op.is_assignment for t in op.inputs):
+        return None
+    copy = Names.of(kernel).fresh(f"{name}_again")
+
+    def redirected(op: Op) -> Op:
+        inputs = (
+            replace(t, name=copy) if t.name == name and not t.is_constant else t for t in op.inputs
+        )
+        return replace(op, inputs=tuple(inputs))
+
+    position = defined[name]
+    producer = kernel.ops[position]
+    twin = replace(producer, outputs=(replace(producer.output, name=copy),))
+    later = map(redirected, kernel.ops[position + 1 :])
+    return replace(kernel, ops=(*kernel.ops[: position + 1], twin, *later)), copy
+
+
+def independent_groups(analysis: Analysis) -> tuple[tuple[str, ...], ...]:
+    """The finest groups of outputs that AKG may compile apart and run in any order."""
+    kernel = analysis.kernel
+    defined, outputs = producers(kernel.ops), [tensor.name for tensor in kernel.outputs]
+    assigned = {tensor.name for op in kernel.ops for tensor in ops.overwritten(op)}
+    shared = {*outputs, *assigned}
+    # AKG refuses a group that reads another's output, and an assigned tensor needs one order.
+    edges = []
+    for output in outputs:
+        for position in ancestors(kernel.ops, defined, [output]):
+            op = kernel.ops[position]
+            edges += [(output, t.name) for t in op.inputs if t.name in shared and not t.is_constant]
+    for part in analysis.filters:
+        edges += [
+            (part.outputs[0], name) for name in part.outputs if {name, part.outputs[0]} <= shared
+        ]
+    groups = components([*outputs, *sorted(assigned)], edges)
+    return tuple(own for group in groups if (own := tuple(n for n in group if n in set(outputs))))
+
+
+def lost_argument(kernel: Kernel) -> str | None:
+    """What AKG would silently drop, from the signature or from the work, given these groups."""
+    if not kernel.segments:
+        return None
+    listed = [name for segment in kernel.segments for name in segment]
+    for tensor in kernel.outputs:
+        if listed.count(tensor.name) != 1:
+            return f"the output {tensor.name} is not in exactly one group"
+    kept = ancestors(kernel.ops, producers(kernel.ops), listed)
+    read = {tensor.name for position in kept for tensor in kernel.ops[position].inputs}
+    for tensor in kernel.inputs:
+        if tensor.name not in read:
+            return f"no group reads the input {tensor.name}"
+    for position, op in enumerate(kernel.ops):
+        if ops.overwritten(op) and position not in kept:
+            return f"no group holds the assignment to {op.inputs[0].name}"
+    return None

@@ -1,0 +1,109 @@
+"""Audits and fixes, as text and as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+
+from akgfix.akg.audit import Audit
+from akgfix.debug.fix import Fix
+from akgfix.render import summary
+from akgfix.render.records import SCHEMA, Record, filter_record, record
+from akgfix.render.text import finding_lines, lines_of, statement_lines
+from akgfix.render.words import count, listed, short_name, table
+
+
+def launch_text(audit: Audit) -> str:
+    if not audit.launch:
+        return "aborted"
+    vectors = f"{audit.vector_bytes}-byte vectors" if audit.vector_bytes else "no vector access"
+    launch = audit.launch
+    return f"{count(launch.blocks, 'block')} of {count(launch.threads, 'thread')}, {vectors}"
+
+
+def akg_record(audit: Audit) -> Record:
+    return {
+        "status": audit.status,
+        "blocks": audit.launch and audit.launch.blocks,
+        "threads": audit.launch and audit.launch.threads,
+        "vector_bytes": audit.vector_bytes,
+        "restart": any(part.scop.restarted for part in audit.parts),
+        **({"error": audit.error} if audit.error else {}),
+    }
+
+
+@record.register
+def _audit_record(audit: Audit) -> Record:
+    filters = [
+        filter_record(own.ours, own.choices)
+        | {"akg": {key: getattr(own, key) for key in ("lanes", "template", "lead", "part", "why")}}
+        for own in audit.filters
+    ]
+    proof = audit.proof
+    return {
+        "schema": SCHEMA,
+        "kernel": audit.name,
+        "status": "ok",
+        "target": "cuda",
+        "root": audit.root,
+        "filters": filters,
+        "findings": [asdict(finding) for finding in audit.findings],
+        "akg": akg_record(audit),
+        "proof": proof.status,
+        **({"witness": asdict(proof.witnesses[0])} if proof.witnesses else {}),
+        **({"proof_reason": proof.reason} if proof.reason else {}),
+    }
+
+
+def audit_rows(audit: Audit) -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = [("filter", "writes", "loops", "ours", "AKG", "why AKG")]
+    for own in audit.filters:
+        largest = max(own.ours.statements, key=lambda statement: statement.box_size)
+        ours = summary.vector(largest, own.choices[largest.name].decision)
+        theirs = f"{own.lanes} lanes" if own.lanes > 1 else "none"
+        why = f"{own.template}{', lead' * own.lead}: {own.why}"
+        writes = listed(
+            [short_name(n, 24) for n in own.ours.outputs or [largest.write.tensor.name]]
+        )
+        rows.append((str(own.ours.number), writes, summary.loops(largest), ours, theirs, why))
+    return rows
+
+
+@lines_of.register
+def _audit_lines(audit: Audit, verbose: bool) -> list[str]:
+    lines = [f"{audit.name if verbose else short_name(audit.name)}   AKG: {launch_text(audit)}"]
+    lines += table(audit_rows(audit)) if audit.filters else []
+    lines += [*finding_lines(audit.findings, verbose), f"proof    {summary.proof(audit.proof)}"]
+    for own in audit.filters if verbose else ():
+        for statement in own.ours.statements:
+            lines += ["", *statement_lines(own.ours.number, statement, own.choices[statement.name])]
+    return lines
+
+
+@record.register
+def _fix_record(fix: Fix) -> Record:
+    audits = {"before": fix.before, "after": fix.after}
+    return {
+        **record(replace(fix.analysis, findings=fix.findings)),
+        "changed": fix.changed,
+        "changes": list(fix.changes),
+        "reasons": [asdict(finding) for finding in fix.reasons],
+        "note": fix.note,
+        **{key: akg_record(audit) for key, audit in audits.items() if audit},
+    }
+
+
+@lines_of.register
+def _fix_lines(fix: Fix, verbose: bool) -> list[str]:
+    verdict = "rewritten" if fix.changed else f"unchanged: {fix.note}"
+    head = f"{short_name(fix.kernel.name)}   {verdict}"
+    reasons = [
+        f"filter {f.filter}: {f.message}" if f.filter is not None else f.message
+        for f in fix.reasons
+    ]
+    rows = [("because", reason) for reason in reasons if fix.changed]
+    rows += [("change", change) for change in fix.changes]
+    rows += [("checked", fix.note)] * fix.changed
+    for label, audit in (("before", fix.before), ("after" if fix.changed else "tried", fix.after)):
+        rows += [(label, launch_text(audit))] if audit else []
+    left = [replace(finding, remedy="") for finding in fix.findings]
+    return [head, *table(rows), *finding_lines(left, verbose)]
