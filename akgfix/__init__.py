@@ -11,6 +11,7 @@ __all__ = [
     "AkgfixError",
     "Analysis",
     "Builder",
+    "Device",
     "Finding",
     "InvalidError",
     "Kernel",

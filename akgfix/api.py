@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,7 @@ from akgfix.poly.tree import to_isl_text
 from akgfix.render import records, text
 from akgfix.vectorize import analysis
 from akgfix.vectorize.analysis import Analysis as Analysis
+from akgfix.vectorize.ascend import Device as Device
 from akgfix.verify.verdict import Verdict as Verdict
 
 if TYPE_CHECKING:
@@ -47,10 +49,14 @@ def save(kernel: Kernel, path: StrPath) -> None:
 
 
 def analyze(
-    kernel: Kernel | StrPath, *, target: str | None = None, policy: str = "per-filter"
+    kernel: Kernel | StrPath,
+    *,
+    target: str | None = None,
+    policy: str = "per-filter",
+    device: Device | None = None,
 ) -> Analysis:
-    """Build the schedule tree, and pick a vector axis for each filter."""
-    return with_predictions(analysis.analyze(_kernel(kernel), target, policy))
+    """Build the schedule tree, and pick each filter's vector axis. `device` is for ascend950."""
+    return with_predictions(analysis.analyze(_kernel(kernel), target, policy, device))
 
 
 def emit(
@@ -83,6 +89,7 @@ def verify(
     backend: str = "c",
     seed: int = 0,
     memory: int = 256,
+    device: Device | None = None,
 ) -> Verdict:
     """Prove a plan, and run it against NumPy: the policy's plan, or the one in the file `plan`.
 
@@ -90,20 +97,25 @@ def verify(
     """
     from akgfix.vectorize.plan_file import read_plan
     from akgfix.verify.execute import execute
+    from akgfix.verify.partitions import partition_checks
     from akgfix.verify.prover import prove
     from akgfix.verify.verdict import with_plan
 
     _choose("backend", backend, "c", "none")
     kernel = _kernel(kernel)
     if plan is None:
-        result = analyze(kernel, target=target, policy=policy)
+        result = analyze(kernel, target=target, policy=policy, device=device)
     else:
         with located(str(plan)):
             document = parse_json(read_bytes(plan))
             planned = document.get("target") if isinstance(document, dict) else None
-            result = analyze(kernel, target=target or (planned and str(planned)), policy=policy)
+            result = analyze(
+                kernel, target=target or (planned and str(planned)), policy=policy, device=device
+            )
             result = with_plan(result, read_plan(document, result.schedule, result.target))
-    return Verdict(result, prove(result.plan), execute(kernel, result.plan, backend, seed, memory))
+    execution = execute(kernel, result.plan, backend, seed, memory)
+    partitions = tuple(partition_checks(result, backend, seed, memory))
+    return Verdict(result, prove(result.plan), execution, partitions)
 
 
 def run(
@@ -115,7 +127,7 @@ def run(
 ) -> dict[str, Array]:
     """The real outputs and every assigned input, from arrays by name or from an .npz file."""
     from akgfix.formats.npz import checked_inputs, read_arrays
-    from akgfix.ops.meaning import evaluate
+    from akgfix.ops.meaning import evaluate, screen
     from akgfix.verify.execute import run_plan
 
     _choose("backend", backend, "numpy", "c")
@@ -125,9 +137,16 @@ def run(
         if isinstance(inputs, Mapping)
         else read_arrays(inputs, kernel)
     )
+    for note in screen(kernel, given):
+        warnings.warn(note, stacklevel=2)
     if backend == "numpy":
-        return {name: array.copy() for name, array in evaluate(kernel, given).items()}
-    return run_plan(kernel, analyze(kernel, target=target).plan, given, backend)
+        results = {name: array.copy() for name, array in evaluate(kernel, given).items()}
+    else:
+        results = run_plan(kernel, analyze(kernel, target=target).plan, given, backend)
+    from_onnx = kernel.extra.get("platform") == "ONNX"  # which tells rank 0 from [1]
+    return results | {
+        t.name: results[t.name].reshape(()) for t in kernel.outputs if t.rank0 and from_onnx
+    }
 
 
 def audit(

@@ -116,3 +116,26 @@ case("TensorScatterAdd", [6], ([20], "int64"), [20])
 case("UnsortedSegmentSum", [3, 5, 8], ([3, 5], "int32"), num_segments=4)
 case("Assign", S, S)
 case("InplaceAssign", S, S, [5], fake_output=False)
+
+for reduction in ("none", "add", "mul", "max", "min"):
+    for dtype in ("float32", "bfloat16", "int8", "bool"):
+        case("ScatterElements", ([4, 19], dtype), ([9, 17], "int64"), ([9, 17], dtype), axis=0,
+             reduction=reduction, label=f"{reduction}-{dtype}")  # fmt: skip
+case("ScatterElements", [3, 1], ([2, 24], "int32"), [2, 24], axis=-1, reduction="add", label="one")
+case("ScatterElements", [3, 5], ([0, 2], "int32"), [0, 2], label="empty")
+case("ConfusionMatrix", [50], [50], [50], num_classes=7, dtype="float32")
+case("ConfusionMatrix", ([50], "int8"), ([50], "int8"), num_classes=1, dtype="uint8")
+case("ConfusionMatrix", [0], [0], num_classes=3, dtype="int32", label="empty")
+NMS = {"score_threshold": 0.2, "iou_threshold": 0.1, "max_size_per_class": 5, "max_total_size": 9}
+case("BatchMultiClassNonMaxSuppression", [2, 70, 3, 4], [2, 70, 3], ([2], "int32"), **NMS)
+case("Custom", [5, 24], func_type="hybrid", func_source_str="""
+def norm(a):
+    out = output_tensor(a.shape, a.dtype)
+    for i in range(a.shape[0]):
+        total = 0.0
+        for j in range(a.shape[1]):
+            total += a[i, j] * a[i, j]
+        for j in range(a.shape[1]):
+            out[i, j] = a[i, j] * rsqrt(total)
+    return out
+""")  # fmt: skip

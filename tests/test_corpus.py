@@ -10,8 +10,7 @@ pytestmark = pytest.mark.corpus
 def test_real_kernels_survive_the_writer(corpus):
     checked = 0
     for path in sorted(corpus.rglob("*.info")):
-        if '"Custom"' not in path.read_text():
-            kernel = akgfix.load(path)
-            assert akgfix.loads(akgfix.dumps(kernel)) == kernel, path
-            checked += 1
+        kernel = akgfix.load(path)
+        assert akgfix.loads(akgfix.dumps(kernel)) == kernel, path
+        checked += 1
     assert checked

@@ -90,7 +90,7 @@ def audit_part(
             )
         )
     findings += _forced(scop, lifted, bands, lead, lanes, aborted and not mapped)
-    if mapped and launch:
+    if launch and (final or not aborted):
         if not scop.dim:
             findings += diagnose.sibling_findings(bands, lead, lanes)
         findings += _restart(scop, bands, lead)
@@ -106,7 +106,7 @@ def audit_part(
                     diagnose.repeat_finding(band, f"several {who} each", statement.box_size)
                 )
 
-    filters = tuple(_filters(label, scop, lifted, bands, lead, lanes, mapped is None and aborted))
+    filters = tuple(_filters(label, scop, lifted, bands, lead, lanes, final is None and aborted))
     widest = max((copy.lanes * copy.tensor.dtype.size for copy in copies), default=0)
     return Part(scop, lifted, bands, filters, tuple(findings), report.proof, launch, widest)
 
@@ -199,7 +199,7 @@ def _forced(
             count = rules.eligibility(widened, bands, widened).lanes
             if rules.eligibility(band, bands, band).rule == "divisibility":
                 scope = ", and a sibling's tensors satisfy the divisibility rule for it"
-        if count == 1:
+        if count == 1 or band.scalar:
             continue
         decisions = {s.name: scalar(s) for s in schedule.program.statements}
         for statement in band.statements:

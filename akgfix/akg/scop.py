@@ -53,7 +53,7 @@ class Scop:
 @contextmanager
 def parsing(path: Path, what: str) -> Iterator[None]:
     try:
-        with budget():
+        with located(str(path)), budget():
             yield
     except OverBudgetError as error:
         raise UnsupportedError(f"{path}: {error}") from None

@@ -1,5 +1,6 @@
 """The commands. Each imports its work when it runs, so that `--help` loads nothing heavy."""
 
+import warnings
 from functools import partial
 from typing import Any
 
@@ -7,6 +8,7 @@ import click
 
 from akgfix import __version__
 from akgfix.cli import options
+from akgfix.cli.exits import say
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -24,6 +26,7 @@ def cli() -> None:
 @options.paths
 @options.target
 @options.policy
+@options.device
 @options.format
 @options.jobs
 @options.verbose
@@ -44,6 +47,7 @@ def analyze(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
 @options.paths
 @options.target
 @options.policy
+@options.device
 @options.format
 @options.jobs
 @options.verbose
@@ -79,9 +83,12 @@ def run(path: str, inputs: str | None, output: str, **settings: Any) -> None:
     from akgfix.formats.npz import write_arrays
 
     kernel = api.load(path)
-    if kernel.inputs and not inputs:
+    if len(kernel.inputs) > len(kernel.weights) and not inputs:
         raise click.UsageError(f"{path} has inputs, so --inputs is needed")
-    write_arrays(output, api.run(kernel, inputs or {}, **settings))
+    with warnings.catch_warnings(record=True) as notes:
+        write_arrays(output, api.run(kernel, inputs or {}, **settings))
+    for note in notes:
+        say(f"akgfix: {path}: {note.message}")
 
 
 @cli.command()

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import click
@@ -61,3 +62,33 @@ timeout = click.option(
     metavar="SECONDS",
     help="The time limit of one compile.",
 )
+
+
+def device(command: Callable[..., Any]) -> Any:
+    """The options of ascend950, which reach the command as one `device`."""
+
+    @click.option("--deterministic", is_flag=True, help="ascend950: deterministic mode.")
+    @click.option(
+        "--cores",
+        type=click.IntRange(1, 4096),
+        default=64,
+        show_default=True,
+        metavar="N",
+        help="ascend950: vector cores.",
+    )
+    @click.option(
+        "--ub-bytes",
+        "--ub-size",
+        type=int,
+        default=253952,
+        show_default=True,
+        metavar="N",
+        help="ascend950: UB per core.",
+    )
+    @wraps(command)
+    def with_device(deterministic: bool, cores: int, ub_bytes: int, **rest: Any) -> Any:
+        from akgfix.vectorize.ascend import Device
+
+        return command(device=Device(cores, ub_bytes, deterministic), **rest)
+
+    return with_device

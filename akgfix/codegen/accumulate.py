@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from akgfix.codegen.work import LANE, Item, Kind, Loop, Nest, Supply, Work, nested
 from akgfix.ir.dtypes import FLOAT64, DType
-from akgfix.ir.expr import Const, Expr, Load, call, cast
+from akgfix.ir.expr import Const, Expr, Load, call, cast, data_values
 from akgfix.ir.index import ZERO, Guard, Index, Var, constant, point_of, ravel, unravel
 from akgfix.ir.store import Store
 from akgfix.ops.base import identity
@@ -23,7 +23,11 @@ def accumulates_privately(items: Sequence[Item]) -> bool:
         if store.combine:
             uses = [load.tensor for other in items for load in other.store.loads()]
             uses += [other.store.tensor for other in items if other is not item]
-            if store.where or store.when or any(t.name == store.tensor.name for t in uses):
+            if (
+                store.where
+                or data_values(store.point)
+                or any(t.name == store.tensor.name for t in uses)
+            ):
                 return False
     return True
 
@@ -132,14 +136,24 @@ class _Phases:
 
         total = accumulator(math.prod(shape), slot, self.begin)
         update = put(total, cast(store.value, dtype), combine)
-        update = replace(update, inside=item.inside, runs_tail=item.runs_tail)
+        update = replace(
+            update,
+            store=replace(update.store, when=store.when),
+            inside=item.inside,
+            runs_tail=item.runs_tail,
+        )
         result: Expr = total
         if not self.across:
             terms = [Load(total.tensor, (constant(n),)) for n in range(self.lanes)]
             if self.lanes > 1 and update.full(self.lanes):
                 # The tail has its own accumulator, so that the vector one can stay in a register.
                 terms.append(accumulator(1, ZERO, self.begin))
-                update = replace(update, tail=put(terms[-1], update.store.value, combine).store)
+                update = replace(
+                    update,
+                    tail=replace(
+                        put(terms[-1], update.store.value, combine).store, when=store.when
+                    ),
+                )
             result, slot, shape = _fold(combine, terms), ZERO, [1]
         self.body.append(update)
 
@@ -152,7 +166,7 @@ class _Phases:
             result = accumulator(size, slot, self.restart)
             self.merge.append(put(result, cell, combine))
         value = call(combine, cast(Load(store.tensor, store.point), dtype), result)
-        final = replace(store, value=cast(value, store.tensor.dtype), combine=None)
+        final = replace(store, value=cast(value, store.tensor.dtype), combine=None, when=None)
         self.finish.append(
             replace(item, store=final, inside=has_result, widths=widths, folds=False)
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from akgfix.codegen import scalars
@@ -136,6 +136,17 @@ class BodyPrinter(ABC):
                 self._store(item, store, value)
             pending.clear()
 
+        if len(stores) == 1 and (when := stores[0][1].when):
+            # Data that ends a loop, or drops a whole group, spares all the work.
+            self._values = {}
+            for node in walk([when]):
+                self._values[node] = self._value(node, stores[0][0])
+            if not (test := self._values[when]).vector:
+                with self.out.block(f"if ({test.text})"):
+                    self._straight(
+                        [(stores[0][0], replace(stores[0][1], when=None))], lanes, ordered
+                    )
+                return
         for item, store in stores:
             value_node = self._stored_value(item, store)
             loads = [n for n in walk([*store.roots, value_node]) if isinstance(n, Load)]

@@ -33,6 +33,7 @@ class Builder:
         self._inputs: list[Tensor] = []
         self._ops: list[Op] = []
         self._names = Names(())
+        self._named: set[str] = set()
 
     def input(
         self, name: str, shape: Sequence[int], dtype: str = "float32", format: str = DEFAULT_FORMAT
@@ -68,7 +69,9 @@ class Builder:
         dtype = tensors[-1].dtype.name if tensors else out_dtype or "float32"
         inputs = tuple(x if isinstance(x, Tensor) else self.constant(x, dtype) for x in operands)
         declared = attrs.get("shape", ()) if out_shape is None else out_shape
-        result_dtype = dtype_named(out_dtype or attrs.get("dst_type") or inputs[0].dtype.name)
+        result_dtype = dtype_named(
+            out_dtype or attrs.get("dst_type") or attrs.get("dtype") or inputs[0].dtype.name
+        )
         feature = self._kernel.target_info.get("feature", "sse")
         op = Op(operator, inputs, (Tensor("", tuple(declared), result_dtype),), attrs, feature)
         with located(operator):
@@ -85,6 +88,17 @@ class Builder:
             )
         self._ops.append(replace(op, outputs=tuple(outputs)))
         return tuple(outputs)
+
+    def named(self, tensor: Tensor, name: str) -> Tensor:
+        """`tensor` under a name: the last result is renamed, and anything else is copied."""
+        if not self._ops or self._ops[-1].outputs != (tensor,) or tensor.name in self._named:
+            self.op(
+                "BroadcastTo" if tensor.is_constant else "Reshape", tensor, shape=list(tensor.shape)
+            )
+        result = replace(self._ops[-1].output, name=self._names.fresh(name), rank0=tensor.rank0)
+        self._ops[-1] = replace(self._ops[-1], outputs=(result,))
+        self._named.add(result.name)
+        return result
 
     def assign(self, destination: Tensor, source: Tensor, name: str = "done") -> Tensor:
         """Update an input in place. List the returned placeholder among the outputs."""

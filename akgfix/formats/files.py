@@ -15,7 +15,7 @@ from akgfix.ir.errors import AkgfixError, InvalidError, UnsupportedError, locate
 from akgfix.ir.graph import Kernel
 
 StrPath = str | os.PathLike[str]
-_KERNEL_SUFFIXES = (".info", ".json", ".jsonl")
+_KERNEL_SUFFIXES = (".info", ".json", ".jsonl", ".onnx")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +58,21 @@ def read_bytes(path: StrPath) -> bytes:
         raise InvalidError(f"cannot read it: {error.strerror}") from None
 
 
+def _is_onnx(source: Source, data: bytes) -> bool:
+    # A model starts with its ir_version field, a byte that starts no text.
+    named = source.path.lower().endswith(".onnx") and not data.lstrip().startswith(b"{")
+    return named or (data[:1] == b"\x08" and not source.searched)
+
+
 def kernels_in(source: Source) -> list[Kernel | Refusal]:
     """The kernels of one file; none when a folder search met a file that is no kernel."""
     try:
-        documents = kernel_documents(
-            read_bytes(source.path) if source.data is None else source.data
-        )
+        data = read_bytes(source.path) if source.data is None else source.data
+        if _is_onnx(source, data):
+            from akgfix.formats.onnx import read_model
+
+            return [read_model(data)]
+        documents = kernel_documents(data)
     except AkgfixError as error:
         if source.path.lower().endswith(_KERNEL_SUFFIXES):
             other = type(error) is NoKernelError

@@ -36,7 +36,7 @@ def read_arrays(path: StrPath, kernel: Kernel) -> dict[str, Array]:
 
 def checked_inputs(kernel: Kernel, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """An array of the declared shape and dtype for every input. Other arrays are ignored."""
-    inputs = {}
+    inputs, arrays = {}, {**kernel.weights, **arrays}
     for tensor in kernel.inputs:
         if tensor.name not in arrays:
             hint = suggestion(tensor.name, arrays.keys() - {t.name for t in kernel.inputs})
@@ -65,5 +65,5 @@ def write_arrays(path: StrPath, arrays: Mapping[str, Array]) -> None:
     with zipfile.ZipFile(data, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.lib.format.write_array(file, np.ascontiguousarray(array), allow_pickle=False)
+                np.lib.format.write_array(file, np.asarray(array, order="C"), allow_pickle=False)
     write_atomically(path, data.getvalue())

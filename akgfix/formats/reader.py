@@ -159,8 +159,7 @@ def _tensor(description: Json) -> Tensor:
         raise InvalidError(f"the shape of {name} must hold extents, not {brief(shape)}")
     if any(extent < 0 for extent in shape):
         raise UnsupportedError(f"dynamic shapes are not supported: {name} has {brief(shape)}")
-    limits.within(len(shape), limits.RANK, f"the rank of {name}")
-    limits.within(math.prod(max(n, 1) for n in shape), limits.ELEMENTS, f"the size of {name}")
+    check_shape(shape, name)
     return Tensor(
         name,
         tuple(shape) or (1,),
@@ -169,6 +168,11 @@ def _tensor(description: Json) -> Tensor:
         None if value is None else _scalar(value, dtype, name),
         rank0=not shape,
     )
+
+
+def check_shape(shape: list[int], name: str) -> None:
+    limits.within(len(shape), limits.RANK, f"the rank of {name}")
+    limits.within(math.prod(max(n, 1) for n in shape), limits.ELEMENTS, f"the size of {name}")
 
 
 def _scalar(value: Any, dtype: DType, name: str) -> float:

@@ -85,6 +85,9 @@ class Kernel:
     segments: tuple[tuple[str, ...], ...] = ()  # output names of each `parallel_fusion` group
     stitched: tuple[str, ...] = ()  # tensors after which `buffer_stitch` cuts the graph
     extra: Mapping[str, Any] = field(default_factory=dict, compare=False)  # kept for the writer
+    weights: Mapping[str, Any] = field(
+        default_factory=dict, compare=False
+    )  # an ONNX model's own inputs
 
     @property
     def real_outputs(self) -> tuple[Tensor, ...]:

@@ -202,11 +202,11 @@ class Index:
         total = self.const
         for atom, scale in self.terms:
             if isinstance(atom, Var):
-                total += scale * point.get(atom.name, 0)
+                total = total + scale * point.get(atom.name, 0)
             elif isinstance(atom, Div):
-                total += scale * (atom.inner.at(point) // atom.divisor)
+                total = total + scale * (atom.inner.at(point) // atom.divisor)
             elif isinstance(atom, Mod):
-                total += scale * (atom.inner.at(point) % atom.divisor)
+                total = total + scale * (atom.inner.at(point) % atom.divisor)
         return total
 
     def format(self, leaf: Callable[[Var | Data], str]) -> str:

@@ -27,6 +27,7 @@ class Store:
     # Orders the instances of one operator's stores, lexicographically. None runs the stores one
     # after the other, each in the order of its own loops.
     time: Point | None = None
+    phase: int = 0  # an operator's phases run in turn, and each is scheduled by itself
 
     @property
     def roots(self) -> list[Expr]:

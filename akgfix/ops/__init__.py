@@ -4,17 +4,34 @@ from akgfix.ir.errors import InvalidError, UnsupportedError, brief, suggestion
 from akgfix.ir.graph import Kernel, Op, Tensor
 from akgfix.ops import (
     assignment,
+    confusion,
+    custom,
     elementwise,
     indexing,
     layout,
     matmul,
+    nms,
     reduction,
+    scatter,
     slicing,
     windows,
 )
 from akgfix.ops.base import MANY, Operator, Result
 
-_FAMILIES = (elementwise, layout, slicing, reduction, matmul, windows, indexing, assignment)
+_FAMILIES = (
+    elementwise,
+    layout,
+    slicing,
+    reduction,
+    matmul,
+    windows,
+    indexing,
+    assignment,
+    scatter,
+    confusion,
+    nms,
+    custom,
+)
 OPERATORS: dict[str, Operator] = {
     entry.name: entry for family in _FAMILIES for entry in family.OPERATORS
 }

@@ -60,8 +60,11 @@ class Operator:
     # Operands that the operator changes in place. `evaluate` returns them after the outputs.
     overwrites: Callable[[Op], tuple[int, ...]] = lambda op: ()
     # For a result that is not reproducible bit for bit: its error bound, given the result and
-    # the operands, in units of the machine epsilon of the type it is computed in.
+    # the operands, in units of the machine epsilon of the type it is computed in. A tuple gives
+    # one for each result.
     error: Callable[..., Array] | None = None
+    # Looks at real operands before a run: raises if they are invalid, or says what is dropped.
+    screen: Callable[..., str | None] | None = None
     # A complex tensor is lowered as reals with a last axis of 2. "whole" treats both parts
     # alike and never sees that axis; "parts" subscripts it by itself.
     complex: Literal["no", "whole", "parts"] = "no"

@@ -1,14 +1,16 @@
 """Run a kernel through its operators' NumPy meanings."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import DType
+from akgfix.ir.errors import located
 from akgfix.ir.graph import Kernel, Op, Tensor
 from akgfix.ops import OPERATORS, infer, observable, overwritten
 
-# Sees an operator, its unrounded first result and its operands, and gives the result to use.
-Adjust = Callable[[Op, Array, list[Array]], Array]
+# Sees an operator, its unrounded results and its operands, and gives the results to use.
+Adjust = Callable[[Op, list[Array], list[Array]], list[Array]]
 
 
 def converted(array: Array, dtype: DType) -> Array:
@@ -35,7 +37,7 @@ def evaluate(
             results = OPERATORS[op.name].evaluate(op, *operands)
             results = list(results) if isinstance(results, tuple) else [results]
             if adjust:
-                results[0] = adjust(op, results[0], operands)
+                results = adjust(op, results, operands)
             for n, (_, dtype) in enumerate(infer(op)):
                 results[n] = converted(results[n], dtype)
             for tensor, result in zip((*op.outputs, *overwritten(op)), results, strict=True):
@@ -46,3 +48,17 @@ def evaluate(
                 ):
                     values.pop(tensor.name, None)
     return {name: values[name] for name in wanted}
+
+
+def screen(kernel: Kernel, inputs: Mapping[str, Array]) -> list[str]:
+    """Refuse data that an operator forbids, like an index out of range; list what is dropped."""
+    notes = []
+    for position, op in enumerate(kernel.ops):
+        if check := OPERATORS[op.name].screen:
+            wanted = tuple(tensor for tensor in op.inputs if not tensor.is_constant)
+            values = evaluate(replace(kernel, ops=kernel.ops[:position], outputs=wanted), inputs)
+            operands = [constant_array(t) if t.is_constant else values[t.name] for t in op.inputs]
+            place = f"op_desc[{position}] ({op.name})"
+            with located(place):
+                notes += [f"{place}: {note}" for note in [check(op, *operands)] if note]
+    return notes

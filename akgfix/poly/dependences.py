@@ -58,7 +58,9 @@ def _private(group: Sequence[_Reference]) -> bool:
 
 def _link(kind: Kind, source: _Reference, sink: _Reference, relation: isl.Map | None) -> Dependence:
     (before, a), (after, b) = source, sink
-    indirect = bool(a.data or b.data)
+    # Steps that data picks one by one must keep their order, even into a single cell.
+    picked = a.accumulator and not (a.condition or frozenset()) <= a.address.loops
+    indirect = bool(a.data or b.data or picked)
     reduction = before is after and a.accumulator and b.accumulator and not indirect
     aligned = _is_plain(a.point) and _is_plain(b.point)
     name = a.tensor.name

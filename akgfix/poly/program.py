@@ -59,7 +59,7 @@ class Statement:
     combine: str | None = None  # the associative operation that it accumulates with
     role: Role = "compute"
     segment: int = 0  # its `parallel_fusion` group
-    cut_after: bool = False  # `buffer_stitch` ends a piece with it
+    cut_after: bool = False  # what depends on it is scheduled apart, as after a `buffer_stitch`
     store: Store | None = None  # what it computes; a statement from a dump has none
 
     @property

@@ -54,6 +54,11 @@ def _links(number: int, op: Op) -> Iterator[tuple[Dimension, Dimension]]:
         for a, b in (op.inputs[:2], (op.inputs[-1], op.output)):
             yield from (((a.name, n), (b.name, n)) for n in range(len(b.shape)))
         return
+    if op.name == "Custom":  # its source may spell extents out
+        yield from (
+            ((t.name, n), _FIXED) for t in (*op.inputs, *op.outputs) for n in range(len(t.shape))
+        )
+        return
     if entry.family == "reshape":
         yield from _reshape_links(op.inputs[0], op.output)
         return

@@ -36,6 +36,10 @@ def schedule_of(program: Program) -> Schedule:
     return schedule_with(program, dependences, root)
 
 
+def schedule_as_written(program: Program) -> Schedule:
+    return schedule_with(program, dependences_of(program), _as_written(program.statements, 0))
+
+
 def schedule_with(program: Program, dependences: tuple[Dependence, ...], root: Node) -> Schedule:
     """A Schedule around a given tree, with every member that carries nothing marked so."""
     carried = carried_by(root, dependences, program.by_name)

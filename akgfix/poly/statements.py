@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+import islpy as isl
+
+from akgfix.ir.errors import require
 from akgfix.ir.expr import Load, Rewriter
 from akgfix.ir.graph import Kernel, Names, Tensor
-from akgfix.ir.index import constant, point_of, tighten
+from akgfix.ir.index import Data, Var, constant, inside, point_of, tighten
 from akgfix.ir.store import Store
 from akgfix.ops.base import pointwise
 from akgfix.poly.dataflow import Flow, flow_of, split, stored_values
 from akgfix.poly.inline import buffer_of, lower
 from akgfix.poly.program import Program, Statement, accesses_of
+from akgfix.poly.relations import Notation, OverBudgetError, budget, conjunction
 
 
 @dataclass(eq=False)
@@ -41,7 +46,9 @@ def program_of(kernel: Kernel) -> Program:
         flow = flow_of(part, names, reserved)
         results.update(argument.name for argument, _ in flow.deliveries)
         for stores, cut_after in _ordered_stores(flow, kernel.process, names):
+            phased = stores[0].phase != stores[-1].phase
             for position, store in enumerate(stores):
+                number += not position or store.phase != stores[position - 1].phase
                 loops = tuple(loop for loop in store.loops if loop.extent != 1)
                 time = store.time or (constant(position), *point_of(loops))
                 statement = Statement(
@@ -53,14 +60,28 @@ def program_of(kernel: Kernel) -> Program:
                     store.combine,
                     store.role,
                     segment,
-                    cut_after,
+                    cut_after or phased,
                     store,
                 )
+                _require_in_bounds(statement)
                 statements.append(statement)
                 for access in statement.accesses:
                     buffers.setdefault(access.tensor.name, access.tensor)
-            number += 1
     return Program(tuple(statements), buffers, frozenset(results))
+
+
+def _require_in_bounds(statement: Statement) -> None:
+    """Only a Custom op can leave its tensors. Ranges settle nearly all cases without isl."""
+    for access in statement.accesses if statement.box_size else ():
+        doubtful = inside(access.point, access.tensor.shape)
+        if not set(doubtful) <= set(access.guard) and statement.store and statement.store.time:
+            say = Notation()
+            outside = " or ".join(f"{say(index)} < 0" for index in doubtful)
+            free: list[Var | Data] = [*statement.loops, *say.data]
+            given = conjunction([*say.bounds(free, statement.where + access.guard), f"({outside})"])
+            with suppress(OverBudgetError), budget():  # the prover asks again
+                points = isl.Set(f"{{ [{', '.join(map(say.name, free))}] : {given} }}")
+                require(points.is_empty(), f"{access} leaves {access.tensor}")
 
 
 def _ordered_stores(flow: Flow, process: str, names: Names) -> Iterator[tuple[list[Store], bool]]:

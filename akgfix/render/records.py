@@ -31,6 +31,16 @@ def _verdict(verdict: Verdict) -> Record:
     proof, execution = verdict.proof, verdict.execution
     optional = {
         "witness": proof.witnesses and asdict(proof.witnesses[0]),
+        "partitions": tuple(
+            {
+                "output": check.output,
+                "strategy": check.strategy,
+                "proof": check.proof and check.proof.status,
+                "execution": check.execution.status,
+                "execution_reason": check.execution.reason,
+            }
+            for check in verdict.partitions
+        ),
         "proof_reason": proof.reason,
         "execution_reason": execution.reason,
         "mismatch": execution.mismatch and asdict(execution.mismatch),
@@ -48,6 +58,7 @@ def _verdict(verdict: Verdict) -> Record:
 
 @record.register
 def _analysis(analysis: Analysis) -> Record:
+    tilings = [{k: v for k, v in asdict(t).items() if k != "partition"} for t in analysis.tilings]
     return {
         "schema": SCHEMA,
         "kernel": analysis.kernel.name,
@@ -57,6 +68,7 @@ def _analysis(analysis: Analysis) -> Record:
         "root": analysis.root,
         "filters": [filter_record(part, analysis.choices) for part in analysis.filters],
         "findings": [asdict(finding) for finding in analysis.findings],
+        **({"tilings": tilings} if tilings else {}),
     }
 
 
@@ -71,6 +83,7 @@ def _statement(statement: Statement, choice: Choice) -> Record:
     return {
         "name": statement.name,
         "loops": statement.extents,
+        "loop_kinds": dict(choice.loops),
         "axis": decision.axis_name,
         "lanes": decision.lanes,
         "tail": decision.tail(statement),

@@ -10,6 +10,7 @@ from akgfix.ir.index import Var, format_guard
 from akgfix.poly.program import Access, Statement
 from akgfix.render.words import count, listed
 from akgfix.vectorize.analysis import Analysis, Filter
+from akgfix.vectorize.ascend import Tiling
 from akgfix.vectorize.plan import Choice, Decision
 from akgfix.verify.verdict import Execution
 from akgfix.verify.witness import Proof
@@ -49,6 +50,13 @@ def vector(statement: Statement, decision: Decision) -> str:
     return f"{decision.lanes} x {widest.tensor.dtype}"
 
 
+def loop_kinds(choice: Choice) -> str:
+    kinds: dict[str, list[str]] = {}
+    for name, kind in choice.loops:
+        kinds.setdefault(kind, []).append(name)
+    return "; ".join(f"{', '.join(names)} {kind}" for kind, names in kinds.items())
+
+
 def reference(access: Access) -> str:
     guard = format_guard(access.guard, lambda atom: atom.name if isinstance(atom, Var) else "?")
     return str(access) + (f" if {' and '.join(guard)}" if guard else "")
@@ -64,6 +72,8 @@ def rows(choices: Mapping[str, Choice], part: Filter) -> list[Row]:
         choice = choices[lead.name]
         tail = choice.decision.tail(lead)
         why = choice.reason + (f"; tail of {tail}" if tail else "")
+        if choice.decision.axis and any(kind == "sequential" for _, kind in choice.loops):
+            why += f"; {loop_kinds(choice)}"
         alike.setdefault((loops(lead), vector(lead, choice.decision), why), []).extend(statements)
     found = []
     for key, statements in alike.items():
@@ -84,3 +94,13 @@ def execution(result: Execution) -> str:
     if result.finite < 0.5:
         text += f", but only {result.finite:.0%} of one result is finite on these inputs"
     return f"{text}: {result.reason}" if result.reason else text
+
+
+def tiling(own: Tiling) -> list[str]:
+    lines = [f"{own.op} {own.output}: {own.strategy}, because {own.why}"]
+    if own.tiling_key is not None:
+        memory = f"; {own.ub_bytes:,} bytes of UB" if own.ub_bytes is not None else ""
+        lines.append(
+            f"  {count(own.cores, 'core')}: {own.split}{memory}; TilingKey {own.tiling_key}"
+        )
+    return lines

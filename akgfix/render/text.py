@@ -31,6 +31,13 @@ def _verdict(verdict: Verdict, verbose: bool) -> list[str]:
         ("proof", summary.proof(verdict.proof)),
         ("execution", summary.execution(verdict.execution)),
     ]
+    for check in verdict.partitions:
+        apart = (
+            f"; no element is shared between cores: {summary.proof(check.proof)}"
+            if check.proof
+            else ""
+        )
+        rows.append((check.strategy, f"on the host: {summary.execution(check.execution)}{apart}"))
     refutations = [finding for finding in verdict.findings if finding.code != "mismatch"]
     return [
         *analysis_lines(replace(verdict.analysis, findings=tuple(refutations)), verbose),
@@ -48,6 +55,8 @@ def analysis_lines(analysis: Analysis, verbose: bool) -> list[str]:
                 ("" if n else str(part.number), row.writes, row.loops, row.vector, row.why)
             )
     lines = ["   ".join([name, *summary.headline(analysis)]), *table(cells)]
+    for tiling in analysis.tilings:
+        lines += summary.tiling(tiling)
     lines += finding_lines(analysis.findings, verbose)
     if verbose:
         program = analysis.schedule.program
@@ -93,5 +102,6 @@ def statement_lines(number: int, statement: Statement, choice: Choice) -> list[s
     return [
         f"{statement.name}[{bounds}] in filter {number}: {verdict} ({choice.reason})",
         *table(cells, "  "),
+        *[f"  loops: {summary.loop_kinds(choice)}"] * bool(choice.loops),
         *(f"  not {rejection.axis}: {rejection.reason}" for rejection in choice.rejected),
     ]

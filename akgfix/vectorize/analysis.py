@@ -17,6 +17,7 @@ from akgfix.poly.schedule import Schedule, schedule_of
 from akgfix.poly.statements import program_of
 from akgfix.vectorize import kernel_wide, per_filter
 from akgfix.vectorize.advice import filter_findings, kernel_findings
+from akgfix.vectorize.ascend import Device, Tiling, tilings
 from akgfix.vectorize.plan import Choice, Plan
 from akgfix.vectorize.units import units_of
 
@@ -41,6 +42,7 @@ class Analysis:
     schedule: Schedule
     policies: Mapping[str, Mapping[str, Choice]]  # by policy, then by statement
     findings: tuple[Finding, ...] = ()
+    tilings: tuple[Tiling, ...] = ()  # of the irregular operators, on ascend950
 
     @property
     def choices(self) -> Mapping[str, Choice]:
@@ -76,11 +78,25 @@ def filters_of(
     return tuple(found)
 
 
-def analyze(kernel: Kernel, target: str | None = None, policy: str = "per-filter") -> Analysis:
+def analyze(
+    kernel: Kernel,
+    target: str | None = None,
+    policy: str = "per-filter",
+    device: Device | None = None,
+) -> Analysis:
     if policy not in POLICIES:
         raise InvalidError(f"unknown policy {brief(policy)}; choose from {', '.join(POLICIES)}")
     machine = target_for(kernel, target)
-    return decide(kernel, peeled(schedule_of(program_of(kernel))), machine, policy)
+    analysis = decide(kernel, peeled(schedule_of(program_of(kernel))), machine, policy)
+    if machine.name != "ascend950":
+        return analysis
+    own = tuple(tilings(kernel, device or Device()))
+    missing = (
+        Finding("unavailable-on-target", "warning", None, t.why)
+        for t in own
+        if t.tiling_key is None
+    )
+    return replace(analysis, tilings=own, findings=(*analysis.findings, *missing))
 
 
 def decide(kernel: Kernel, schedule: Schedule, target: Target, policy: str) -> Analysis:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from akgfix.ir.targets import Target
@@ -42,6 +42,28 @@ class Candidate:
 
 
 def choose(unit: Unit, schedule: Schedule, target: Target) -> dict[str, Choice]:
+    def kind(member: Member) -> str:
+        carried = schedule.carried.get(member, ())
+        if any(d.relation is None for d in carried):
+            return "unknown"
+        return (
+            "parallel"
+            if not carried
+            else "reduction"
+            if all(d.reduction for d in carried)
+            else "sequential"
+        )
+
+    choices = _choose(unit, schedule, target)
+    for name, choice in choices.items():
+        own = ((m.values.get(name), m) for m in unit.members)
+        choices[name] = replace(
+            choice, loops=tuple((str(v), kind(m)) for v, m in own if v and v.terms)
+        )
+    return choices
+
+
+def _choose(unit: Unit, schedule: Schedule, target: Target) -> dict[str, Choice]:
     if not any(statement.box_size for statement in unit.statements):
         return without_axis(unit, "no iterations: the tensor is empty")
     blocked = {m: why for m in unit.members if (why := _blocker(unit, m, schedule))}

@@ -83,3 +83,4 @@ class Choice:
     reason: str
     rejected: tuple[Rejection, ...] = ()
     unit: tuple[str, ...] = ()  # the statements that were decided together
+    loops: tuple[tuple[str, str], ...] = ()  # each own loop: parallel, reduction or sequential

@@ -51,14 +51,18 @@ def _rounding(expected: Array, dtype: DType) -> Array:
 def _disturbed(kernel: Kernel, inputs: Mapping[str, Array], trial: int) -> dict[str, Array]:
     rng = np.random.default_rng(trial)
 
-    def adjust(op: Op, result: Array, operands: list[Array]) -> Array:
-        error = OPERATORS[op.name].error
-        if not error or not (op.inputs[0].dtype.is_float and op.output.dtype.is_float):
-            return result
-        shift = _SHIFTS[trial] if trial < len(_SHIFTS) else rng.choice(_SHIFTS, np.shape(result))
+    def adjust(op: Op, results: list[Array], operands: list[Array]) -> list[Array]:
+        error, moved = OPERATORS[op.name].error, list(results)
+        bounds = error(op, results[0], *operands) if error else ()
         unit = _EPSILON["float64" if op.inputs[0].dtype.size == 8 else "float32"]
-        bound = np.nan_to_num(np.asarray(error(op, result, *operands), np.float64), nan=0, posinf=0)
-        return result.astype(np.float64) + shift * unit * bound
+        for n, bound in enumerate(bounds if isinstance(bounds, tuple) else [bounds]):
+            if np.asarray(results[n]).dtype.kind not in "biu":
+                shift = (
+                    _SHIFTS[trial] if trial < len(_SHIFTS) else rng.choice(_SHIFTS, np.shape(bound))
+                )
+                bound = np.nan_to_num(np.asarray(bound, np.float64), nan=0, posinf=0)
+                moved[n] = results[n].astype(np.float64) + shift * unit * bound
+        return moved
 
     return evaluate(kernel, inputs, adjust)
 
@@ -68,6 +72,7 @@ def compare(
     inputs: Mapping[str, Array],
     expected: Mapping[str, Array],
     actual: Mapping[str, Array],
+    exact: bool = False,
 ) -> Mismatch | None:
     """The first element that lies outside its tolerance."""
     with np.errstate(all="ignore"):
@@ -75,9 +80,11 @@ def compare(
         for tensor in observable(kernel):
             want, got = expected[tensor.name], actual[tensor.name].reshape(tensor.shape)
             if want.tobytes() != got.tobytes():
-                excess = _distance(want, got, tensor.dtype) - _rounding(want, tensor.dtype)
+                excess = _distance(want, got, tensor.dtype) - (
+                    0 if exact else _rounding(want, tensor.dtype)
+                )
                 open_cases[tensor] = (got, excess, excess > 0)
-        inexact = any(OPERATORS[op.name].error for op in kernel.ops)
+        inexact = not exact and any(OPERATORS[op.name].error for op in kernel.ops)
         for trial in range(_TRIALS * inexact):
             if not any(wrong.any() for _, _, wrong in open_cases.values()):
                 break

@@ -38,11 +38,27 @@ def transplanted(plan: Plan, kernel: Kernel) -> Plan:
     return read_plan(write_plan(plan, kernel.name), blank, plan.target)
 
 
-def execute(kernel: Kernel, plan: Plan, backend: str, seed: int, memory: int) -> Execution:
+def _temporaries(plan: Plan) -> int:
+    program = plan.program
+    written = {statement.write.tensor for statement in program.statements}
+    return sum(tensor.nbytes for tensor in written if tensor.name not in program.results)
+
+
+def execute(
+    kernel: Kernel,
+    plan: Plan,
+    backend: str,
+    seed: int,
+    memory: int,
+    exact: bool = False,
+    shrink: bool = True,
+) -> Execution:
     if backend == "none":
         return Execution("skipped", "the backend is none")
-    small = shrunk(kernel, memory << 20, max(d.lanes for d in plan.decisions.values()))
-    if (needed := footprint(small) >> 20) > _OVERDRAFT * memory:
+    lanes = max(decision.lanes for decision in plan.decisions.values())
+    small = shrunk(kernel, memory << 20, lanes) if shrink else kernel
+    needed = footprint(small) + (small is kernel) * _temporaries(plan) >> 20
+    if needed > _OVERDRAFT * memory:
         return Execution("skipped", f"it needs {needed} MB at its smallest; raise --memory")
     changed = None
     if small is not kernel:
@@ -60,6 +76,6 @@ def execute(kernel: Kernel, plan: Plan, backend: str, seed: int, memory: int) ->
         return Execution("skipped", str(error))
     except FaultError as fault:
         return Execution("mismatch", str(fault), None, changed)
-    if mismatch := compare(small, inputs, expected, actual):
+    if mismatch := compare(small, inputs, expected, actual, exact):
         return Execution("mismatch", str(mismatch), mismatch, changed)
     return Execution("match", shrunk=changed, finite=finite_share(expected))

@@ -86,7 +86,9 @@ def sample(kernel: Kernel, seed: int) -> tuple[dict[str, Array], dict[str, Array
                 scale = 0.5 if attempt == 1 or tensor.size == 1 else rng.choice([0.05, 1.0])
                 interval = (0.5 * scale, scale)
             inputs[tensor.name] = _draw(tensor, interval, rng)
-            if tensor.name in zeroed:
+            if tensor.name in kernel.weights and kernel.weights[tensor.name].shape == tensor.shape:
+                inputs[tensor.name] = kernel.weights[tensor.name]
+            elif tensor.name in zeroed:
                 inputs[tensor.name][...] = 0
         results = evaluate(kernel, inputs)
         share = finite_share(results)

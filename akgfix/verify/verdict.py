@@ -37,11 +37,22 @@ class Execution:
     finite: float = 1.0  # the least share of finite elements in any result
 
 
+@dataclass(frozen=True, slots=True)
+class PartitionCheck:
+    """A device's way of sharing one operator among cores, run on the host."""
+
+    output: str
+    strategy: str
+    proof: Proof | None  # that no two cores touch one element; None where they do, atomically
+    execution: Execution
+
+
 @dataclass(frozen=True, eq=False)
 class Verdict:
     analysis: Analysis
     proof: Proof
     execution: Execution
+    partitions: tuple[PartitionCheck, ...] = ()
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -54,6 +65,14 @@ class Verdict:
         ]
         if self.execution.status == "mismatch":
             found.append(Finding("mismatch", "error", None, self.execution.reason))
+        for check in self.partitions:
+            label = f"the {check.strategy} partition of {check.output}"
+            for witness in check.proof.witnesses if check.proof else ():
+                found.append(Finding("refuted", "error", None, f"{label}: {witness.message}"))
+            if check.execution.status == "mismatch":
+                found.append(
+                    Finding("mismatch", "error", None, f"{label}: {check.execution.reason}")
+                )
         return (*found, *self.analysis.findings)
 
 

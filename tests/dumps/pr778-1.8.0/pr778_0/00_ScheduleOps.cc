@@ -1,0 +1,32 @@
+// attr [compute(T_reshapeinput_0, 0x55cf6f3b7560)] realize_scope = ""
+realize T_reshapeinput_0<float32>([0, 12288]) {
+  produce T_reshapeinput_0 {
+    for (ax0, 0, 12288) {
+      T_reshapeinput_0(ax0) = input_0(floormod(floordiv(ax0, 1024), 12), floormod(ax0, 1024))
+    }
+  }
+  // attr [compute(T_add_input_3, 0x55cf6f3ed520)] realize_scope = ""
+  realize T_add_input_3<float32>([0, 1]) {
+    produce T_add_input_3 {
+      T_add_input_3(0) = (input_3(0) + 1e-05f)
+    }
+    // attr [compute(T_broadcast_to, 0x55cf6f4086c0)] realize_scope = ""
+    realize T_broadcast_to<float32>([0, 12288]) {
+      produce T_broadcast_to {
+        for (ax0, 0, 12288) {
+          T_broadcast_to(ax0) = ((input_2(0)/T_add_input_3(0))*0.125f)
+        }
+      }
+      // attr [compute(T_subtract_input_12_input_13, 0x55cf6f3ecf20)] realize_scope = ""
+      realize T_subtract_input_12_input_13<float32>([0, 12288], [0, 6288]) {
+        produce T_subtract_input_12_input_13 {
+          for (ax0, 0, 12288) {
+            for (ax1, 0, 6288) {
+              T_subtract_input_12_input_13(ax0, ax1) = (input_12(ax0, ax1) - input_13(ax0, ax1))
+            }
+          }
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,230 @@
+"""Audits of stored dumps, predictions and fixes; and, with AKGFIX_AKG, the real compiler."""
+
+import json
+import random
+import shutil
+import sys
+from dataclasses import replace
+
+import pytest
+
+import akgfix
+from akgfix import AkgfixError, Builder
+from akgfix.akg.model import predict
+from akgfix.debug.rewrite import lost_argument
+from tests.graphs import grow
+from tests.support import ROOT, cli, fixture, fixture_path, json_lines
+
+DUMPS = ROOT / "tests" / "dumps"
+
+
+def codes(result, severity):
+    return sorted(finding.code for finding in result.findings if finding.severity == severity)
+
+
+def test_pr778_on_1_8_0():
+    done = cli("audit", DUMPS / "pr778-1.8.0", "--format=json")
+    (record,) = json_lines(done)
+    assert (done.returncode, record["akg"]["status"]) == (1, "aborted")
+    forced, abort = record["findings"]
+    assert (forced["code"], abort["code"]) == ("forced-vector-axis", "abort")
+    assert (forced["filter"], forced["witness"]["tensor"]) == (0, "output_0_2")
+
+
+def test_pr778_on_2_9_0():
+    audit = akgfix.audit(DUMPS / "pr778-2.9.0")
+    assert (audit.launch.blocks, audit.launch.threads, audit.vector_bytes) == (1, 1024, 0)
+    assert codes(audit, "warning") == [
+        "launch-too-small",
+        "repeated-work",
+        "restart",
+        "vectors-lost",
+    ]
+    assert [(own.ours.lanes, own.lanes) for own in audit.filters] == [(1, 1), (4, 1), (4, 1)]
+    assert (codes(audit, "error"), audit.proof.status) == ([], "proved")
+
+
+def test_the_race_and_the_misaligned_tile():
+    found = {f.code: f.witness for f in akgfix.audit(DUMPS / "race-tile-1022").findings}
+    assert found.keys() == {"race", "misaligned-vector"}
+    assert (found["race"].tensor, found["misaligned-vector"].address) == ("x", 1022)
+
+
+def test_a_sum_whose_parts_nobody_combines_and_an_impossible_launch():
+    assert codes(akgfix.audit(DUMPS / "row-sum-split"), "error") == [
+        "impossible-launch",
+        "skipped-elements",
+    ]
+
+
+def test_parallel_fusion_parts_even_without_the_meta_folder(tmp_path):
+    audit = akgfix.audit(DUMPS / "race-fixed")
+    assert [(own.part, own.ours.outputs) for own in audit.filters] == [
+        ("Parallel_0", ("y",)),
+        ("Parallel_1", ("x",)),
+    ]
+    assert (audit.findings, audit.proof.status) == ((), "proved")
+    shutil.copytree(DUMPS / "race-fixed", tmp_path / "d", ignore=shutil.ignore_patterns("*_meta"))
+    bare = akgfix.audit(tmp_path / "d")
+    assert (bare.launch, bare.vector_bytes, codes(bare, "note")) == (
+        audit.launch,
+        16,
+        ["dtype-assumed"],
+    )
+
+
+def test_a_folder_of_dumps():
+    assert len(json_lines(cli("audit", DUMPS, "--format=json", "-j2"))) == len(
+        list(DUMPS.iterdir())
+    )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_damaged_dump_is_refused_or_audited(seed, tmp_path):
+    rng = random.Random(seed)
+    folder = shutil.copytree(
+        DUMPS / rng.choice(["race-tile-1022", "row-sum-split"]), tmp_path / "d"
+    )
+    path = rng.choice(sorted(p for p in folder.rglob("*") if p.is_file()))
+    lines = path.read_text().splitlines(keepends=True)
+    n = rng.randrange(len(lines))
+    damaged = rng.choice(
+        [lines[:n], lines[:n] + lines[n + 1 :], [x.replace("S_1", "S_7") for x in lines], None]
+    )
+    path.unlink() if damaged is None else path.write_text("".join(damaged))
+    try:
+        assert akgfix.to_text(akgfix.audit(folder))
+    except AkgfixError as error:
+        assert str(tmp_path) in str(error)
+
+
+def pair(first, second, *, op="Mul", dtypes=("float32", "float32")):
+    b = Builder("pair")
+    x, y = b.input("x", first, dtypes[0]), b.input("y", second, dtypes[1])
+    return b.build(b.op(op, *[x] * (1 + (op == "Mul"))), b.op("Add", y, y))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "expected"),
+    [
+        (fixture("akg_small_lead"), ["launch-too-small", "vectors-lost"]),
+        (fixture("akg_scalar_race"), ["race"]),
+        (pair([64], [1 << 20]), []),
+        (pair([64], [1 << 20], op="Exp"), ["vectors-lost"]),
+        (pair([64], [1 << 20], dtypes=("float32", "float16")), ["vectors-narrowed"]),
+    ],
+)
+def test_predictions(kernel, expected):
+    analysis = akgfix.analyze(kernel)
+    assert codes(analysis, "warning") == expected
+    assert all(
+        f.predicted and f.message.startswith("predicted")
+        for f in analysis.findings
+        if f.code in expected
+    )
+    assert not any(f.predicted for f in akgfix.analyze(kernel, target="avx2").findings)
+
+
+@pytest.mark.parametrize(
+    ("extent", "vectorized"), [(124, False), (128, True), ((1 << 20) + 2, False)]
+)
+def test_the_size_rule(extent, vectorized):
+    b = Builder("k")
+    assert (
+        bool(predict(akgfix.analyze(b.build(b.op("Neg", b.input("x", [extent]))))).vectorized)
+        == vectorized
+    )
+
+
+def test_fix_pr778_and_fix_again(tmp_path):
+    once, twice = tmp_path / "once.json", tmp_path / "twice.json"
+    (first,) = json_lines(cli("fix", fixture_path("pr778"), "-o", once, "--format=json", "--akg="))
+    (second,) = json_lines(cli("fix", once, "-o", twice, "--format=json", "--akg="))
+    assert (first["changed"], second["changed"]) == (True, False)
+    assert once.read_bytes() == twice.read_bytes()
+    before, after = fixture("pr778"), akgfix.load(once)
+    assert (after.inputs, after.outputs, len(after.segments)) == (before.inputs, before.outputs, 4)
+
+
+def test_a_kernel_that_needs_nothing_keeps_its_bytes(tmp_path):
+    text = json.dumps(json.loads(fixture_path("row_sum").read_text()), indent=7).encode()
+    assert cli("fix", "-", "-o", tmp_path / "out", "--akg=", stdin=text).returncode == 0
+    assert (tmp_path / "out").read_bytes() == text
+
+
+def test_readers_of_an_assigned_tensor_stay_with_its_writer():
+    b = Builder("k")
+    x, big = b.input("x", [64]), b.input("big", [1 << 20])
+    outputs = b.op("Neg", big, name="n"), b.op("Exp", x, name="old"), b.assign(x, b.op("Neg", x))
+    assert akgfix.fix(b.build(*outputs)).kernel.segments == (("n",), ("old", "done"))
+
+
+def test_groups_that_would_drop_an_argument():
+    kernel = fixture("akg_small_lead")
+    assert (
+        lost_argument(replace(kernel, segments=(("y",), ("y",))))
+        == "the output y is not in exactly one group"
+    )
+    unused = replace(kernel.inputs[0], name="spare")
+    result = akgfix.fix(replace(kernel, inputs=(unused, *kernel.inputs)))
+    assert (result.changed, result.note.endswith("no group reads the input spare")) == (False, True)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_fix_is_checked_and_idempotent_on_random_graphs(seed):
+    b = Builder("k")
+    big = b.op("Neg", b.input("big", [1 << 17]))
+    result = akgfix.fix(b.build(big, *grow(b, seed), *grow(b, seed + 99, "z")))
+    assert not result.changed or result.note.startswith("same signature, and same values")
+    assert not akgfix.fix(result.kernel).changed
+
+
+@pytest.fixture
+def fake_akg(tmp_path, monkeypatch):
+    """An `akg` package whose compiler does what the kernel's name says."""
+    package = tmp_path / "mindspore" / "_akg" / "akg"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text(
+        "from unittest.mock import Mock\ntvm = Mock()\n"
+        "global_configs = Mock(get_kernel_meta_path=lambda: 'kernel_meta')\n"
+    )
+    (package / "composite.py").write_text(
+        "import os, time\ndef build(text, attrs):\n    print('noise')\n"
+        "    if 'k_crash' in text: os.abort()\n    if 'k_hang' in text: time.sleep(99)\n"
+        "    raise RuntimeError('trace\\nCheck failed')\n"
+    )
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}" exec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    return str(python)
+
+
+def test_a_failure_of_akg_is_a_result(fake_akg):
+    for name, error in (
+        ("crash", "it died of signal 6"),
+        ("hang", "it ran out of time"),
+        ("k", "Check failed"),
+    ):
+        audit = akgfix.audit(replace(fixture("row_sum"), name=name), akg=fake_akg, timeout=1)
+        assert (audit.status, audit.error[: len(error)]) == ("aborted", error)
+    result = akgfix.fix(fixture("pr778"), akg=fake_akg)
+    assert (result.changed, result.kernel) == (False, fixture("pr778"))
+
+
+def test_what_is_never_given_to_akg(fake_akg):
+    with pytest.raises(AkgfixError, match="would execute the source"):
+        akgfix.audit(fixture("triangular_solve"), akg=fake_akg)
+    with pytest.raises(AkgfixError, match="cannot import AKG: it has neither"):
+        akgfix.audit(fixture("row_sum"), akg=sys.executable)
+
+
+@pytest.mark.akg
+def test_the_real_akg_does_better_after_fix():
+    audit = akgfix.audit(akgfix.fix(fixture("pr778")).kernel)
+    assert (audit.launch.blocks >= 1000, audit.vector_bytes, codes(audit, "error")) == (
+        True,
+        16,
+        [],
+    )
+    assert codes(akgfix.audit(fixture("akg_scalar_race")), "error") == ["race"]
+    assert codes(akgfix.audit(akgfix.fix(fixture("akg_scalar_race")).kernel), "error") == []
