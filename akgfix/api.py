@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import fields
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -25,13 +26,24 @@ from akgfix.ir.graph import Kernel as Kernel
 from akgfix.poly.tree import to_isl_text
 from akgfix.render import records, text
 from akgfix.vectorize import analysis
-from akgfix.vectorize.analysis import Analysis as Analysis
 from akgfix.vectorize.ascend import Device as Device
 from akgfix.verify.verdict import Verdict as Verdict
 
 if TYPE_CHECKING:
     from akgfix.akg.audit import Audit
     from akgfix.debug.fix import Fix
+
+
+class Analysis(analysis.Analysis):
+    """A kernel's tree, decisions and findings. A notebook shows it as its dependence graph."""
+
+    def __repr__(self) -> str:
+        return to_text(self)
+
+    def _repr_svg_(self) -> str:
+        from akgfix.render.drawing import inline_svg
+
+        return inline_svg(graph(self), title=True)
 
 
 def _kernel(kernel: Kernel | StrPath) -> Kernel:
@@ -56,7 +68,8 @@ def analyze(
     device: Device | None = None,
 ) -> Analysis:
     """Build the schedule tree, and pick each filter's vector axis. `device` is for ascend950."""
-    return with_predictions(analysis.analyze(_kernel(kernel), target, policy, device))
+    result = with_predictions(analysis.analyze(_kernel(kernel), target, policy, device))
+    return Analysis(**{field.name: getattr(result, field.name) for field in fields(result)})
 
 
 def emit(
@@ -103,6 +116,7 @@ def verify(
 
     _choose("backend", backend, "c", "none")
     kernel = _kernel(kernel)
+    result: analysis.Analysis
     if plan is None:
         result = analyze(kernel, target=target, policy=policy, device=device)
     else:
@@ -180,15 +194,57 @@ def fix(kernel: Kernel | StrPath, *, akg: str | None = None, timeout: int = 120)
     return fix(_kernel(kernel), Akg(akg, timeout) if akg else None)
 
 
-def dependence_graph(result: Analysis) -> Any:
-    """The statements and their dependences, as a networkx MultiDiGraph."""
-    from akgfix.render.graphs import dependence_graph
+def graph(
+    subject: analysis.Analysis | Kernel | StrPath,
+    output: StrPath | None = None,
+    *,
+    view: str = "dependences",
+    **options: Any,
+) -> Any:
+    """A networkx graph of the "dependences", the "tree" or the "ops", drawn to `output` if given.
 
-    return dependence_graph(result)
+    `options` are those of `analyze`. The picture's format follows the name of `output`.
+    """
+    from akgfix.render import drawing, graphs
+
+    _choose("view", view, "dependences", "tree", "ops")
+    result = subject if isinstance(subject, analysis.Analysis) else analyze(subject, **options)
+    if view == "ops":
+        made = graphs.operator_graph(result.kernel)
+    else:
+        made = (graphs.tree_graph if view == "tree" else graphs.dependence_graph)(
+            graphs.View.of(result)
+        )
+    if output is not None:
+        with located(os.fspath(output)):
+            picture = drawing.draw(made, os.path.splitext(output)[1][1:].lower())
+        write_atomically(output, picture)
+    return made
+
+
+def report(
+    *subjects: analysis.Analysis | Audit | Kernel | StrPath, output: StrPath | None = None
+) -> str:
+    """The HTML report of analyses, audits, kernels or dumps, written to `output` if given."""
+    from akgfix.akg.audit import Audit
+    from akgfix.render.report import audit_section, document, kernel_section
+
+    def section(subject: analysis.Analysis | Audit | Kernel | StrPath) -> Any:
+        if isinstance(subject, analysis.Analysis):
+            return kernel_section(subject)
+        if isinstance(subject, Audit):
+            return audit_section(subject)
+        is_dump = not isinstance(subject, Kernel) and os.path.isdir(subject)
+        return section(audit(subject) if is_dump else analyze(subject))
+
+    html = document([section(subject) for subject in subjects])
+    if output is not None:
+        write_atomically(output, html)
+    return html
 
 
 def _renderable(result: object) -> object:
-    if not isinstance(result, Analysis | Verdict):
+    if not isinstance(result, analysis.Analysis | Verdict):
         import_module("akgfix.render.audits")  # registers the other kinds of result
     return result
 

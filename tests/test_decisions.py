@@ -119,7 +119,7 @@ def test_dependences_are_exact_and_of_all_three_kinds():
 
 
 def test_the_statement_graph():
-    graph = akgfix.dependence_graph(akgfix.analyze(fixture("pr778")))
+    graph = akgfix.graph(akgfix.analyze(fixture("pr778")))
     assert list(graph.edges(data="tensor")) == [("S1", "S2", "output_0_2")]
     assert graph.nodes["S3"]["lanes"] == 4
 

@@ -126,7 +126,7 @@ def scatter(opset, kind="ScatterElements", **attrs):
         (scatter(16, reduction="max"), InvalidError, "'max' needs opset 18"),
         (scatter(18, reduction="sum"), InvalidError, "reduction 'sum' is none of"),
         (scatter(10, "Scatter", reduction="add"), UnsupportedError, "attribute 'reduction'"),
-        (scatter(18, colour=1), UnsupportedError, r"node 0 \(ScatterElements\): attribute 'colour'"),
+        (scatter(18, hue=1), UnsupportedError, r"node 0 \(ScatterElements\): attribute 'hue'"),
         (scatter(18, "LSTM"), UnsupportedError, "operator 'LSTM' is not supported"),
         (scatter(18, "Slice"), UnsupportedError, r"starts \(i\) is only known at run time"),
         (model([node("Neg", ["x"], ["y"])], {"x": (FLOAT, ["batch", 3])}), UnsupportedError,

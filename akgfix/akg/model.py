@@ -67,8 +67,7 @@ def _launch_findings(bands: Sequence[Band], lead: Band | None, kernel: Kernel) -
                 yield Finding("race", "warning", band.filter, message, diagnose.SPLIT)
                 break
         else:
-            if not band.scalar:
-                yield diagnose.repeat_finding(band, "all threads", band.size)
+            yield diagnose.repeat_finding(band, "all threads", band.size)
 
 
 def with_predictions(analysis: Analysis) -> Analysis:

@@ -132,3 +132,36 @@ def fix(path: str, **settings: Any) -> int:
     found = batch.one_source([path], "fix")
     work = partial(batch.each_kernel, partial(audits.fix, source=found, **settings))
     return batch.run_batch([path], [found], work, 1, settings["format"])
+
+
+@cli.command()
+@options.kernel
+@click.option("--output", "-o", metavar="FILE", required=True, help=".svg, .png, .dot or .graphml.")
+@click.option(
+    "--view",
+    type=click.Choice(["dependences", "ops", "tree"]),
+    default="dependences",
+    show_default=True,
+    help="The statements' dependences, the operators, or the schedule tree.",
+)
+@options.target
+@options.policy
+def graph(path: str, output: str, **settings: Any) -> None:
+    """Draw a kernel."""
+    from akgfix import api
+
+    api.graph(path, output, **settings)
+
+
+@cli.command()
+@options.paths
+@click.option("--output", "-o", metavar="FILE.html", required=True, help="Where the report goes.")
+@options.target
+@options.policy
+@options.device
+@options.jobs
+def report(paths: tuple[str, ...], **settings: Any) -> int:
+    """Write one self-contained HTML file about kernels, dump folders or a whole network."""
+    from akgfix.cli.reports import report
+
+    return report(paths, **settings)

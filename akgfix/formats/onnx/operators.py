@@ -219,12 +219,15 @@ def _gemm(n: Node) -> Tensor:
             raise UnsupportedError("alpha and beta other than 1 are not supported on integers")
         return x if factor == 1 else n.op("Mul", x, factor)
 
-    flips = {f"transpose_{side.lower()}": bool(n.take(f"trans{side}", 0)) for side in "AB"}
-    product, beta = (
-        scaled(n.op("MatMul", n[0], n[1], **flips), n.take("alpha", 1)),
-        n.take("beta", 1),
-    )
-    return n.op("Add", product, scaled(n[2], beta)) if n.has(2) else product
+    a, vector = n[0], len(n[0].shape) == 1
+    flips = {
+        "transpose_a": bool(n.take("transA", 0)) and not vector,
+        "transpose_b": bool(n.take("transB", 0)),
+    }
+    product = n.op("MatMul", n.reshaped(a, (1,) * vector + a.shape), n[1], **flips)
+    product = scaled(n.reshaped(product, product.shape[vector:]), n.take("alpha", 1))
+    beta = n.take("beta", 1)
+    return n.op("Add", product, scaled(n[2], beta)) if n.has(2) and beta else product
 
 
 def _transpose(n: Node) -> Tensor:

@@ -1,0 +1,96 @@
+"""Where one group's lanes fall in memory, for a picture."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from akgfix.ir.index import Var
+from akgfix.ir.targets import Target
+from akgfix.poly.program import Access, Statement
+from akgfix.vectorize.access import AXIS, Walk, walk_of, width
+from akgfix.vectorize.plan import Choice, Pattern
+
+_MOST_LANES, _CELLS = 8, 16
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    kind: str  # contiguous, broadcast, strided, misaligned, guarded, irregular or indirect
+    caption: str
+    cells: tuple[str, ...]  # "" for an element, "gap" for many left out, "?" for an unknown one
+    lanes: tuple[int | None, ...]  # each lane's cell; None outside the guard
+    boundary: int  # cells between two aligned starts; 0 where alignment does not matter
+
+
+def picture(
+    statement: Statement,
+    choice: Choice,
+    access: Access,
+    pattern: Pattern,
+    moved: int,
+    target: Target,
+) -> Picture:
+    own = (name for name, _ in reversed(choice.loops) if name in statement.extents)
+    axis = (
+        choice.decision.axis or tuple(own)[:1] or tuple(loop.name for loop in statement.loops[-1:])
+    )
+    walk = walk_of(statement, access, axis)
+    count = min(
+        choice.decision.lanes if choice.decision.axis else 4, _MOST_LANES, max(walk.extent, 1)
+    )
+    if pattern == "indirect":
+        order = tuple((5 * lane + 2) % count * 2 for lane in range(count))
+        return Picture(
+            "indirect", "indirect: data decides", ("?", "gap") * (count - 1) + ("?",), order, 0
+        )
+    full = min(count, target.vector_bytes // access.tensor.dtype.size)
+    skewed = target.aligned and width(walk, full, False) > width(walk, full, True)
+    addresses = _addresses(walk, count, full if skewed else 1, bool(access.guard) and moved < full)
+    kind, caption = pattern, str(pattern)
+    if pattern == "invariant":
+        kind = caption = "broadcast" if count > 1 else "one element"  # type: ignore[assignment]
+    elif pattern == "strided":
+        caption = f"strided by {walk.address.at({AXIS: 1}) - walk.address.at({}):,}"
+    elif skewed:
+        kind, caption = "misaligned", f"misaligned: starts off a multiple of {full}"  # type: ignore[assignment]
+    elif None in addresses:
+        kind, caption = "guarded", "a guard cuts the group"  # type: ignore[assignment]
+
+    touched = sorted({address for address in addresses if address is not None}) or [0]
+    first = touched[0] - touched[0] % full
+    cells: list[int | None] = list(range(first, first + _CELLS))
+    if touched[-1] >= first + _CELLS:
+        cells, full = [x for a in touched for x in ([a] if a - 1 in touched else [None, a])][1:], 0
+    lanes = tuple(None if address is None else cells.index(address) for address in addresses)
+    shown = tuple("gap" if cell is None else "" for cell in cells)
+    return Picture(kind, caption, shown, lanes, full * (target.aligned and full > 1))
+
+
+def _addresses(walk: Walk, count: int, alignment: int, want_cut: bool) -> list[int | None]:
+    """One group's addresses: among a few groups, the one that best shows what is wrong."""
+    others = sorted(walk.address.loops - {AXIS})
+    middle = {
+        atom.name: atom.extent // 2
+        for index in walk.guard
+        for atom in index.atoms()
+        if isinstance(atom, Var)
+    }
+    starts = (0, max(walk.extent // count - 1, 0) * count, walk.extent // 2 // count * count)
+    points = [
+        middle | step | {AXIS: start}
+        for start in starts
+        for step in ({}, *({n: 1} for n in others))
+    ]
+
+    def group(point: dict[str, int]) -> list[int | None]:
+        lanes = [point | {AXIS: point[AXIS] + lane} for lane in range(count)]
+        return [
+            walk.address.at(p) if all(c.at(p) >= 0 for c in walk.guard) else None for p in lanes
+        ]
+
+    def telling(addresses: list[int | None]) -> tuple[bool, ...]:
+        inside = [address for address in addresses if address is not None]
+        whole = len(inside) == count
+        return bool(inside), whole and inside[0] % alignment != 0, whole != want_cut
+
+    return max(map(group, points), key=telling)

@@ -1,0 +1,159 @@
+"""The HTML report: one file that needs nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from akgfix import __version__
+from akgfix.akg.audit import Audit
+from akgfix.akg.model import predict
+from akgfix.codegen.c import c_source
+from akgfix.ir.errors import AkgfixError
+from akgfix.ir.findings import SEVERITIES, Finding
+from akgfix.ir.targets import TARGETS, Target
+from akgfix.render import audits, graphs, lanes, summary
+from akgfix.render.drawing import inline_svg
+from akgfix.render.graphs import View
+from akgfix.render.words import printable, short_name
+from akgfix.vectorize.analysis import Analysis
+from akgfix.verify.prover import prove
+from akgfix.verify.verdict import Execution, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """One kernel's page, and its row of the index."""
+
+    name: str
+    html: str
+    findings: tuple[Finding, ...] = ()
+    filters: int = 0
+    total: int = 0  # bytes moved
+    scalar: int = 0  # of them without vectors: in AKG, where that is known or predicted
+    planned: int = 0  # of them without vectors in our plan
+    basis: str = ""  # of `scalar`
+    proof: str = ""
+    error: str = ""  # why there is no page
+    place: str = ""
+
+    def count(self, severity: str) -> int:
+        return sum(finding.severity == severity for finding in self.findings)
+
+
+def _bytes(amount: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if amount < 1000:
+            return f"{amount:.3g} {unit}"
+        amount /= 1000
+    return f"{amount:,.1f} TB"
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("akgfix.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda x: printable(x) if type(x) is str else x,
+    )
+    environment.filters.update(bytes=_bytes, short=short_name)
+    environment.globals.update(
+        summary=summary, picture=lanes.picture, verdict=graphs.verdict, zip=zip
+    )
+    return environment
+
+
+def _traffic(views: Sequence[View], vectorized: Collection[int] | None) -> tuple[int, int, int]:
+    """Bytes in all, without vectors in AKG, and without vectors in our plan."""
+    total = theirs = ours = 0
+    for view in views:
+        for part in view.filters:
+            for statement in part.statements:
+                widths = view.choices[statement.name].decision.widths
+                for access, width in zip(statement.accesses, widths, strict=True):
+                    moved = min(statement.box_size, access.tensor.size) * access.tensor.dtype.size
+                    total, ours = total + moved, ours + moved * (width == 1)
+                    theirs += moved * (width == 1 or part.number not in (vectorized or ()))
+    return total, ours if vectorized is None else theirs, ours
+
+
+def _page(views: Sequence[View], findings: Sequence[Finding], target: Target, **more: Any) -> str:
+    # Graphviz has escaped the text in its SVG.
+    pictures = [
+        (view, *(Markup(inline_svg(g(view))) for g in (graphs.tree_graph, graphs.dependence_graph)))
+        for view in views
+    ]
+    ordered = sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+    return (
+        _templates()
+        .get_template("kernel.html")
+        .render(views=pictures, findings=ordered, target=target, **more)
+    )
+
+
+def kernel_section(analysis: Analysis) -> Section:
+    name, proof, view = analysis.kernel.name, prove(analysis.plan), View.of(analysis)
+    findings = Verdict(analysis, proof, Execution("skipped")).findings
+    try:
+        code = c_source(analysis.plan, name).text
+        code = code[code.index("#define t0") :]
+    except AkgfixError as error:
+        code = f"/* {error} */"
+    html = _page(
+        [view],
+        findings,
+        analysis.target,
+        name=name,
+        facts=summary.headline(analysis),
+        proof=proof,
+        policies=analysis.policies,
+        tilings=analysis.tilings,
+        audit=None,
+        code=code,
+    )
+    on_gpu = analysis.kernel.process == analysis.target.name == "cuda"
+    traffic = _traffic([view], predict(analysis).vectorized if on_gpu else None)
+    basis = "AKG, predicted" if on_gpu else "our plan"
+    return Section(name, html, findings, len(analysis.filters), *traffic, basis, proof.status)
+
+
+def audit_section(audit: Audit) -> Section:
+    views = [
+        View(
+            audit.name,
+            part.lifted.schedule,
+            [own.ours for own in part.filters],
+            part.filters[0].choices,
+            audit.findings,
+        )
+        for part in audit.parts
+    ]
+    html = _page(
+        views,
+        audit.findings,
+        TARGETS["cuda"],
+        name=audit.name,
+        facts=[f"AKG: {audits.launch_text(audit)}"],
+        proof=audit.proof,
+        policies=None,
+        tilings=(),
+        audit=audits.audit_rows(audit),
+        code=audit.source,
+    )
+    traffic = _traffic(views, {own.ours.number for own in audit.filters if own.lanes > 1})
+    return Section(
+        audit.name, html, audit.findings, len(audit.filters), *traffic, "AKG", audit.proof.status
+    )
+
+
+def document(sections: Sequence[Section]) -> str:
+    ranked = [replace(s, html=Markup(s.html)) for s in sorted(sections, key=lambda s: -s.scalar)]
+    return _templates().get_template("report.html").render(sections=ranked, version=__version__)
