@@ -42,7 +42,8 @@ def chosen(folder, count):
                 if footprint(small) < 64 * BUDGET:
                     picked[path] = small
                     seen.update(names)
-    return picked
+    # AKG would execute the source of a Custom op.
+    return {p: k for p, k in picked.items() if all(op.name != "Custom" for op in k.ops)}
 
 
 def errors(kernel, inputs, *candidates):

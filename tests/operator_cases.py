@@ -139,3 +139,8 @@ def norm(a):
             out[i, j] = a[i, j] * rsqrt(total)
     return out
 """)  # fmt: skip
+case("ExpandDims", [1], axis=0, out_shape=[1], label="scalar")
+case("Transpose", [1], perm=[], label="scalar")
+case("Pow", ([9], "int8"), -128, label="least-exponent")
+case("Assign", [4], 2.0, out_shape=[1], label="constant")
+case("InplaceAssign", [4], [4], 2.0, out_shape=[3], fake_output=False, label="constant")

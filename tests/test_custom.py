@@ -41,6 +41,14 @@ SOURCES = {
                 t = a[i, mod * 4 + k] * (i % 3)
                 out[i, mod * 4 + k] = t if t > b[i, k] else max(-t, 0.25)
     return out, b""",
+    "integer literals": """
+    for i in range(n):
+        s = 0
+        for j in range(m):
+            s += a[i, j] * (j / 2)
+        for j in range(m):
+            out[i, j] = s * (1 / n)
+    return out""",
     "sums": """
     for i in range(n):
         out[i, 0] = 0.0

@@ -114,6 +114,20 @@ def test_a_network_with_weights_through_the_commands(tmp_path):
     assert akgfix.load(tmp_path / "out.json") == akgfix.load(path)
 
 
+def test_outputs_keep_names_that_the_importer_would_use_itself():
+    nodes = [
+        node("Relu", ["x"], ["const"]),
+        node("Sigmoid", ["const"], ["y"]),
+        node("Neg", ["y"], ["y_part"]),
+    ]
+    kernel = akgfix.loads(model(nodes, {"x": (FLOAT, [4])}))
+    assert [op.output.name for op in kernel.ops if op.name in ("Maximum", "Reciprocal")] == [
+        "const",
+        "y",
+    ]
+    assert kernel.ops[-1].output.name == "y_part"
+
+
 def scatter(opset, kind="ScatterElements", **attrs):
     inputs = {"d": (FLOAT, [4]), "i": (INT64, [2]), "u": (FLOAT, [2])}
     return model([node(kind, list(inputs), ["y"], **attrs)], inputs, opset)

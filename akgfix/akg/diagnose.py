@@ -25,19 +25,19 @@ def sibling_findings(
     for band in bands:
         own, shared = alone(band).lanes, outcome(band, bands, lead)
         culprit = shared.culprit
-        if lanes[band] >= own or band.size < LEAST_WORTH_VECTORS or culprit in (None, band):
+        if lanes[band] >= own or band.size < LEAST_WORTH_VECTORS or not culprit:
             continue
+        if culprit.filter == band.filter:
+            continue  # it is no sibling, and no rewrite parts the two
         if shared.lanes != lanes[band]:
             continue  # the rule does not explain it, so no sibling is blamed
-        assert culprit
         got = f"{lanes[band]} lanes" if lanes[band] > 1 else "no vectors"
         message = (
             f"AKG gives it {got}, but {own} lanes in a kernel of its own: {shared.why} "
             f"({shared.rule} rule), here because of {describe(culprit)}"
         )
         code = "vectors-narrowed" if lanes[band] > 1 else "vectors-lost"
-        apart = culprit.filter != band.filter
-        yield Finding(code, "warning", band.filter, message, SPLIT if apart else RECOMPUTE)
+        yield Finding(code, "warning", band.filter, message, SPLIT)
 
 
 def starved(band: Band, blocks: int, threads: int, multiprocessors: int) -> bool:

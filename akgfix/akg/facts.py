@@ -137,7 +137,7 @@ def _folds_axes(kernel: Kernel) -> bool:
         family = OPERATORS[op.name].family
         stays = family == "reshape" and op.inputs[0].name in inputs and op.output.name in outputs
         rank = len(op.output.shape)
-        stays = stays or (family == "transpose" and ints(op, "perm")[-1] % rank != rank - 1)
+        stays = stays or (family == "transpose" and (0, *ints(op, "perm"))[-1] % rank != rank - 1)
         return stays or family not in _FOLDING_FAMILIES or op.name in ("CReal", "CImag", "Complex")
 
     return not any(map(blocks, kernel.ops))

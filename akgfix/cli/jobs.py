@@ -31,4 +31,6 @@ def analyze(
 
 def verify(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:
     result = api.verify(kernel, **options)
-    return outcome(result, format, verbose, result.proof.status, result.execution.status)
+    return outcome(
+        result, format, verbose, result.proof.status, f"with execution {result.execution.status}"
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -34,11 +34,22 @@ class Builder:
         self._ops: list[Op] = []
         self._names = Names(())
         self._named: set[str] = set()
+        self._reserved: set[str] = set()
+
+    def reserve(self, names: Iterable[str]) -> None:
+        """Keep names for `input` and `named`, so that no generated name takes one first."""
+        self._reserved = {self._names.fresh(name) for name in dict.fromkeys(names)}
+
+    def _claim(self, name: str) -> str:
+        if name not in self._reserved:
+            return self._names.fresh(name)
+        self._reserved.remove(name)
+        return name
 
     def input(
         self, name: str, shape: Sequence[int], dtype: str = "float32", format: str = DEFAULT_FORMAT
     ) -> Tensor:
-        name = self._names.fresh(name)
+        name = self._claim(name)
         tensor = Tensor(name, tuple(shape) or (1,), dtype_named(dtype), format, rank0=not shape)
         self._inputs.append(tensor)
         return tensor
@@ -95,7 +106,7 @@ class Builder:
             self.op(
                 "BroadcastTo" if tensor.is_constant else "Reshape", tensor, shape=list(tensor.shape)
             )
-        result = replace(self._ops[-1].output, name=self._names.fresh(name), rank0=tensor.rank0)
+        result = replace(self._ops[-1].output, name=self._claim(name), rank0=tensor.rank0)
         self._ops[-1] = replace(self._ops[-1], outputs=(result,))
         self._named.add(result.name)
         return result

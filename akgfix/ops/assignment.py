@@ -13,15 +13,15 @@ def _infer(op: Op) -> Result:
     if source.shape != destination.shape and not source.is_constant:
         raise InvalidError(f"{source} cannot be assigned to {destination}")
     flag(op, "fake_output")
-    result = op.inputs[2] if len(op.inputs) == 3 else destination
-    # An unwritten result only holds a slot, so any declared type will do.
-    result = op.output if op.has_fake_output and result.is_constant else result
-    return result.shape, result.dtype
+    result = op.inputs[-1]
+    # A constant fills whatever shape is declared.
+    return (op.output if result.is_constant else result).shape, result.dtype
 
 
 def _evaluate(op: Op, old: Array, source: Array, *other: Array) -> tuple[Array, Array]:
     new = np.broadcast_to(source, old.shape)
-    result = other[0] if other and op.inputs[2].name != op.inputs[0].name else new
+    result = (source, *other)[-1] if op.inputs[-1] != op.inputs[0] else new
+    result = result.ravel()[0] if op.inputs[-1].is_constant else result
     return np.broadcast_to(result, op.output.shape), new
 
 

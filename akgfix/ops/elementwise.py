@@ -150,7 +150,7 @@ def _power(a: Array, b: Array) -> Array:
     if a.dtype.kind != "i":
         return np.power(a, b)
     # A negative exponent gives a fraction, which truncates to 0 unless the base is 1 or -1.
-    return np.where(b >= 0, np.power(a, np.abs(b)), np.power(a, b & 1) * (np.abs(a) == 1))
+    return np.where(b >= 0, np.power(a, np.maximum(b, 0)), np.power(a, b & 1) * (np.abs(a) == 1))
 
 
 def _round(x: Array) -> Array:

@@ -52,7 +52,11 @@ def _lower_reshape(op: Op, point: Point, read: Reader) -> Expr:
 
 def _expanded(op: Op) -> Shape:
     source = op.inputs[0]
-    shape = [] if source.rank0 and len(op.output.shape) == 1 else list(source.shape)
+    shape = (
+        []
+        if source.shape == (1,) and len(op.output.shape) == len(ints(op, "axis"))
+        else list(source.shape)
+    )
     for axis in ints(op, "axis"):
         shape.insert(normal_axis(axis, len(shape) + 1), 1)
     return tuple(shape)
@@ -83,6 +87,8 @@ def _lower_tile(op: Op, point: Point, read: Reader) -> Expr:
 
 def _permutation(op: Op) -> Shape:
     rank = len(op.inputs[0].shape)
+    if op.inputs[0].shape == (1,) and not ints(op, "perm"):
+        return (0,)  # of a scalar
     perm = tuple(normal_axis(axis, rank) for axis in ints(op, "perm", count=rank))
     require(len(set(perm)) == rank, f"perm {list(perm)} repeats an axis")
     return perm
@@ -123,7 +129,11 @@ def _margins(op: Op, name: str) -> Shape:
 
 
 def _padded(op: Op) -> Shape:
-    attr(op, "pad_val", (int, float), 0)
+    value = attr(op, "pad_val", (int, float), 0)
+    is_wide = isinstance(value, float) and op.inputs[0].dtype.is_float
+    require(
+        is_wide or abs(value) < 1 << 63, f"pad_val {brief(value)} does not fit {op.inputs[0].dtype}"
+    )
     parts = zip(_margins(op, "head"), op.inputs[0].shape, _margins(op, "tail"), strict=True)
     return tuple(map(sum, parts))
 
@@ -275,7 +285,7 @@ OPERATORS = (
         "Transpose",
         "transpose",
         lambda op: tuple(op.inputs[0].shape[axis] for axis in _permutation(op)),
-        lambda op, x: x.transpose(ints(op, "perm")),
+        lambda op, x: x.transpose(ints(op, "perm") or None),
         _lower_transpose,
         attr_operands=(None, "perm"),
     ),

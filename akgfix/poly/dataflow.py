@@ -77,6 +77,8 @@ def flow_of(kernel: Kernel, names: Names, reserved: set[str]) -> Flow:
     def computed(source: Tensor, like: Tensor) -> Tensor:
         """`source` as the result of an operator, with the shape and dtype of `like`."""
         if source.is_constant or source.name in entry:
+            if source.is_constant:
+                source = replace(source, shape=(1,))
             source = derived("BroadcastTo", source, replace(like, dtype=source.dtype))
         return source if source.dtype == like.dtype else derived("Cast", source, like)
 
@@ -88,7 +90,9 @@ def flow_of(kernel: Kernel, names: Names, reserved: set[str]) -> Flow:
         if op.is_assignment:
             destination, source = op.inputs[:2]
             current[destination.name] = computed(value(source), destination)
-            result = value(op.inputs[-1]) if len(op.inputs) == 3 else current[destination.name]
+            result = value(op.inputs[-1])
+            if len(op.inputs) == 2 and not result.is_constant:
+                result = current[destination.name]
             exact = not result.is_constant and result.dtype == op.output.dtype
             current[op.output.name] = result if exact else computed(result, op.output)
             origin[op.output.name] = destination.name

@@ -6,7 +6,9 @@ Each decision has its own words and its own outline, so that no meaning rests on
 from __future__ import annotations
 
 import io
+import os
 import re
+import textwrap
 from typing import Any
 
 import networkx as nx
@@ -51,11 +53,14 @@ def _merged_edges(graph: nx.DiGraph) -> list[tuple[str, str, dict[str, Any]]]:
                 for key in ("kind", "distance", "blocks")
             )
             distance = f"distance {far}" if far.startswith(("(", "unknown")) else far
-            look["label"] = f" {kinds}: {short_name(tensor, 32)}\n {distance}"
+            look["label"] = f"{kinds}: {short_name(tensor, 32)}\n{distance}"
             look["style"] = "solid" if "flow" in kinds else "dashed"
             if blocks:
-                look["label"] = f" BLOCKS lanes along {blocks}\n{look['label']}"
+                look["label"] = (
+                    f"BLOCKS lanes along {blocks}: iterations\nwait for each other\n{look['label']}"
+                )
                 look |= {"color": _ALARM, "fontcolor": _ALARM, "penwidth": 3.5, "class": "blocks"}
+            look["label"] = textwrap.indent(look["label"], "   ")  # clear of the arrow
         edges.append(
             (source, sink, look | {"label": look["label"] and _label(look["label"], "\\l")})
         )
@@ -103,7 +108,13 @@ def draw(graph: nx.DiGraph, format: str, title: bool = True) -> bytes:
         return bytes(drawn.to_string().encode())
     if format == "png":
         drawn.graph_attr.update(dpi=144, size=_MOST_PIXELS / 144)
-    return bytes(drawn.draw(format=format, prog="dot"))
+    # The Fontconfig inside Graphviz complains about newer system files, straight to descriptor 2.
+    with open(os.devnull, "w") as nowhere, open(os.dup(2), "w") as errors:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            return bytes(drawn.draw(format=format, prog="dot"))
+        finally:
+            os.dup2(errors.fileno(), 2)
 
 
 def inline_svg(graph: nx.DiGraph, title: bool = False) -> str:

@@ -32,6 +32,10 @@ def read_model(data: bytes) -> Kernel:
     opsets = [entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")]
     graph = Graph(Builder(_text(model.graph.name) or "model"), max(opsets, default=0))
     graph.known.update((_text(t.name), _array(t)) for t in model.graph.initializer)
+    produced = (name for node in model.graph.node for name in node.output)
+    graph.builder.reserve(
+        map(_text, [*graph.known, *(v.name for v in model.graph.input), *produced])
+    )
     for value in model.graph.input:
         if (name := _text(value.name)) not in graph.known:
             with located(f"input {name}"):

@@ -19,6 +19,7 @@ _UFUNCS = {
     "sub": "subtract", "mul": "multiply", "max": "maximum", "min": "minimum", "neg": "negative",
     "eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater",
     "ge": "greater_equal", "and": "logical_and", "atan": "arctan", "select": "where",
+    "div": "divide",
 }  # fmt: skip
 
 
@@ -89,9 +90,6 @@ class Interpreter:
         args = [values[arg] for arg in node.args]
         if node.function == "cast":
             return args[0]
-        if node.function == "div":
-            a, b = args
-            return a / b if node.dtype.is_float else (a - np.fmod(a, b)) // b
         if node.function in FUNCTIONS:
             args = [args[0].astype(np.float64)]
         return getattr(np, _UFUNCS.get(node.function, node.function))(*args)

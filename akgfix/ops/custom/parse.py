@@ -17,7 +17,7 @@ from akgfix.ir.expr import Call, Expr, Load, cast, walk
 from akgfix.ir.graph import Shape, Tensor
 from akgfix.ir.index import ZERO, Index, Point, Var, constant, point_of, tighten
 from akgfix.ir.store import Store
-from akgfix.ops.custom.values import Cases, Meaning, Scope, both, invalid, refuse, shown
+from akgfix.ops.custom.values import Cases, Meaning, Scope, both, invalid, refuse, shown, widest
 
 _RANGES = ("range", "serial", "parallel", "vectorize", "reduce", "unroll")
 _ISL_WORDS = (
@@ -52,7 +52,13 @@ def parse(source: str, operands: tuple[tuple[Shape, DType], ...]) -> Nest:
             module = ast.parse(textwrap.dedent(source))
         functions = [node for node in module.body if isinstance(node, ast.FunctionDef)]
         require(len(functions) == len(module.body) == 1, "the source must be one function")
-        return _Parser(functions[0]).function(operands)
+        # A variable takes the widest type that is assigned to it, which a later line may show.
+        dtypes: dict[str, DType] = {}
+        while True:
+            known = dict(dtypes)
+            nest = _Parser(functions[0], dtypes).function(operands)
+            if dtypes == known:
+                return nest
     except (SyntaxError, ValueError) as error:
         line = getattr(error, "lineno", None) or 1
         raise InvalidError(
@@ -63,8 +69,8 @@ def parse(source: str, operands: tuple[tuple[Shape, DType], ...]) -> Nest:
 
 
 class _Parser:
-    def __init__(self, function: ast.FunctionDef) -> None:
-        self.tree = function
+    def __init__(self, function: ast.FunctionDef, dtypes: dict[str, DType]) -> None:
+        self.tree, self.dtypes = function, dtypes
         self.locals: list[Tensor] = []
         self.stores: list[Store] = []
         self.steps = 0
@@ -205,12 +211,14 @@ class _Parser:
                 scope.names[name] = value
                 return
             # One cell for each iteration of the loops around it, so that they stay independent.
-            dtype = scope.scalars(node)[0].dtype
+            dtype = self.dtypes.setdefault(name, scope.scalars(node)[0].dtype)
             tensor = self.new(name, tuple(loop.extent for loop in place.loops), dtype, node)
             cell = scope.names[name] = Load(tensor, point_of(place.loops) or (ZERO,))
         if not isinstance(cell, Load):
             refuse(node, f"{name} is an index or a tensor, and cannot be assigned again")
-        self.store(cell, scope.scalars(node, like=cell.dtype)[0], place, node)
+        (assigned,) = scope.scalars(node, like=cell.dtype)
+        self.dtypes[name] = widest([self.dtypes.get(name, cell.dtype), assigned.dtype])
+        self.store(cell, assigned, place, node)
 
     def store(self, cell: Load, value: Expr, place: _Place, node: ast.AST) -> None:
         value, combine = cast(value, cell.dtype), None

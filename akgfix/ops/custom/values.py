@@ -37,6 +37,10 @@ def invalid(node: ast.AST, what: str) -> NoReturn:
     raise InvalidError(f"line {getattr(node, 'lineno', 1)}: {what}")
 
 
+def widest(dtypes: list[DType]) -> DType:
+    return max(dtypes, key=lambda dtype: (dtype.is_float, dtype.size))
+
+
 def shown(node: ast.AST) -> str:
     return brief(ast.unparse(node).partition("\n")[0])
 
@@ -62,7 +66,7 @@ class Scope:
         """Operands in one dtype: the widest among those that come from tensors."""
         values = [self.value(node) for node in nodes]
         dtypes = [value.dtype for value in values if isinstance(value, Expr)] or [like or INT32]
-        dtype = max(dtypes, key=lambda dtype: (dtype.is_float, dtype.size))
+        dtype = widest(dtypes)
         if not dtype.is_float and any(isinstance(value, float) for value in values):
             dtype = FLOAT32
         results: list[Expr] = []
@@ -149,7 +153,10 @@ class Scope:
         if kind not in _ARITHMETIC:
             refuse(node, f"the operation in {shown(node)} is not supported")
         sides = [ast.copy_location(ast.Name(name), node) for name in ("left", "right")]
-        return call(_ARITHMETIC[kind], *Scope({"left": a, "right": b})._numbers(*sides))
+        operands = Scope({"left": a, "right": b})._numbers(*sides)
+        if kind is ast.Div and not operands[0].dtype.is_float:  # true division, as in Python
+            operands = [cast(operand, FLOAT32) for operand in operands]
+        return call(_ARITHMETIC[kind], *operands)
 
     def _call(self, node: ast.Call, function: str, args: list[ast.expr]) -> Meaning:
         if function in ("max", "min") and len(args) == 2:

@@ -1,0 +1,60 @@
+"""The manual's commands and programs run, and its lists are complete."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+import akgfix
+from akgfix.formats.onnx.operators import TRANSLATIONS
+from akgfix.ops import OPERATORS
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCKS = [
+    pytest.param(language, body, id=f"{page.stem}-{n}")
+    for page in PAGES
+    for n, (language, body) in enumerate(
+        re.findall(r"```(sh|python|console)\n(.*?)```", page.read_text(), re.S)
+    )
+    if "pip install" not in body
+]
+
+
+@pytest.mark.cc
+@pytest.mark.parametrize(("language", "body"), BLOCKS)
+def test_examples(language, body, tmp_path):
+    for folder in ("fixtures", "tests"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    env = {**os.environ, "PYTHONPATH": str(ROOT), "AKGFIX_AKG": ""}
+
+    def run(program, *args):
+        prefix = [sys.executable, *(["-m", "akgfix"] if program == "akgfix" else [])]
+        return subprocess.run(
+            [*prefix, *args], cwd=tmp_path, env=env, capture_output=True, text=True
+        )
+
+    if language == "python":
+        assert run("python", "-c", body).stderr == ""
+    for line in body.splitlines() if language == "sh" else ():
+        done = run(*shlex.split(line, comments=True))
+        assert done.returncode == line.endswith("exits 1"), done.stderr
+    for session in body.split("$ ")[1:] if language == "console" else ():
+        command, *shown = session.strip().splitlines()
+        printed = run(*shlex.split(command)).stdout
+        assert all(line.removesuffix("...") in printed for line in shown)
+
+
+def test_everything_is_listed():
+    def words(page):
+        return set(re.findall(r"[\w-]+", (ROOT / "docs" / page).read_text()))
+
+    assert {*OPERATORS, *TRANSLATIONS} <= words("operators.md")
+    assert set(akgfix.__all__) - {"Finding"} <= words("library.md")
+    source = "".join(path.read_text() for path in (ROOT / "akgfix").rglob("*.py"))
+    codes = set(re.findall(r'Finding\(\s*"([\w-]+)"', source))
+    assert len(codes) > 10
+    assert codes <= words("findings.md")
