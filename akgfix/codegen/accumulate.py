@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 from akgfix.codegen.work import LANE, Item, Kind, Loop, Nest, Supply, Work, nested
 from akgfix.ir.dtypes import FLOAT64, DType
 from akgfix.ir.expr import Const, Expr, Load, call, cast, data_values
-from akgfix.ir.index import ZERO, Guard, Index, Var, constant, point_of, ravel, unravel
+from akgfix.ir.index import ZERO, Guard, Index, Var, constant, point_of, ravel
 from akgfix.ir.store import Store
 from akgfix.ops.base import identity
 
 _COLUMN_TILE = 1024  # accumulators that stay in L1 while rows stream past
+_ENOUGH_RESULTS = 8  # to share among threads; with fewer, the reduction is done in two stages
+_LEAST_SHARE = 256  # iterations worth giving to a thread
 
 
 def accumulates_privately(items: Sequence[Item]) -> bool:
@@ -55,9 +57,7 @@ def with_accumulators(supply: Supply, nest: Nest, shared: bool) -> list[Loop | W
     slots: list[Var] = []
     if nest.group and across:
         outer.remove(nest.group)
-        nest, tiles, within = supply.split(
-            nest, nest.group, 1 if supply.style.gpu else max(_COLUMN_TILE // nest.lanes, 1)
-        )
+        nest, tiles, within = supply.split(nest, nest.group, max(_COLUMN_TILE // nest.lanes, 1))
         outer, slots = [*outer, tiles], [within]
     elif nest.group:
         inner = [*(var for var in inner if var != nest.group), nest.group]
@@ -67,8 +67,8 @@ def with_accumulators(supply: Supply, nest: Nest, shared: bool) -> list[Loop | W
     kept = {i.label: tuple(c for c in i.inside if c.loops.isdisjoint(reduced)) for i in nest.items}
     results = math.prod(var.extent for var in outer)
     part = Var("_", 1)
-    if shared and results < supply.style.threads:
-        nest, part, inner = _share_out(supply, nest, inner, -(-supply.style.threads // results))
+    if shared and results < _ENOUGH_RESULTS:
+        nest, part, inner = _share_out(supply, nest, inner, -(-_ENOUGH_RESULTS // results))
 
     phases = _Phases(supply, nest.lanes, across, outer, slots, part)
     varying = reduced | {var.name for var in (*inner, part)}
@@ -91,7 +91,7 @@ def with_accumulators(supply: Supply, nest: Nest, shared: bool) -> list[Loop | W
         return one_thread_each(outer, first + each_slot(phases.finish))
     gather = nested([(part, "reduction")], each_slot(phases.merge))
     second = [*each_slot(phases.restart), *gather, *each_slot(phases.finish)]
-    # Neighbouring threads should touch neighbouring elements.
+    # Whole rows to one thread, where lanes cross them.
     order = [part, *outer] if across else [*outer, part]
     return [
         *one_thread_each(order, first + each_slot(phases.hand_over)),
@@ -184,17 +184,9 @@ def _share_out(
     supply: Supply, nest: Nest, inner: list[Var], wanted: int
 ) -> tuple[Nest, Var, list[Var]]:
     """Deal the reduction's iterations to about `wanted` parts: (nest, the part, its loops)."""
-    style, shape = supply.style, [var.extent for var in inner]
-    length = math.prod(shape)
-    # The second stage walks the parts one by one, so there should be no more of them than steps.
-    parts = min(wanted, length // style.least_share, math.isqrt(length) * 2)
+    shape = [var.extent for var in inner]
+    parts = min(wanted, math.prod(shape) // _LEAST_SHARE)
     if parts < 2:
         return nest, Var("_", 1), inner
-    if style.gpu:
-        parts = 1 << (parts.bit_length() - 1)
-        part, step = supply.loop(parts), supply.loop(-(-length // parts))
-        position = step.index * parts + part.index
-        values = dict(zip((var.name for var in inner), unravel(position, shape), strict=True))
-        return replace(nest, items=nest.substituted(values, length - 1 - position)), part, [step]
     nest, part, within = supply.split(nest, inner[0], -(-shape[0] // parts))
     return nest, part, [within, *inner[1:]]

@@ -9,19 +9,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from akgfix.codegen.nest import NestBuilder
-from akgfix.codegen.work import Kind, Layout, Loop, Stage, Style, Work
+from akgfix.codegen.work import Kind, Layout, Loop, Stage, Work
 from akgfix.ir.errors import UnsupportedError
 from akgfix.ir.index import Var
 from akgfix.poly.tree import Band, Branch, Member, Node, chain, filters, paths
 from akgfix.vectorize.plan import Plan
 
 
-def arrange(plan: Plan, style: Style) -> Layout:
+def arrange(plan: Plan) -> Layout:
     for name, decision in plan.decisions.items():
         sizes = (decision.lanes, *decision.widths)
         if any(size & (size - 1) or size > decision.lanes for size in sizes):
             raise UnsupportedError(f"{name} has lanes or widths that no vector type has")
-    arranger = _Arranger(plan, style)
+    arranger = _Arranger(plan)
     stages = [
         Stage(number, body)
         for number, node in enumerate(filters(plan.root))
@@ -39,9 +39,9 @@ def _is_flat(node: Node) -> bool:
 
 
 class _Arranger:
-    def __init__(self, plan: Plan, style: Style) -> None:
-        self.plan, self.style = plan, style
-        self.nests = NestBuilder(plan, style)
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.nests = NestBuilder(plan)
         self.runs: dict[str, tuple[Member, ...]] = {}  # the members that each axis stands for
         for name, members in paths(plan.root):
             axis = plan.decisions[name].axis
@@ -74,10 +74,7 @@ class _Arranger:
 
         outer = None
         if members and members[0] not in vectorized and kinds[members[0]] != "reduction":
-            # A GPU wants each nest in a launch of its own, if no serial loop ties them together.
-            inner = (self.kind(m, [s]) for s, around in paths(below) for m in around)
-            if serial or not self.style.gpu or "serial" in inner:
-                outer = members[0]
+            outer = members[0]
         if outer is None and serial:
             outer = next(member for member in members if kinds[member] != "parallel")
             if outer in vectorized:

@@ -56,8 +56,8 @@ class Lines:
 
 
 class BodyPrinter(ABC):
-    def __init__(self, out: Lines, names: Mapping[str, str], aligned: bool) -> None:
-        self.out, self.names, self.aligned = out, names, aligned
+    def __init__(self, out: Lines, names: Mapping[str, str]) -> None:
+        self.out, self.names = out, names
         self.lanes = 1
         self._count = 0
         self._known: dict[
@@ -76,9 +76,6 @@ class BodyPrinter(ABC):
 
     @abstractmethod
     def vector_store(self, tensor: Tensor, pieces: Sequence[Piece], value: Value) -> None: ...
-
-    def atomic(self, store: Store, piece: Piece, value: str) -> None:
-        raise NotImplementedError("only a GPU accumulates atomically")
 
     def lane(self, value: Value, number: int) -> str:
         return f"{value.text}[{number}]" if value.vector else value.text
@@ -148,7 +145,7 @@ class BodyPrinter(ABC):
                     )
                 return
         for item, store in stores:
-            value_node = self._stored_value(item, store)
+            value_node = self._stored_value(store)
             loads = [n for n in walk([*store.roots, value_node]) if isinstance(n, Load)]
             unstored = {earlier.tensor.name for _, earlier, _, _ in pending}
             stale = (x for x in loads if x.tensor.name in unstored)
@@ -166,14 +163,14 @@ class BodyPrinter(ABC):
             pending.append((item, store, self._values, value))
             name = store.tensor.name
             self._known = {k: v for k, v in self._known.items() if k[:2] != ("load", name)}
-            if not store.when and not item.atomic:
+            if not store.when:
                 self._known[self._key(Load(store.tensor, store.point), item)] = value
         flush()
 
     @staticmethod
-    def _stored_value(item: Item, store: Store) -> Expr:
+    def _stored_value(store: Store) -> Expr:
         dtype = store.tensor.dtype
-        if not store.combine or item.atomic:
+        if not store.combine:
             return cast(store.value, dtype)
         before = cast(Load(store.tensor, store.point), store.value.dtype)
         return cast(call(store.combine, before, store.value), dtype)
@@ -234,10 +231,7 @@ class BodyPrinter(ABC):
         when = self._values[store.when] if store.when and not folded else None
         spread = value.vector or bool(when and when.vector)
         pieces = self._pieces(store.tensor, store.point, (), item, item.write_width, when, spread)
-        if item.atomic:
-            for piece in self._pieces(store.tensor, store.point, (), item, 1, when, True):
-                self.atomic(store, piece, self.lane(value, piece.lane))
-        elif len(pieces) * pieces[0].width > 1:
+        if len(pieces) * pieces[0].width > 1:
             self.vector_store(store.tensor, pieces, value)
         else:
             stored = scalars.to_memory(value.text, store.tensor.dtype)

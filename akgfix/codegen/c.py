@@ -9,20 +9,19 @@ from akgfix.codegen.arrange import arrange
 from akgfix.codegen.body import Lines
 from akgfix.codegen.c_vectors import CPrinter
 from akgfix.codegen.loops import Code, generate
-from akgfix.codegen.work import Layout, Loop, Style, Work
+from akgfix.codegen.work import Layout, Loop, Work
 from akgfix.vectorize.plan import Plan
 
-_STYLE = Style(gpu=False, threads=8, least_share=256)
 _LEAST_THREADED = 1 << 15  # instances; less work is done sooner than threads can be woken
 _ENOUGH_TRIPS = 64  # to balance the threads without collapsing further loops
 _STREAMED_BYTES = 8 << 20
 
 
 def c_source(plan: Plan, name: str) -> source.Source:
-    layout = arrange(plan, _STYLE)
+    layout = arrange(plan)
     buffers, names = source.buffers_of(plan, layout)
     out = Lines()
-    printer = CPrinter(out, names, plan.target.aligned)
+    printer = CPrinter(out, names)
     read = {a.tensor.name for s in plan.program.statements for a in s.accesses if not a.is_write}
     printer.streamed = frozenset(t.name for t in buffers if t.nbytes >= _STREAMED_BYTES) - read
     position = {tensor.name: n for n, tensor in enumerate(buffers)}

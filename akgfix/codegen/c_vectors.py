@@ -16,8 +16,8 @@ _LIBRARY = frozenset("exp expm1 log erf sin cos tanh asin acos atan asinh acosh 
 
 
 class CPrinter(BodyPrinter):
-    def __init__(self, out: Lines, names: Mapping[str, str], aligned: bool) -> None:
-        super().__init__(out, names, aligned)
+    def __init__(self, out: Lines, names: Mapping[str, str]) -> None:
+        super().__init__(out, names)
         self.typedefs: dict[str, str] = {}
         self.streamed: frozenset[str] = frozenset()  # written past the caches
 

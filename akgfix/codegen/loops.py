@@ -15,7 +15,7 @@ from akgfix.poly.relations import Notation, OverBudgetError, budget, conjunction
 
 @dataclass(frozen=True, slots=True)
 class For:
-    """for (name = first; test; name += step). Expressions are in the syntax of C and CUDA."""
+    """for (name = first; test; name += step). Expressions are in the syntax of C."""
 
     name: str
     first: str

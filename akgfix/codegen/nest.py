@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from akgfix.codegen.accumulate import accumulates_privately, with_accumulators
-from akgfix.codegen.work import LANE, Item, Kind, Loop, Nest, Style, Supply, Work, nested
+from akgfix.codegen.work import LANE, Item, Kind, Loop, Nest, Supply, Work, nested
 from akgfix.ir.graph import Names
 from akgfix.ir.index import Index, Var, ravel, tighten, unravel
 from akgfix.poly.program import Statement
@@ -18,8 +17,8 @@ _TRANSPOSE_TILE = 32
 
 
 class NestBuilder(Supply):
-    def __init__(self, plan: Plan, style: Style) -> None:
-        super().__init__(style, Names(plan.program.buffers))
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(Names(plan.program.buffers))
         self.plan = plan
 
     def loop_for(self, member: Member, names: Sequence[str]) -> Var:
@@ -54,10 +53,6 @@ class NestBuilder(Supply):
         items = tuple(self._item(statement, values, limits) for statement in statements)
         nest = Nest(tuple(loops), items, group, lanes)
 
-        if self.style.gpu and len(items) == 1 and _scatters_atomically(statements[0]):
-            nest = replace(nest, items=(replace(items[0], atomic=True),))
-            if not run or along == "parallel":
-                return nested([(var, "parallel") for var, _ in loops], [Work(nest.items, lanes)])
         declared = along == "parallel" or all(i.folds for i in items if i.store.combine)
         if "serial" in kinds.values() or not declared or not accumulates_privately(nest.items):
             return nested(loops, [Work(items, lanes, ordered=along == "serial")])
@@ -92,7 +87,7 @@ class NestBuilder(Supply):
     def _parallel(self, nest: Nest) -> list[Loop | Work]:
         order = [var for var, _ in nest.loops if var != nest.group]
         if group := nest.group:
-            across = None if self.style.gpu else _transposed_loop(nest, order)
+            across = _transposed_loop(nest, order)
             if across:
                 order.remove(across)
                 nest, rows, row = self.split(nest, across, _TRANSPOSE_TILE)
@@ -118,9 +113,3 @@ def _transposed_loop(nest: Nest, others: Sequence[Var]) -> Var | None:
                     if address.step(var.name) == 1:
                         return var
     return None
-
-
-def _scatters_atomically(statement: Statement) -> bool:
-    write = statement.write
-    alone = sum(access.tensor.name == write.tensor.name for access in statement.accesses) == 2
-    return bool(write.data and write.accumulator and alone)

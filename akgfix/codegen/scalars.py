@@ -1,4 +1,4 @@
-"""Types, literals and primitives on single values, in the syntax that C and CUDA share.
+"""Types, literals and primitives on single values, as C.
 
 A 16-bit float is stored as uint16_t and computed as float, rounded after every operation.
 """

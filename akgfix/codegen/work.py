@@ -30,7 +30,6 @@ class Item:
     folds: bool = False  # its lanes are combined before they reach memory
     tail: Store | None = None  # what an instance outside a full group does, if not `store`
     runs_tail: bool = True
-    atomic: bool = False  # other threads may accumulate into the same element
 
     def width(self, load: Load) -> int:
         return self.widths.get((load.tensor.name, load.point, load.guard), 1)
@@ -87,15 +86,6 @@ def nested(loops: Sequence[tuple[Var, Kind]], body: Sequence[Loop | Work]) -> li
 
 
 @dataclass(frozen=True, slots=True)
-class Style:
-    """How the machine likes its loops."""
-
-    gpu: bool
-    threads: int  # a reduction with fewer independent results than this is done in two stages
-    least_share: int  # the fewest iterations worth giving to one of them
-
-
-@dataclass(frozen=True, slots=True)
 class Nest:
     """Generated loops, outermost first, and the items inside them."""
 
@@ -121,8 +111,8 @@ class Nest:
 class Supply:
     """Hands out the loops and the tensors that the generated code adds to a program."""
 
-    def __init__(self, style: Style, names: Names) -> None:
-        self.style, self._names, self._loops = style, names, 0
+    def __init__(self, names: Names) -> None:
+        self._names, self._loops = names, 0
         self.locals: list[Tensor] = []
         self.workspace: list[Tensor] = []
 

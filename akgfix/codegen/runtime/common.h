@@ -1,4 +1,4 @@
-/* Shared by C and CUDA. The including file defines INLINE, index_t, uindex_t and ALIGNED. */
+/* Helpers on single values. The including file defines INLINE, index_t, uindex_t and ALIGNED. */
 
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
@@ -39,14 +39,7 @@ INLINE uint16_t to_bfloat16(float x) {
   return x != x ? 0x7fc0 : (u + 0x7fff + (u >> 16 & 1)) >> 16;
 }
 
-#if defined(__CUDA_ARCH__)
-INLINE float from_float16(uint16_t h) {
-  float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(h)); return x;
-}
-INLINE uint16_t to_float16(float x) {
-  uint16_t h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x)); return h;
-}
-#elif defined(__FLT16_MAX__) && !defined(__cplusplus) && !defined(AKGFIX_PORTABLE)
+#if defined(__FLT16_MAX__) && !defined(AKGFIX_PORTABLE)
 INLINE float from_float16(uint16_t h) { _Float16 x; memcpy(&x, &h, 2); return x; }
 INLINE uint16_t to_float16(float x) { _Float16 y = x; uint16_t h; memcpy(&h, &y, 2); return h; }
 #else
