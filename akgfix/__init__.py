@@ -25,12 +25,14 @@ __all__ = [
     "graph",
     "load",
     "loads",
+    "reduce",
     "report",
     "run",
     "save",
     "save_plan",
     "to_json",
     "to_text",
+    "tune",
     "verify",
 ]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -31,7 +31,10 @@ from akgfix.verify.verdict import Verdict as Verdict
 
 if TYPE_CHECKING:
     from akgfix.akg.audit import Audit
+    from akgfix.debug.check import Check
     from akgfix.debug.fix import Fix
+    from akgfix.debug.reduce import Reduction
+    from akgfix.debug.tune import Tuning
 
 
 class Analysis(analysis.Analysis):
@@ -194,6 +197,74 @@ def fix(kernel: Kernel | StrPath, *, akg: str | None = None, timeout: int = 120)
     return fix(_kernel(kernel), Akg(akg, timeout) if akg else None)
 
 
+def tune(
+    kernel: Kernel | StrPath,
+    *,
+    check: Mapping[str, Any] | StrPath | None = None,
+    akg: str | None = None,
+    dump: StrPath | None = None,
+    target: str | None = None,
+    output: StrPath | None = None,
+    timeout: int = 120,
+) -> Tuning | Check:
+    """Propose settings, and merge the best into the repository `output`.
+
+    With `check`, which is attrs, a repository or a file of either, judge those instead.
+    """
+    from akgfix.akg.repository import read_attrs, save_entries
+    from akgfix.akg.runner import Akg
+    from akgfix.debug.check import check as judge
+    from akgfix.debug.tune import tune
+
+    kernel, compiler = _kernel(kernel), Akg(akg, timeout) if akg else None
+    if dump is not None and not os.path.isdir(dump):
+        raise InvalidError(f"{dump}: it is no dump folder")
+    dumped = None if dump is None else audit(dump)
+    if dumped and dumped.name != kernel.name:
+        raise InvalidError(f"{dump}: it is the dump of {dumped.name}, not of {kernel.name}")
+    if check is not None:
+        return judge(
+            kernel, check if isinstance(check, Mapping) else read_attrs(check), compiler, dumped
+        )
+    result = tune(kernel, target, compiler, dumped)
+    if output is not None:
+        save_entries(output, result.chosen)
+    return result
+
+
+def reduce(
+    kernel: Kernel | StrPath,
+    test: str | Callable[[Kernel], bool] | None = None,
+    *,
+    output: StrPath | None = None,
+    same_failure: bool = False,
+    finding: str | None = None,
+    akg: str | None = None,
+    timeout: int = 120,
+) -> Reduction:
+    """Shrink a kernel while one test passes. `output` always holds the best so far.
+
+    The test is a function, or a shell command with {} for the file; or that AKG fails with the
+    `same_failure`; or that the code `finding` appears.
+    """
+    from akgfix.akg.runner import Akg
+    from akgfix.debug import predicates
+    from akgfix.debug.reduce import reduce
+
+    kernel, compiler = _kernel(kernel), Akg(akg, timeout) if akg else None
+    if (test is not None) + same_failure + (finding is not None) != 1:
+        raise InvalidError("give exactly one of --test, --same-failure and --finding")
+    if finding is not None:
+        test = predicates.has_finding(finding, compiler)
+    elif isinstance(test, str):
+        test = predicates.command_passes(test, timeout)
+    elif test is None:
+        if not compiler:
+            raise InvalidError("--same-failure needs --akg PYTHON")
+        test = predicates.fails_alike(kernel, compiler)
+    return reduce(kernel, test, lambda best: None if output is None else save(best, output))
+
+
 def graph(
     subject: analysis.Analysis | Kernel | StrPath,
     output: StrPath | None = None,
@@ -245,15 +316,15 @@ def report(
 
 def _renderable(result: object) -> object:
     if not isinstance(result, analysis.Analysis | Verdict):
-        import_module("akgfix.render.audits")  # registers the other kinds of result
+        import_module("akgfix.render.tunings")  # with render.audits, it registers the other kinds
     return result
 
 
-def to_json(result: Analysis | Verdict | Audit | Fix) -> dict[str, Any]:
+def to_json(result: object) -> dict[str, Any]:
     """What `--format json` prints for a result, less the file's name."""
     return records.record(_renderable(result))
 
 
-def to_text(result: Analysis | Verdict | Audit | Fix, *, verbose: bool = False) -> str:
+def to_text(result: object, *, verbose: bool = False) -> str:
     """What the command prints for a result."""
     return text.render(_renderable(result), verbose)

@@ -18,7 +18,8 @@ rng = np.random.default_rng(0)
 def ours(operator, arrays, **attrs):
     b = Builder("k", "cpu")
     inputs = (b.input("x", array.shape, array.dtype.name) for array in arrays)
-    return best_time(compiled(b.build(*b.ops(operator, *inputs, **attrs)), arrays)[0], REPEATS)
+    work, _buffers = compiled(b.build(*b.ops(operator, *inputs, **attrs)), arrays)
+    return best_time(work, REPEATS)
 
 
 def runtime(operator, arrays, opset, **attrs):

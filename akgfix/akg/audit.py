@@ -86,7 +86,17 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
     for label, scop in scops:
         lifted = lift(scop, arguments or _matched(scop, results.get(label, [])), dtypes)
         first = sum(len(part.filters) for part in parts)
-        parts.append(audit_part(label, scop, lifted, first, multiprocessors(kernel), bool(error)))
+        parts.append(
+            audit_part(
+                label,
+                scop,
+                lifted,
+                first,
+                multiprocessors(kernel),
+                bool(error),
+                None if label else launch,
+            )
+        )
 
     findings = [finding for part in parts for finding in part.findings]
     if error:

@@ -111,7 +111,7 @@ def from_kernel(analysis: Analysis) -> list[list[Band]]:
     """The bands of each `parallel_fusion` segment, in the order that AKG most often gives them."""
     kernel, program = analysis.kernel, analysis.schedule.program
     parts = split(kernel) or [kernel]
-    folds = [_folds_axes(part) for part in parts]
+    folds = [folds_axes(part) for part in parts]
     arguments = {tensor.name for tensor in kernel.inputs} | program.results
     assigned = {tensor.name for tensor in kernel.inputs} & program.results
     order = {name: n for n, name in enumerate(program.by_name)}
@@ -129,7 +129,7 @@ def from_kernel(analysis: Analysis) -> list[list[Band]]:
     return [sorted(bands, key=position) for bands in segments if bands]
 
 
-def _folds_axes(kernel: Kernel) -> bool:
+def folds_axes(kernel: Kernel) -> bool:
     """AKG merges neighbouring axes unless one operator stands in the way."""
     inputs, outputs = ({t.name for t in own} for own in (kernel.inputs, kernel.outputs))
 

@@ -22,14 +22,17 @@ from akgfix.vectorize import per_filter
 from akgfix.vectorize.analysis import Filter, filters_of
 from akgfix.vectorize.plan import Choice, Decision, Plan, scalar
 from akgfix.vectorize.units import units_of
-from akgfix.verify.mapping import Report, Touch, descend, offsets, prove_mapping
+from akgfix.verify.mapping import Report, Touch, descend, offsets, parameter_counts, prove_mapping
 from akgfix.verify.prover import prove
 from akgfix.verify.witness import Proof
 
 _CODES = {
     "race": ("race", diagnose.SPLIT),
     "order": ("race", "split the kernel, so that the two run in different launches"),
-    "coverage": ("skipped-elements", "do not map a reduced loop to blocks without atomic add"),
+    "coverage": (
+        "skipped-elements",
+        "name a block on a parallel loop, and on no reduced one without atomic add",
+    ),
     "aligned": ("misaligned-vector", "make each block's tile in dim a multiple of the vector tile"),
 }
 
@@ -60,7 +63,13 @@ class Part:
 
 
 def audit_part(
-    label: str, scop: Scop, lifted: Lifted, first_filter: int, multiprocessors: int, aborted: bool
+    label: str,
+    scop: Scop,
+    lifted: Lifted,
+    first_filter: int,
+    multiprocessors: int,
+    aborted: bool,
+    real: Launch | None,
 ) -> Part:
     bands = facts.from_dump(scop, lifted, first_filter)
     numbered = [band for band in bands if not band.scalar]
@@ -73,22 +82,13 @@ def audit_part(
         atomic = set(_atomic_buffers(final, lifted)) if final else set()
         launch = _launch(mapped) if mapped else None
     lanes = {band: _lanes(band, copies) for band in bands}
-    report = _prove(scop, lifted, mapped, atomic, aborted and bool(numbered))
+    report = _prove(scop, lifted, mapped, atomic, aborted and bool(numbered), real)
     report.witnesses += [copy.misaligned for copy in copies if copy.misaligned][:1]
 
     findings = []
     for witness in report.witnesses:
-        (code, remedy), band = _CODES[witness.check], band_of.get(witness.statement)
-        findings.append(
-            Finding(
-                code,
-                "error",
-                band.filter if band else None,
-                witness.message,
-                remedy,
-                witness=witness,
-            )
-        )
+        band = band_of.get(witness.statement)
+        findings.append(witness_finding(witness, band.filter if band else None))
     findings += _forced(scop, lifted, bands, lead, lanes, aborted and not mapped)
     if launch and (final or not aborted):
         if not scop.dim:
@@ -98,7 +98,11 @@ def audit_part(
         for band in bands:
             if diagnose.starved(band, launch.blocks, launch.threads, multiprocessors):
                 findings.append(diagnose.launch_finding(band, None if scop.dim else lead, size))
-            repeats = (s for s in band.statements if s.role != "init" and s.name in report.repeated)
+            repeats = (
+                s
+                for s in band.statements
+                if s.role != "init" and not s.combine and s.name in report.repeated
+            )
             raced = any(f.code == "race" and f.filter == band.filter for f in findings)
             if (statement := max(repeats, key=lambda s: s.box_size, default=None)) and not raced:
                 who = report.repeated[statement.name]
@@ -109,6 +113,11 @@ def audit_part(
     filters = tuple(_filters(label, scop, lifted, bands, lead, lanes, final is None and aborted))
     widest = max((copy.lanes * copy.tensor.dtype.size for copy in copies), default=0)
     return Part(scop, lifted, bands, filters, tuple(findings), report.proof, launch, widest)
+
+
+def witness_finding(witness: Witness, filter: int | None) -> Finding:
+    code, remedy = _CODES[witness.check]
+    return Finding(code, "error", filter, witness.message, remedy, witness=witness)
 
 
 def _lanes(band: rules.Band, copies: Sequence[Copy]) -> int:
@@ -130,13 +139,7 @@ def _atomic_buffers(final: isl.Schedule, lifted: Lifted) -> Iterator[str]:
 
 def _launch(mapped: isl.Schedule) -> Launch:
     """From the ranges of the tree's parameters."""
-    context = list(descend(mapped))[-1].context
-    names = context.get_var_names(isl.dim_type.param)
-    points = isl.Set.from_params(context).move_dims(
-        isl.dim_type.set, 0, isl.dim_type.param, 0, len(names)
-    )
-    highest = {name: points.dim_max_val(n) for n, name in enumerate(names)}
-    counts = {name: value.to_python() + 1 for name, value in highest.items() if value.is_int()}
+    counts = parameter_counts(list(descend(mapped))[-1].context)
 
     def sizes(kind: str) -> tuple[int, ...]:
         stems = {name[:-1] for name in counts if name[-2:-1] == kind} or {kind}
@@ -149,7 +152,12 @@ def _launch(mapped: isl.Schedule) -> Launch:
 
 
 def _prove(
-    scop: Scop, lifted: Lifted, mapped: isl.Schedule | None, atomic: set[str], aborted: bool
+    scop: Scop,
+    lifted: Lifted,
+    mapped: isl.Schedule | None,
+    atomic: set[str],
+    aborted: bool,
+    real: Launch | None,
 ) -> Report:
     if not mapped:
         scalars = all(s.box_size <= 1 for s in lifted.schedule.program.statements)
@@ -171,7 +179,14 @@ def _prove(
         ]
     written = {touch.statement: touch.buffer for touch in touches if touch.is_write}
     reductions = {name: written[name] for name, s in statements.items() if s.combine}
-    report = prove_mapping(scop.tree("InitSchedule"), mapped, touches, reductions, atomic)
+    report = prove_mapping(
+        scop.tree("InitSchedule"),
+        mapped,
+        touches,
+        reductions,
+        atomic,
+        (real.blocks, real.threads) if real else (1, 1),
+    )
     # A relation through data says only what may be touched, which is no ground for an error.
     vague = {a.tensor.name for s in statements.values() for a in s.accesses if a.data}
     unsure = [witness for witness in report.witnesses if witness.tensor in vague]

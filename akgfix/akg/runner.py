@@ -106,7 +106,7 @@ class Akg:
             "kernel": dumps(replace(kernel, name=name)),
             "attrs": dict(attrs or {}),
             "seconds": self.seconds,
-            "environment": {"MS_GRAPH_KERNEL_TILING": repository} if repository else {},
+            "environment": _repository_environment(repository) if repository else {},
         }
         with tempfile.TemporaryDirectory(prefix="akgfix-") as scratch:
             folder = Path(scratch)
@@ -118,6 +118,11 @@ class Akg:
                 limit = f" after {self.seconds} s" * (finished.status is None)
                 result = {"error": f"it {finished.ending}{limit}"}
             yield Compiled(folder, name, result.get("source", ""), result.get("error", ""))
+
+
+def _repository_environment(path: str) -> dict[str, str]:
+    # AKG takes a repository outside its white-listed folder for an empty one.
+    return {"MS_GRAPH_KERNEL_TILING": path, "AKG_WHITE_LIST_PATH": os.path.dirname(path)}
 
 
 def _refuse_unsafe(kernel: Kernel) -> None:

@@ -13,19 +13,10 @@ from akgfix.akg.audit import Audit, audit_dump
 from akgfix.akg.dump import Dump, find_dumps
 from akgfix.cli.batch import Outcome, each_kernel, guarded
 from akgfix.cli.jobs import outcome
-from akgfix.formats.files import Source, read_bytes, sources, write_atomically
+from akgfix.formats.files import Source, sources, write_atomically
 from akgfix.formats.text import parse_json
-from akgfix.ir.errors import AkgfixError, located, require
+from akgfix.ir.errors import AkgfixError
 from akgfix.ir.graph import Kernel
-
-
-def read_attrs(path: str | None) -> dict[str, Any] | None:
-    if path is None:
-        return None
-    with located(path):
-        attrs = parse_json(read_bytes(path))
-        require(isinstance(attrs, dict), "attrs must be a JSON object")
-    return dict(attrs)
 
 
 def subjects(paths: Sequence[str]) -> Iterator[Dump | Source]:

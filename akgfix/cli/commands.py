@@ -113,9 +113,12 @@ def emit(path: str, **settings: Any) -> None:
 @options.verbose
 def audit(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
     """Check what the real AKG did: in dump folders, or on kernels with --akg."""
+    from akgfix.akg.repository import read_attrs
     from akgfix.cli import audits, batch
 
-    work = partial(audits.audit, **{**settings, "attrs": audits.read_attrs(settings["attrs"])})
+    work = partial(
+        audits.audit, **{**settings, "attrs": settings["attrs"] and read_attrs(settings["attrs"])}
+    )
     return batch.run_batch(paths, audits.subjects(paths), work, jobs, settings["format"])
 
 
@@ -165,3 +168,54 @@ def report(paths: tuple[str, ...], **settings: Any) -> int:
     from akgfix.cli.reports import report
 
     return report(paths, **settings)
+
+
+@cli.command()
+@options.paths
+@click.option(
+    "--check",
+    metavar="[ATTRS.json]",
+    is_flag=False,
+    flag_value="",
+    help="Judge these attrs, or this repository; with no file, the kernel's own attrs.",
+)
+@options.akg
+@click.option("--dump", metavar="FOLDER", help="Take AKG's bands from this dump of the kernel.")
+@click.option("--output", "-o", metavar="REPOSITORY.json", help="Merge the best settings into it.")
+@options.target
+@options.timeout
+@options.format
+@options.jobs
+@click.option("-v", "--verbose", is_flag=True, help="List every legal setting.")
+def tune(paths: tuple[str, ...], check: str | None, **settings: Any) -> int:
+    """Propose AKG tuning settings, or judge given ones."""
+    from akgfix.akg.repository import read_attrs
+    from akgfix.cli.tunings import tune
+
+    if check is not None and settings["output"]:
+        raise click.UsageError("--check writes nothing, so it takes no --output")
+    return tune(
+        paths, check=None if check is None else read_attrs(check) if check else {}, **settings
+    )
+
+
+@cli.command()
+@options.kernel
+@click.option("--test", metavar="'COMMAND {}'", help="Keep a candidate if this exits 0.")
+@click.option("--same-failure", is_flag=True, help="Keep it if AKG fails with the same message.")
+@click.option(
+    "--finding", metavar="CODE", help="Keep it if analyze, or audit with --akg, finds this."
+)
+@click.option("--output", "-o", metavar="OUT", required=True, help="Always holds the best so far.")
+@options.akg
+@options.timeout
+@options.format
+def reduce(path: str, **settings: Any) -> int:
+    """Shrink a kernel while a test still passes."""
+    from akgfix.cli import batch
+    from akgfix.cli.jobs import reduce
+
+    work = partial(batch.each_kernel, partial(reduce, **settings))
+    return batch.run_batch(
+        [path], [batch.one_source([path], "reduce")], work, 1, settings["format"]
+    )

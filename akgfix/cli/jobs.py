@@ -34,3 +34,8 @@ def verify(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcom
     return outcome(
         result, format, verbose, result.proof.status, f"with execution {result.execution.status}"
     )
+
+
+def reduce(kernel: Kernel, format: str, **options: Any) -> Outcome:
+    result = api.reduce(kernel, **options)
+    return Outcome(FINE, api.to_json(result), api.to_text(result))

@@ -60,7 +60,7 @@ timeout = click.option(
     default=120,
     show_default=True,
     metavar="SECONDS",
-    help="The time limit of one compile.",
+    help="The time limit of one compile or test.",
 )
 
 

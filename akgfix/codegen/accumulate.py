@@ -141,6 +141,9 @@ class _Phases:
             store=replace(update.store, when=store.when),
             inside=item.inside,
             runs_tail=item.runs_tail,
+            widens=combine == "add"
+            and store.value.dtype.is_float
+            and store.value.dtype != dtype == FLOAT64,
         )
         result: Expr = total
         if not self.across:

@@ -12,7 +12,18 @@ from akgfix.codegen import scalars
 from akgfix.codegen.work import LANE, Item, Work
 from akgfix.ir.dtypes import DType
 from akgfix.ir.errors import UnsupportedError
-from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, call, cast, data_values, walk
+from akgfix.ir.expr import (
+    Call,
+    Const,
+    Coordinate,
+    Expr,
+    Load,
+    call,
+    cast,
+    children,
+    data_values,
+    walk,
+)
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Data, Guard, Index, Var, constant, ravel, tighten
 from akgfix.ir.store import Store
@@ -76,6 +87,10 @@ class BodyPrinter(ABC):
 
     @abstractmethod
     def vector_store(self, tensor: Tensor, pieces: Sequence[Piece], value: Value) -> None: ...
+
+    @abstractmethod
+    def add_widened(self, sums: Piece, terms: Value) -> None:
+        """Add a vector of floats to as many float64 accumulators."""
 
     def lane(self, value: Value, number: int) -> str:
         return f"{value.text}[{number}]" if value.vector else value.text
@@ -152,8 +167,14 @@ class BodyPrinter(ABC):
             if not ordered and any(self._key(x, item) not in self._known for x in stale):
                 flush()
             self._values = {}
-            for node in walk(store.roots):
+            widens = item.widens and lanes > 1 and not store.when
+            for node in walk(children(store.value) if widens else store.roots):
                 self._values[node] = self._value(node, item)
+            if widens:
+                (terms,) = children(store.value)
+                (sums,) = self._pieces(store.tensor, store.point, (), item, lanes)
+                self.add_widened(sums, self._values[terms])
+                continue
             if item.folds and lanes > 1:
                 self._values[store.value] = self._fold(store)
             for node in walk([value_node]):

@@ -169,6 +169,10 @@ class CPrinter(BodyPrinter):
                 self.out.add(guarded_line(piece, move))
         return self._decoded(name, dtype)
 
+    def add_widened(self, sums: Piece, terms: Value) -> None:
+        terms = terms if terms.vector else self._define(self._spread(terms), terms.dtype)
+        self.out.add(f"add_widened({sums.pointer}, &{terms.text}, {self.lanes});")
+
     def vector_store(self, tensor: Tensor, pieces: Sequence[Piece], value: Value) -> None:
         dtype, stored = tensor.dtype, self._encoded(value)
         for n, piece in enumerate(pieces):

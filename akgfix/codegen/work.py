@@ -30,6 +30,7 @@ class Item:
     folds: bool = False  # its lanes are combined before they reach memory
     tail: Store | None = None  # what an instance outside a full group does, if not `store`
     runs_tail: bool = True
+    widens: bool = False  # it adds narrower floats to a private float64 accumulator
 
     def width(self, load: Load) -> int:
         return self.widths.get((load.tensor.name, load.point, load.guard), 1)

@@ -87,7 +87,7 @@ def analyze(
     if policy not in POLICIES:
         raise InvalidError(f"unknown policy {brief(policy)}; choose from {', '.join(POLICIES)}")
     machine = target_for(kernel, target)
-    analysis = _decide(kernel, peeled(schedule_of(program_of(kernel))), machine, policy)
+    analysis = analyze_for(kernel, machine, policy)
     if machine.name != "ascend950":
         return analysis
     own = tuple(tilings(kernel, device or Device()))
@@ -99,7 +99,8 @@ def analyze(
     return replace(analysis, tilings=own, findings=(*analysis.findings, *missing))
 
 
-def _decide(kernel: Kernel, schedule: Schedule, target: Target, policy: str) -> Analysis:
+def analyze_for(kernel: Kernel, target: Target, policy: str = "per-filter") -> Analysis:
+    schedule = peeled(schedule_of(program_of(kernel)))
     units = units_of(schedule.root, schedule.program.by_name)
     own: dict[str, Choice] = {}
     for unit in units:

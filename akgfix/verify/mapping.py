@@ -7,6 +7,7 @@ exchange values, the answer is "unknown".
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -114,7 +115,27 @@ def _worker_map(instances: isl.Set, names: Sequence[str]) -> isl.Map:
     return relation.project_out(_PARAM, 0, relation.dim(_PARAM))
 
 
-def placements(tree: isl.Schedule) -> dict[str, Placement]:
+def _laps(context: isl.Set, names: Sequence[str], launched: int) -> bool:
+    """Fewer are counted than are launched. AKG takes a remainder, so the surplus starts over."""
+    counts = parameter_counts(context)
+    recounted = any(len(name) > 2 for name in names)
+    return recounted and math.prod(counts.get(name, 1) for name in names) < launched
+
+
+def parameter_counts(context: isl.Set) -> dict[str, int]:
+    names = context.get_var_names(_PARAM)
+    points = isl.Set.from_params(context).move_dims(isl.dim_type.set, 0, _PARAM, 0, len(names))
+    highest = {name: points.dim_max_val(n) for n, name in enumerate(names)}
+    return {name: value.to_python() + 1 for name, value in highest.items() if value.is_int()}
+
+
+def _twice(workers: isl.Map) -> isl.Map:
+    return workers.flat_range_product(
+        isl.Map.from_domain_and_range(workers.domain(), isl.Set("{ [0]; [1] }"))
+    )
+
+
+def placements(tree: isl.Schedule, launched: tuple[int, int]) -> dict[str, Placement]:
     found = {}
     for at in descend(tree):
         context = at.context
@@ -136,9 +157,12 @@ def placements(tree: isl.Schedule) -> dict[str, Placement]:
                 for kinds in families.values()
             )
             own = instances.intersect_params(context)
-            found[instances.get_tuple_name()] = Placement(
-                _worker_map(own, blocks), _worker_map(own, blocks + threads), at.route
-            )
+            by_block, by_thread = _worker_map(own, blocks), _worker_map(own, blocks + threads)
+            if _laps(context, blocks, launched[0]):
+                by_block, by_thread = _twice(by_block), _twice(by_thread)
+            elif _laps(context, threads, launched[1]):
+                by_thread = _twice(by_thread)
+            found[instances.get_tuple_name()] = Placement(by_block, by_thread, at.route)
     return found
 
 
@@ -228,15 +252,17 @@ def prove_mapping(
     touches: Sequence[Touch],
     reductions: Mapping[str, str],
     atomic: Collection[str],
+    launched: tuple[int, int] = (1, 1),
 ) -> Report:
     """`source` has the program's own order, and `reductions` gives each update's buffer.
 
-    Blocks combine their shares of the `atomic` buffers atomically.
+    Blocks combine their shares of the `atomic` buffers atomically. `launched` counts the real
+    blocks and threads, where they are known.
     """
     report = Report()
     try:
         with budget():
-            placed = placements(mapped)
+            placed = placements(mapped, launched)
             order = {m.get_tuple_name(_IN): m for m in each(source.get_map().get_map_list())}
             domains = {d.get_tuple_name(): d for d in each(source.get_domain().get_set_list())}
     except OverBudgetError as error:

@@ -33,6 +33,16 @@ INLINE void encode_float16(void *to, const void *from, int n) {
   EACH(i, n) ((uint16_t *)to)[i] = to_float16(((const float *)from)[i]);
 }
 
+/* A register at a time: compilers move a vector of twice their width through the stack. */
+INLINE void add_widened(double *sums, const void *terms, int n) {
+#if defined(X86_BUILTINS) && defined(__AVX__)
+  _Pragma("GCC unroll 16")
+  EACH(i, n / 4) ((f64x4 *)sums)[i] += __builtin_ia32_cvtps2pd256(((const f32x4 *)terms)[i]);
+  if (n >= 4) return;
+#endif
+  EACH(i, n) sums[i] += ((const float *)terms)[i];
+}
+
 /* A result larger than the caches is written around them, which saves reading it first. */
 #if defined(X86_BUILTINS) && defined(__AVX__)
 INLINE void stream(void *to, const void *from, int bytes) {

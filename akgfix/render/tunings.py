@@ -1,0 +1,104 @@
+"""Checks, tunings and reductions, as text and as JSON."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, replace
+
+from akgfix.debug.check import Check
+from akgfix.debug.reduce import Reduction
+from akgfix.debug.tune import Tuning
+from akgfix.ir.graph import Kernel
+from akgfix.render.audits import akg_record, launch_text
+from akgfix.render.records import SCHEMA, Record, record
+from akgfix.render.text import finding_lines, lines_of
+from akgfix.render.words import count, short_name, table
+
+_SHOWN = 3
+
+
+@record.register
+def _check_record(check: Check) -> Record:
+    witness = next((asdict(f.witness) for f in check.findings if f.witness), None)
+    return {
+        **record(replace(check.analysis, findings=check.findings)),
+        "verdict": check.verdict,
+        "attrs": list(check.attrs),
+        **({"witness": witness} if witness else {}),
+        **({"akg": akg_record(check.audit)} if check.audit else {}),
+    }
+
+
+@lines_of.register
+def _check_lines(check: Check, verbose: bool) -> list[str]:
+    rows = [("attrs", json.dumps(attrs)) for attrs in check.attrs if attrs]
+    rows += [("AKG", launch_text(check.audit))] if check.audit else []
+    head = f"{short_name(check.analysis.kernel.name)}   the setting is {check.verdict}"
+    return [head, *table(rows), *finding_lines(check.findings, verbose)]
+
+
+@record.register
+def _tuning_record(tuning: Tuning) -> Record:
+    groups = [{**vars(g), "candidates": [asdict(c) for c in g.candidates]} for g in tuning.groups]
+    audits = {"before": tuning.before, "after": tuning.after}
+    return {
+        **record(replace(tuning.analysis, findings=())),
+        "ranked_by": "estimate" if tuning.analysis.target.name == "cuda" else "time",
+        "groups": groups,
+        "chosen": [{"key": key, "attrs": attrs} for key, attrs in tuning.chosen],
+        "failures": list(tuning.failures),
+        **{key: akg_record(audit) for key, audit in audits.items() if audit},
+    }
+
+
+@lines_of.register
+def _tuning_lines(tuning: Tuning, verbose: bool) -> list[str]:
+    on_gpu = tuning.analysis.target.name == "cuda"
+    lines = [f"{short_name(tuning.analysis.kernel.name)}   {tuning.analysis.target.name}"]
+    for number, group in enumerate(tuning.groups):
+        name = (
+            f"filter {', '.join(map(str, group.filters))}" if group.filters else f"group {number}"
+        )
+        found = (
+            f"no setting: {group.why_none}"
+            if group.why_none
+            else count(len(group.candidates), "legal setting")
+        )
+        lines.append(f"{name}: {found}")
+        lines += [f"  pruned {amount}: {why}" for why, amount in group.pruned.items()]
+        shown = group.candidates if verbose else group.candidates[:_SHOWN]
+        rows = [(str(c.lanes), c.detail, json.dumps(c.attrs)) for c in shown]
+        lines += (
+            table([("lanes", "estimate" if on_gpu else "time", "attrs"), *rows], "  ")
+            if rows
+            else []
+        )
+    ending = [("failed", failure) for failure in tuning.failures]
+    ending += [
+        (label, launch_text(a))
+        for label, a in (("before", tuning.before), ("after", tuning.after))
+        if a
+    ]
+    return lines + table(ending)
+
+
+def _size(kernel: Kernel) -> Record:
+    largest = max(tensor.size for tensor in (*kernel.inputs, *kernel.outputs))
+    return {"ops": len(kernel.ops), "outputs": len(kernel.outputs), "elements": largest}
+
+
+@record.register
+def _reduction_record(result: Reduction) -> Record:
+    head = {"schema": SCHEMA, "kernel": result.kernel.name, "status": "ok", "tests": result.tests}
+    return head | {"before": _size(result.original), "after": _size(result.kernel)}
+
+
+@lines_of.register
+def _reduction_lines(result: Reduction, verbose: bool) -> list[str]:
+    kernel = result.kernel
+    head = f"{count(len(result.original.ops), 'op')} reduced to {len(kernel.ops)}"
+    lines = [f"{short_name(kernel.name)}   {head}, in {count(result.tests, 'test')}"]
+    for op in kernel.ops:
+        operands = (f"{t.value:g}" if t.is_constant else t.name for t in op.inputs)
+        lines.append(f"  {op.output} = {op.name}({', '.join(operands)})")
+    return lines
