@@ -53,7 +53,7 @@ def _launch_findings(bands: Sequence[Band], lead: Band | None, kernel: Kernel) -
     assigned = {tensor.name for tensor in kernel.inputs}
     for band in bands:
         if diagnose.starved(band, blocks, min(lead.size, _THREADS), multiprocessors(kernel)):
-            launch = "1 block" if serial else f"threads for {lead.size:,} elements"
+            launch = "1 block" if serial else f"about {lead.size:,} threads"
             yield diagnose.launch_finding(band, lead, launch)
         unguarded = band.scalar or not (band.coincident or any(s.combine for s in band.statements))
         if not unguarded or all(
