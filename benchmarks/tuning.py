@@ -133,9 +133,9 @@ def settings(python, count=200):
         kernel, attrs = random_setting(rng)
         check, truth = akgfix.tune(kernel, check=attrs), really(akg, kernel, attrs)
         ours = [names[f.code] for f in check.findings if f.severity == "error"] or ["fine"]
-        both = sorted(truth & set(ours)) if check.verdict != "unknown" else []
-        counts[both[0] if both else "DISAGREE"] += 1
-        if not both:
+        both = sorted(truth & set(ours))
+        counts["unknown" if check.verdict == "unknown" else both[0] if both else "DISAGREE"] += 1
+        if not both and check.verdict != "unknown":
             print(kernel.inputs[0].shape, attrs, "really", truth, "but", ours, flush=True)
     print(dict(counts))
 

@@ -26,9 +26,7 @@ STATIC = {"Pad": (1, 2, 3), "Slice": (1, 2, 3, 4)} | {
     for name in TRANSLATIONS
     if name.startswith("Reduce") or name in "Reshape Squeeze Unsqueeze Expand Tile CumSum".split()
 }
-REFUSALS = (
-    "element type|attribute (mode|batch_dims|reduction|fmod)|only tensors|negative pads|older than"
-)
+REFUSALS = "element type|attribute (mode|batch_dims|reduction|fmod)|only tensors|negative pads"
 
 
 @cache

@@ -54,6 +54,13 @@ TABLE = [
     (broadcast(), setting("0 0 4 1 0 1 256 4", "1 16", "64 4"), "ok", None),
     (FLAT, setting("0 0 1024 4", thread="2048"), "wrong", "impossible-launch"),
     (FLAT, setting("0 0 1022 4", "17"), "wrong", "misaligned-vector"),
+    (FLAT, setting("0 0 1024 4 - t0", "1"), "wrong", "skipped-elements"),
+    (
+        broadcast(),
+        setting("0 0 2 1 b0 - 0 1 254 1 b0 t0", "4", "64"),
+        "unknown",
+        "setting-unjudged",
+    ),
     (row_sum(), setting("0 0 1 1 b1 - 0 1 1024 1 b0 t0", "4 8"), "wrong", "skipped-elements"),
     (broadcast(), setting("0 0 4 1 b0 t0 0 1 256 1 - t0", thread="384"), "ok", "repeated-work"),
 ]

@@ -26,6 +26,7 @@ from akgfix.verify.mapping import Report, Touch, descend, offsets, parameter_cou
 from akgfix.verify.prover import prove
 from akgfix.verify.witness import Proof
 
+SHARED_BLOCK_NAME = "a block name serves two members, and AKG's code may then repeat a tile"
 _CODES = {
     "race": ("race", diagnose.SPLIT),
     "order": ("race", "split the kernel, so that the two run in different launches"),
@@ -165,6 +166,8 @@ def _prove(
         mapped = scop.tree("ComputeSchedule") if scalars else None
         if not mapped:
             return Report(doubts=[why])
+    if "replace_repeated_b" in str(mapped):  # the tree does not say what the code does
+        return Report(doubts=[SHARED_BLOCK_NAME])
     statements = lifted.schedule.program.by_name
     with parsing(scop.folder / "poly", "dump"):
         touches = [

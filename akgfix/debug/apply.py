@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import islpy as isl
 
 from akgfix.akg.bands import TunableBand
-from akgfix.akg.part import witness_finding
+from akgfix.akg.part import SHARED_BLOCK_NAME, witness_finding
 from akgfix.akg.settings import Entry, Setting, warning
 from akgfix.ir.findings import Finding, Witness
 from akgfix.ir.index import Var
@@ -230,5 +230,9 @@ def faults(bands: Sequence[TunableBand], setting: Setting) -> Iterator[Finding]:
     for number, band in enumerate(bands):
         members = mapped(band, setting, number, band.eligible and not restarts)
         yield from _mapping_findings(band, members, setting)
+        blocks = [member.block for member in members if member.block != "-"]
+        if len(set(blocks)) < len(blocks):
+            message = f"unknown, because {SHARED_BLOCK_NAME}"
+            yield Finding("setting-unjudged", "warning", band.filter, message, "use b0 and b1")
         if witness := misalignment(band, members[-1], lanes):
             yield witness_finding(witness, band.filter)

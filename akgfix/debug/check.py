@@ -13,6 +13,7 @@ from akgfix.akg import repository
 from akgfix.akg.audit import Audit, audit_kernel, launch_fault
 from akgfix.akg.bands import TunableBand
 from akgfix.akg.dump import Launch
+from akgfix.akg.part import SHARED_BLOCK_NAME
 from akgfix.akg.repository import Attrs
 from akgfix.akg.runner import Akg
 from akgfix.akg.settings import Setting, read_setting, warning
@@ -95,6 +96,10 @@ def check(kernel: Kernel, document: Attrs, akg: Akg | None, dump: Audit | None) 
         )
     audit = audit_with(kernel, akg, document) if akg and any(attrs) else None
     findings += audit.findings if audit else ()
+    if audit and audit.proof.reason == SHARED_BLOCK_NAME:
+        findings.append(
+            Finding("setting-unjudged", "warning", None, f"unknown, because {SHARED_BLOCK_NAME}")
+        )
     for group, given, bands in zip(groups, attrs, bands_of(groups, audit or dump), strict=True):
         tensors = (*group.inputs, *group.real_outputs)
         setting = read_setting(given, max((t.dtype.real.size for t in tensors), default=1))

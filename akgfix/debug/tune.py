@@ -31,7 +31,7 @@ _THREADS = (256, 128, 512, 64, 1024)  # a tie goes to the earlier
 _STEPS = (1, 2, 4)  # groups of lanes for each thread
 _MOST_ROWS = 65535  # of a grid along y or z
 _COMPILED = 3
-_WARP, _SECTOR, _THREADS_TO_FILL_AN_SM = 32, 32, 512
+_WARP, _SECTOR, _LANES_TO_FILL_AN_SM = 32, 32, 512
 _TIMED_BYTES = 256 << 20
 
 
@@ -156,11 +156,8 @@ def _estimate(
             else min(abs(step) * element * (1 if once else last.vector), _SECTOR)
         )
         sectors += max(size * spread / _SECTOR, warps)
-    return (
-        instructions,
-        sectors,
-        min(tiles * min(active, _THREADS_TO_FILL_AN_SM) / _THREADS_TO_FILL_AN_SM / sms, 1),
-    )
+    in_flight = tiles * min(active * last.vector, _LANES_TO_FILL_AN_SM) / _LANES_TO_FILL_AN_SM
+    return instructions, sectors, min(in_flight / sms, 1)
 
 
 def _estimated(kernel: Kernel, bands: list[TunableBand] | str, sms: int) -> Group:

@@ -216,7 +216,7 @@ def _lower_complex(op: Op, point: Point, read: Reader) -> Expr:
 
 
 def _make_complex(op: Op, re: Array, im: Array) -> Array:
-    return np.stack(np.broadcast_arrays(re, im), axis=-1).view(op.output.dtype.numpy)
+    return np.stack(np.broadcast_arrays(re, im), axis=-1).view(f"c{2 * re.dtype.itemsize}")
 
 
 _ADDITIVE = NUMBER + " complex"

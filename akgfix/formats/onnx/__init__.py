@@ -14,8 +14,6 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.errors import InvalidError, UnsupportedError, brief, located, require, suggestion
 from akgfix.ir.graph import Kernel, Tensor
 
-_OLDEST_OPSET = 7  # earlier ones broadcast by other rules
-
 
 def read_model(data: bytes) -> Kernel:
     try:
@@ -84,8 +82,9 @@ def _translate(proto: Any, graph: Graph) -> None:
         raise UnsupportedError(
             f"operator {brief(name)} is not supported{suggestion(name, TRANSLATIONS)}"
         )
-    if graph.opset < _OLDEST_OPSET:
-        raise UnsupportedError(f"opset {graph.opset} is older than {_OLDEST_OPSET}")
+    # Other old forms differ in their attributes, and are refused for those.
+    if graph.opset < (6 if kind == "Tile" else 1):
+        raise UnsupportedError(f"its form in opset {graph.opset} is not supported")
     require(len(proto.output) == 1, f"it has {len(proto.output)} outputs, expected 1")
     output = _text(proto.output[0])
     require(output not in graph.tensors and output not in graph.known, f"{output} is defined twice")
