@@ -9,6 +9,7 @@ from dataclasses import fields
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from akgfix import __version__
 from akgfix.akg.model import with_predictions
 from akgfix.formats.builder import Builder as Builder
 from akgfix.formats.files import StrPath, read_bytes, write_atomically
@@ -308,7 +309,7 @@ def report(
         is_dump = not isinstance(subject, Kernel) and os.path.isdir(subject)
         return section(audit(subject) if is_dump else analyze(subject))
 
-    html = document([section(subject) for subject in subjects])
+    html = document([section(subject) for subject in subjects], __version__)
     if output is not None:
         write_atomically(output, html)
     return html

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from akgfix import api
+from akgfix import __version__, api
 from akgfix.akg.audit import audit_dump
 from akgfix.akg.dump import Dump
 from akgfix.cli.audits import subjects
@@ -39,5 +39,5 @@ def report(paths: Sequence[str], output: str, jobs: int, **options: Any) -> int:
 
     status = run_batch(paths, subjects(paths), partial(_sections, **options), jobs, None, collect)
     if not all(section.error for section in sections):
-        write_atomically(output, document(sections))
+        write_atomically(output, document(sections, __version__))
     return status

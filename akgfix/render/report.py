@@ -10,7 +10,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from akgfix import __version__
 from akgfix.akg.audit import Audit
 from akgfix.akg.model import predict
 from akgfix.codegen.c import c_source
@@ -154,6 +153,6 @@ def audit_section(audit: Audit) -> Section:
     )
 
 
-def document(sections: Sequence[Section]) -> str:
+def document(sections: Sequence[Section], version: str) -> str:
     ranked = [replace(s, html=Markup(s.html)) for s in sorted(sections, key=lambda s: -s.scalar)]
-    return _templates().get_template("report.html").render(sections=ranked, version=__version__)
+    return _templates().get_template("report.html").render(sections=ranked, version=version)
