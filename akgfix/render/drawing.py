@@ -56,9 +56,8 @@ def _merged_edges(graph: nx.DiGraph) -> list[tuple[str, str, dict[str, Any]]]:
             look["label"] = f"{kinds}: {short_name(tensor, 32)}\n{distance}"
             look["style"] = "solid" if "flow" in kinds else "dashed"
             if blocks:
-                look["label"] = (
-                    f"BLOCKS lanes along {blocks}:\niterations wait\nfor each other\n{look['label']}"
-                )
+                warning = f"BLOCKS lanes along {blocks}:\niterations wait\nfor each other"
+                look["label"] = f"{warning}\n{look['label']}"
                 look |= {"color": _ALARM, "fontcolor": _ALARM, "penwidth": 3.5, "class": "blocks"}
             look["label"] = textwrap.indent(look["label"], "   ")  # clear of the arrow
         edges.append(
