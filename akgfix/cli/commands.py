@@ -1,5 +1,6 @@
 """The commands. Each imports its work when it runs, so that `--help` loads nothing heavy."""
 
+import os
 import warnings
 from functools import partial
 from typing import Any
@@ -162,7 +163,14 @@ def graph(path: str, output: str, **settings: Any) -> None:
 @options.target
 @options.policy
 @options.device
-@options.jobs
+@click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(1, 1024),
+    default=min(os.cpu_count() or 1, 8),
+    metavar="N",
+    help="Worker processes.  [default: the cores, up to 8]",
+)
 def report(paths: tuple[str, ...], **settings: Any) -> int:
     """Write one self-contained HTML file about kernels, dump folders or a whole network."""
     from akgfix.cli.reports import report
