@@ -12,32 +12,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from akgfix import __version__
-from akgfix.akg.model import with_predictions
+from akgfix.akg import analysis
+from akgfix.akg.rules.model import with_predictions
 from akgfix.formats.builder import Builder as Builder
-from akgfix.formats.files import StrPath, read_bytes, write_atomically
 from akgfix.formats.files import load as load
 from akgfix.formats.files import loads as loads
 from akgfix.formats.text import parse_json
 from akgfix.formats.writer import dumps as dumps
 from akgfix.ir.arrays import Array
-from akgfix.ir.errors import AkgfixError as AkgfixError
-from akgfix.ir.errors import InvalidError as InvalidError
-from akgfix.ir.errors import UnsupportedError as UnsupportedError
-from akgfix.ir.errors import brief, located
 from akgfix.ir.findings import Finding as Finding
 from akgfix.ir.graph import Kernel as Kernel
+from akgfix.mapping.ascend import Device as Device
 from akgfix.poly.tree import to_isl_text
 from akgfix.render import records, text
-from akgfix.vectorize import analysis
-from akgfix.vectorize.ascend import Device as Device
-from akgfix.verify.verdict import Verdict as Verdict
+from akgfix.support.errors import AkgfixError as AkgfixError
+from akgfix.support.errors import InvalidError as InvalidError
+from akgfix.support.errors import UnsupportedError as UnsupportedError
+from akgfix.support.errors import brief, located
+from akgfix.support.files import StrPath, read_bytes, write_atomically
+from akgfix.testing.verdict import Verdict as Verdict
 
 if TYPE_CHECKING:
-    from akgfix.akg.audit import Audit
-    from akgfix.debug.check import Check
-    from akgfix.debug.fix import Fix
-    from akgfix.debug.reduce import Reduction
-    from akgfix.debug.tune import Tuning
+    from akgfix.akg.audit.kernel import Audit
+    from akgfix.repair.fix.checked import Fix
+    from akgfix.repair.reduce.search import Reduction
+    from akgfix.repair.tune.check import Check
+    from akgfix.repair.tune.search import Tuning
 
 
 class Analysis(analysis.Analysis):
@@ -123,16 +123,16 @@ def verify(
     seed: int = 0,
     memory: int = 256,
     device: Device | None = None,
-) -> Verdict:
+) -> Verdict[analysis.Analysis]:
     """Prove a plan, and run it against NumPy: the policy's plan, or the one in the file `plan`.
 
     A kernel that needs more than `memory` MB runs on a shrunk shape.
     """
+    from akgfix.prove.prover import prove
+    from akgfix.testing.execute import execute
+    from akgfix.testing.partitions import partition_checks
+    from akgfix.testing.verdict import with_plan
     from akgfix.vectorize.plan_file import read_plan
-    from akgfix.verify.execute import execute
-    from akgfix.verify.partitions import partition_checks
-    from akgfix.verify.prover import prove
-    from akgfix.verify.verdict import with_plan
 
     _choose("backend", backend, "c", "cuda", "none")
     kernel = _kernel(kernel)
@@ -147,7 +147,7 @@ def verify(
             result = analyze(kernel, target=target, policy=policy, device=device)
             result = with_plan(result, read_plan(document, result.schedule, result.target))
     execution = execute(kernel, result.plan, backend, seed, memory)
-    partitions = tuple(partition_checks(result, backend, seed, memory))
+    partitions = tuple(partition_checks(result, result.tilings, backend, seed, memory))
     return Verdict(result, prove(result.plan), execution, partitions)
 
 
@@ -167,7 +167,7 @@ def run(
     from akgfix.formats.npz import checked_inputs, read_arrays
     from akgfix.ops import observable
     from akgfix.ops.meaning import evaluate, screen
-    from akgfix.verify.backends import runner_for
+    from akgfix.runtime.backends import runner_for
 
     _choose("backend", backend, "numpy", "c", "cuda")
     kernel = _kernel(kernel)
@@ -200,9 +200,9 @@ def audit(
     timeout: int = 120,
 ) -> Audit:
     """What AKG did: from the folder of one dump, or by compiling with the interpreter `akg`."""
-    from akgfix.akg.audit import audit_dump, audit_kernel
-    from akgfix.akg.dump import find_dumps
-    from akgfix.akg.runner import Akg
+    from akgfix.akg.audit.kernel import audit_dump, audit_kernel
+    from akgfix.akg.compiler.runner import Akg
+    from akgfix.akg.cuda.dump import find_dumps
 
     if not isinstance(subject, Kernel) and os.path.isdir(subject):
         found = list(find_dumps(os.fspath(subject)))
@@ -217,8 +217,8 @@ def audit(
 
 def fix(kernel: Kernel | StrPath, *, akg: str | None = None, timeout: int = 120) -> Fix:
     """Rewrite a kernel so that AKG does better. The result's `kernel` is the one to use."""
-    from akgfix.akg.runner import Akg
-    from akgfix.debug.fix import fix
+    from akgfix.akg.compiler.runner import Akg
+    from akgfix.repair.fix.checked import fix
 
     return fix(_kernel(kernel), Akg(akg, timeout) if akg else None)
 
@@ -237,10 +237,10 @@ def tune(
 
     With `check`, which is attrs, a repository or a file of either, judge those instead.
     """
-    from akgfix.akg.repository import read_attrs, save_entries
-    from akgfix.akg.runner import Akg
-    from akgfix.debug.check import check as judge
-    from akgfix.debug.tune import tune
+    from akgfix.akg.compiler.runner import Akg
+    from akgfix.akg.tuning.repository import read_attrs, save_entries
+    from akgfix.repair.tune.check import check as judge
+    from akgfix.repair.tune.search import tune
 
     kernel, compiler = _kernel(kernel), Akg(akg, timeout) if akg else None
     if dump is not None and not os.path.isdir(dump):
@@ -273,9 +273,9 @@ def reduce(
     The test is a function, or a shell command with {} for the file; or that AKG fails with the
     `same_failure`; or that the code `finding` appears.
     """
-    from akgfix.akg.runner import Akg
-    from akgfix.debug import predicates
-    from akgfix.debug.reduce import reduce
+    from akgfix.akg.compiler.runner import Akg
+    from akgfix.repair.reduce import predicates
+    from akgfix.repair.reduce.search import reduce
 
     kernel, compiler = _kernel(kernel), Akg(akg, timeout) if akg else None
     if (test is not None) + same_failure + (finding is not None) != 1:
@@ -323,7 +323,7 @@ def report(
     *subjects: analysis.Analysis | Audit | Kernel | StrPath, output: StrPath | None = None
 ) -> str:
     """The HTML report of analyses, audits, kernels or dumps, written to `output` if given."""
-    from akgfix.akg.audit import Audit
+    from akgfix.akg.audit.kernel import Audit
     from akgfix.render.report import audit_section, document, kernel_section
 
     def section(subject: analysis.Analysis | Audit | Kernel | StrPath) -> Any:

@@ -23,8 +23,8 @@ from common import best_time, geometric_mean, run_akg_cpu, stage_for_akg
 from cpu_kernels import KERNELS, NUMPY, arrays, composite, torch_functions
 
 import akgfix
-from akgfix.codegen import toolchain
 from akgfix.codegen.c import c_source
+from akgfix.runtime import toolchain
 from akgfix.vectorize.plan import scalar
 
 REPEATS = 12

@@ -10,15 +10,15 @@ import sys
 from common import FIXTURES
 
 import akgfix
-from akgfix.akg.timing import timed
-from akgfix.codegen.gpu import Gpu, find_gpu
-from akgfix.verify.backends import runner_for
-from akgfix.verify.inputs import draw
+from akgfix.akg.audit.timing import timed
+from akgfix.runtime.backends import runner_for
+from akgfix.runtime.gpu import Gpu, find_gpu
+from akgfix.testing.inputs import draw
 
 
 def copy_seconds(moved):
     """A copy reads half of the bytes that it moves, and writes the other half."""
-    from akgfix.codegen.driver import call, cu, open_gpu, timed
+    from akgfix.runtime.driver import call, cu, open_gpu, timed
 
     open_gpu()
     source, target = (call(cu.cuMemAlloc, moved // 2) for _ in range(2))

@@ -21,9 +21,9 @@ from akgfix.formats.files import Refusal, kernels_in, sources
 from akgfix.ir.dtypes import FLOAT64
 from akgfix.ops.meaning import evaluate
 from akgfix.poly.resize import retyped
-from akgfix.verify.compare import compare
-from akgfix.verify.inputs import sample
-from akgfix.verify.shrink import footprint, shrunk
+from akgfix.testing.compare import compare
+from akgfix.testing.inputs import sample
+from akgfix.testing.shrink import footprint, shrunk
 
 BUDGET = 4 << 20
 

@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import akgfix
-from akgfix.akg.model import predict
+from akgfix.akg.rules.model import predict
 
 
 def main(table, step=1):

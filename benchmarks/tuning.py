@@ -19,8 +19,9 @@ from collections import Counter
 from pathlib import Path
 
 import akgfix
-from akgfix.akg import dump, repository
-from akgfix.akg.runner import Akg
+from akgfix.akg.compiler.runner import Akg
+from akgfix.akg.cuda import dump
+from akgfix.akg.tuning import repository
 from akgfix.ops import OPERATORS
 
 THEIR_KEYS = """

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from akgfix.codegen.gpu import Gpu, find_gpu
+from akgfix.runtime.gpu import Gpu, find_gpu
 
 settings.register_profile(
     "seeded",

@@ -10,8 +10,8 @@ import pytest
 
 import akgfix
 from akgfix import AkgfixError, Builder
-from akgfix.akg.model import predict
-from akgfix.debug.rewrite import lost_argument
+from akgfix.akg.rules.model import predict
+from akgfix.repair.fix.rewrite import lost_argument
 from tests.graphs import grow
 from tests.support import ROOT, cli, fixture, fixture_path, json_lines
 

@@ -10,8 +10,8 @@ import tempfile
 
 import pytest
 
-from akgfix.cli import workers
-from akgfix.cli.workers import ordered_map
+from akgfix.network import workers
+from akgfix.network.workers import ordered_map
 from tests.support import FIXTURES, ROOT, cli, document, fixture_path, json_lines
 
 

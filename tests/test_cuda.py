@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 import akgfix
 from akgfix import Builder
 from akgfix.codegen import grid
-from akgfix.codegen.cuda import cuda_source, emulated
-from akgfix.codegen.host import FaultError, run_on_host
-from akgfix.verify.compare import compare
-from akgfix.verify.execute import execute
-from akgfix.verify.inputs import sample
+from akgfix.codegen.cuda import cuda_source
+from akgfix.runtime.emulator import emulated
+from akgfix.runtime.host import FaultError, run_on_host
+from akgfix.testing.compare import compare
+from akgfix.testing.execute import execute
+from akgfix.testing.inputs import sample
 from tests import ptx
 from tests.graphs import random_kernel, seeds
 from tests.operator_cases import CASES

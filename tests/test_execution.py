@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 import akgfix
 from akgfix import Builder
-from akgfix.codegen import toolchain
 from akgfix.ops import OPERATORS, elementwise
 from akgfix.ops.meaning import evaluate
-from akgfix.verify.compare import compare
-from akgfix.verify.execute import execute
-from akgfix.verify.inputs import sample
-from akgfix.verify.shrink import footprint, shrunk
+from akgfix.runtime import toolchain
+from akgfix.testing.compare import compare
+from akgfix.testing.execute import execute
+from akgfix.testing.inputs import sample
+from akgfix.testing.shrink import footprint, shrunk
 from tests.graphs import random_kernel, seeds
 from tests.operator_cases import CASES
 from tests.support import FIXTURES, cli, fixture, fixture_path, json_lines

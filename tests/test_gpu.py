@@ -8,8 +8,9 @@ import pytest
 
 import akgfix
 from akgfix import Builder
-from akgfix.codegen import toolchain
-from akgfix.codegen.cuda import cuda_source, emulated
+from akgfix.codegen.cuda import cuda_source
+from akgfix.runtime import toolchain
+from akgfix.runtime.emulator import emulated
 from tests.operator_cases import CASES
 from tests.support import ROOT, cli, fixture, fixture_path, json_lines
 
@@ -77,7 +78,7 @@ def test_errors_of_the_device(mock, code, status, reason):
 
 
 def test_nvrtc_compiles_the_operators():
-    from akgfix.codegen.driver import compiled
+    from akgfix.runtime.driver import compiled
 
     for kernel in list(CASES.values())[:: 1 if os.environ.get("AKGFIX_EXAMPLES") else 9]:
         assert compiled(akgfix.emit(kernel, "cuda"), "sm_80").startswith(b"\x7fELF"), kernel.name

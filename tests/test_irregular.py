@@ -11,10 +11,10 @@ from akgfix import Builder, Device, InvalidError
 from akgfix.ops.confusion import DTYPES
 from akgfix.poly.schedule import schedule_as_written
 from akgfix.poly.statements import program_of
+from akgfix.prove.prover import prove
+from akgfix.runtime.backends import runner_for
+from akgfix.testing.partitions import claiming_cores
 from akgfix.vectorize.plan import Plan, scalar
-from akgfix.verify.backends import runner_for
-from akgfix.verify.partitions import claiming_cores
-from akgfix.verify.prover import prove
 from tests.support import cli, fixture, fixture_path, json_lines
 
 NMS = "BatchMultiClassNonMaxSuppression"

@@ -13,7 +13,7 @@ import akgfix
 from akgfix.poly import relations
 from akgfix.poly.schedule import schedule_with
 from akgfix.poly.tree import Band, Branch, Leaf
-from akgfix.verify.prover import prove
+from akgfix.prove.prover import prove
 from tests.graphs import random_kernel
 from tests.support import address, along, cli, fixture, fixture_path, instances
 

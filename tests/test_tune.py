@@ -7,7 +7,7 @@ import pytest
 
 import akgfix
 from akgfix import Builder, InvalidError
-from akgfix.akg.repository import key_of, lookup
+from akgfix.akg.tuning.repository import key_of, lookup
 from tests.graphs import random_kernel
 from tests.support import ROOT, cli, fixture, fixture_path, json_lines
 

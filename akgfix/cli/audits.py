@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from akgfix import api
-from akgfix.akg.audit import Audit, audit_dump
-from akgfix.akg.dump import Dump, find_dumps
+from akgfix.akg.audit.kernel import Audit, audit_dump
+from akgfix.akg.cuda.dump import Dump, find_dumps
 from akgfix.cli.batch import Outcome, each_kernel, guarded
 from akgfix.cli.jobs import outcome
-from akgfix.formats.files import Source, sources, write_atomically
+from akgfix.formats.files import Source, sources
 from akgfix.ir.graph import Kernel
+from akgfix.support.files import write_atomically
 
 
 def subjects(paths: Sequence[str]) -> Iterator[Dump | Source]:

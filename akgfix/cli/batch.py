@@ -14,10 +14,10 @@ from typing import Any
 from akgfix.cli.exits import BAD_INPUT, BUG, FINE, bug_message, say
 from akgfix.formats.files import Refusal, Source, kernels_in
 from akgfix.formats.files import sources as sources
-from akgfix.ir.errors import AkgfixError, InvalidError, UnsupportedError, out_of_memory
 from akgfix.ir.graph import Kernel
 from akgfix.render import records
 from akgfix.render.words import count, printable
+from akgfix.support.errors import AkgfixError, InvalidError, UnsupportedError, out_of_memory
 
 _MOST_IN_PROCESS = 3000  # files; more go through a worker, whose memory is given back
 
@@ -103,7 +103,7 @@ def run_batch(
     found = list(subjects)  # each has a `path`
     results: Any = (work(source) for source in found)
     if len(found) > (1 if jobs > 1 else _MOST_IN_PROCESS):
-        from akgfix.cli.workers import ordered_map
+        from akgfix.network.workers import ordered_map
 
         results = ordered_map(work, found, jobs, _lost)
     status, kernels, passed_over = FINE, 0, 0

@@ -9,7 +9,7 @@ import click
 from akgfix import __version__
 from akgfix.cli import options
 from akgfix.cli.exits import say
-from akgfix.ir.errors import located
+from akgfix.support.errors import located
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -118,7 +118,7 @@ def emit(path: str, **settings: Any) -> None:
 @options.verbose
 def audit(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
     """Check what the real AKG did: in dump folders, or on kernels with --akg."""
-    from akgfix.akg.repository import read_attrs
+    from akgfix.akg.tuning.repository import read_attrs
     from akgfix.cli import audits, batch
 
     work = partial(
@@ -201,7 +201,7 @@ def report(paths: tuple[str, ...], **settings: Any) -> int:
 @click.option("-v", "--verbose", is_flag=True, help="List every legal setting.")
 def tune(paths: tuple[str, ...], check: str | None, **settings: Any) -> int:
     """Propose AKG tuning settings, or judge given ones."""
-    from akgfix.akg.repository import read_attrs
+    from akgfix.akg.tuning.repository import read_attrs
     from akgfix.cli.tunings import tune
 
     if check is not None and settings["output"]:

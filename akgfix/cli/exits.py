@@ -10,8 +10,8 @@ from typing import NoReturn, TextIO
 
 import click
 
-from akgfix.ir.errors import AkgfixError, out_of_memory
 from akgfix.render.words import printable
+from akgfix.support.errors import AkgfixError, out_of_memory
 
 FINE, REFUTED, BAD_INPUT, BUG = 0, 1, 2, 3
 

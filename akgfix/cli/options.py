@@ -87,7 +87,7 @@ def device(command: Callable[..., Any]) -> Any:
     )
     @wraps(command)
     def with_device(deterministic: bool, cores: int, ub_bytes: int, **rest: Any) -> Any:
-        from akgfix.vectorize.ascend import Device
+        from akgfix.mapping.ascend import Device
 
         return command(device=Device(cores, ub_bytes, deterministic), **rest)
 

@@ -8,13 +8,14 @@ from functools import partial
 from typing import Any
 
 from akgfix import __version__, api
-from akgfix.akg.audit import audit_dump
-from akgfix.akg.dump import Dump
+from akgfix.akg.audit.kernel import audit_dump
+from akgfix.akg.cuda.dump import Dump
 from akgfix.cli.audits import subjects
 from akgfix.cli.batch import Outcome, each_kernel, guarded, run_batch
 from akgfix.cli.exits import FINE, REFUTED
-from akgfix.formats.files import Source, write_atomically
+from akgfix.formats.files import Source
 from akgfix.render.report import Section, audit_section, document, kernel_section
+from akgfix.support.files import write_atomically
 
 
 def _outcome(section: Section) -> Outcome:

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 from akgfix import api
-from akgfix.akg.repository import Attrs, Key, read_repository, save_entries
+from akgfix.akg.tuning.repository import Attrs, Key, read_repository, save_entries
 from akgfix.cli.batch import Outcome, each_kernel, run_batch, sources
 from akgfix.cli.exits import BAD_INPUT, say
 from akgfix.cli.jobs import outcome
-from akgfix.debug.check import Check
 from akgfix.ir.graph import Kernel
 from akgfix.render.words import count
+from akgfix.repair.tune.check import Check
 
 
 def _tune(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:

@@ -1,1 +1,1 @@
-"""From a Plan to one loop IR, and from that to source code that can be compiled and run."""
+"""Print a mapped schedule as C or CUDA. A printer decides nothing."""

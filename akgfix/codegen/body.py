@@ -9,9 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from akgfix.codegen import scalars
-from akgfix.codegen.work import LANE, Item, Work
 from akgfix.ir.dtypes import DType
-from akgfix.ir.errors import UnsupportedError
 from akgfix.ir.expr import (
     Call,
     Const,
@@ -27,7 +25,9 @@ from akgfix.ir.expr import (
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Data, Guard, Index, Var, constant, ravel, tighten
 from akgfix.ir.store import Store
+from akgfix.mapping.work import LANE, Item, Work
 from akgfix.ops.base import identity
+from akgfix.support.errors import UnsupportedError
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from akgfix.codegen import scalars, source
-from akgfix.codegen.arrange import arrange
 from akgfix.codegen.body import Lines
 from akgfix.codegen.c_vectors import CPrinter
 from akgfix.codegen.loops import Code, For, generate
-from akgfix.codegen.work import Layout
+from akgfix.mapping.arrange import arrange
+from akgfix.mapping.work import Layout
 from akgfix.vectorize.plan import Plan
 
 _LEAST_THREADED = 1 << 15  # instances; less work is done sooner than threads can be woken
@@ -48,8 +48,8 @@ def c_source(plan: Plan, name: str) -> source.Source:
         "typedef int64_t index_t;",
         "typedef uint64_t uindex_t;",
         "",
-        source.runtime_file("common.h"),
-        source.runtime_file("vectors.h"),
+        source.included("common.h"),
+        source.included("vectors.h"),
         *source.size_lines((*buffers, *layout.locals), names),
         *printer.typedefs.values(),
         "",

@@ -7,14 +7,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from akgfix.codegen import grid, scalars, source
-from akgfix.codegen.arrange import arrange
 from akgfix.codegen.body import Lines
 from akgfix.codegen.cuda_vectors import CudaPrinter
 from akgfix.codegen.grid import THREADS, Range
 from akgfix.codegen.loops import For
-from akgfix.codegen.work import Layout, works
-from akgfix.ir.errors import UnsupportedError
 from akgfix.ir.graph import Tensor
+from akgfix.mapping.arrange import arrange
+from akgfix.mapping.work import Layout, works
+from akgfix.support.errors import UnsupportedError
 from akgfix.vectorize.plan import Plan
 
 _MOST_IN_INT32 = 1 << 30  # leaves room for the sum of two
@@ -72,12 +72,12 @@ def cuda_source(plan: Plan, name: str) -> CudaSource:
         "   akgfix_kernel takes the device buffers t0, t1, ... below, each aligned to 256 bytes,",
         "   and queues its launches on the default stream. */",
         f"#define THREADS {THREADS}",
-        source.runtime_file("cuda.h"),
+        source.included("cuda.h"),
         "#define ALIGNED 1",
         f"typedef int{bits}_t index_t;",
         f"typedef uint{bits}_t uindex_t;",
         "",
-        source.runtime_file("common.h"),
+        source.included("common.h"),
         *source.size_lines((*buffers, *layout.locals), names),
         "",
     ]
@@ -133,14 +133,3 @@ def _print_range(own: Range, first_block: int, layout: Layout, printer: CudaPrin
             blocks.enter_context(out.block(f"if ({test})"))
         source.declare_locals(own.body, layout, printer)
         source.print_code(own.body, printer)
-
-
-def emulated(cuda: CudaSource) -> source.Source:
-    """The same text as C for the host, where it runs thread by thread and is watched for races."""
-    watched = (
-        f"static touches {f'*{code}_table, ' * (name in cuda.written)}"
-        f"**const {code}_touches = {f'&{code}_table' if name in cuda.written else 0};"
-        for name, code in cuda.names.items()
-    )
-    text = "\n".join([source.runtime_file("emulator.h"), *watched, cuda.text])
-    return source.Source(text, cuda.buffers, cuda.names)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from akgfix.codegen.loops import Code, For, If, generate
 from akgfix.codegen.source import tensors_used
-from akgfix.codegen.work import Layout, works
+from akgfix.mapping.work import Layout, works
 
 THREADS = 256  # of a block
 MOST_BLOCKS = 1 << 22  # of one stage; past that, each thread takes several iterations

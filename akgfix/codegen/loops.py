@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import islpy as isl
 
-from akgfix.codegen.work import LANE, Kind, Loop, Work
-from akgfix.ir.errors import UnsupportedError
 from akgfix.ir.index import Guard, Var
+from akgfix.mapping.work import LANE, Kind, Loop, Work
 from akgfix.poly.relations import Notation, OverBudgetError, budget, conjunction, each
+from akgfix.support.errors import UnsupportedError
 
 
 @dataclass(frozen=True, slots=True)

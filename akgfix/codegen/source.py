@@ -10,8 +10,8 @@ from pathlib import Path
 from akgfix.codegen import scalars
 from akgfix.codegen.body import BodyPrinter
 from akgfix.codegen.loops import Code, Do, For, If, leaves
-from akgfix.codegen.work import Layout, Loop, Work
 from akgfix.ir.graph import Tensor
+from akgfix.mapping.work import Layout, Loop, Work
 from akgfix.vectorize.plan import Plan
 
 
@@ -24,8 +24,8 @@ class Source:
     names: Mapping[str, str]  # of tensors in the code
 
 
-def runtime_file(name: str) -> str:
-    return (Path(__file__).with_name("runtime") / name).read_text()
+def included(name: str) -> str:
+    return (Path(__file__).with_name("include") / name).read_text()
 
 
 def identifier(text: str) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 from akgfix import ops
 from akgfix.formats.reader import validate
 from akgfix.ir.dtypes import dtype_named
-from akgfix.ir.errors import located
 from akgfix.ir.graph import DEFAULT_FORMAT, Kernel, Names, Op, Tensor
+from akgfix.support.errors import located
 
 
 class Builder:

@@ -1,4 +1,4 @@
-"""Kernels from paths, folders and standard input, and files written whole or not at all."""
+"""Kernels from paths, folders and standard input."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from akgfix.formats.reader import read_kernel
 from akgfix.formats.text import NoKernelError, kernel_documents
-from akgfix.ir import limits
-from akgfix.ir.errors import AkgfixError, InvalidError, UnsupportedError, located, require
 from akgfix.ir.graph import Kernel
+from akgfix.support import limits
+from akgfix.support.errors import AkgfixError, InvalidError, UnsupportedError, located, require
+from akgfix.support.files import StrPath, read_bytes
 
-StrPath = str | os.PathLike[str]
 _KERNEL_SUFFIXES = (".info", ".json", ".jsonl", ".onnx")
 
 
@@ -48,16 +47,6 @@ def sources(paths: Iterable[StrPath]) -> Iterator[Source]:
                 folders[:] = sorted(name for name in folders if not name.startswith("."))
                 files = (os.path.join(folder, n) for n in sorted(names) if not n.startswith("."))
                 yield from (Source(file, searched=True) for file in files if os.path.isfile(file))
-
-
-def read_bytes(path: StrPath) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size  # 0 for a pipe or a device
-            limits.within(size, limits.FILE_BYTES, "the size in bytes")
-            return file.read(size or limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise InvalidError(f"cannot read it: {error.strerror}") from None
 
 
 def _is_onnx(source: Source, data: bytes) -> bool:
@@ -113,25 +102,3 @@ def _only(kernels: list[Kernel | Refusal]) -> Kernel:
     if isinstance(kernels[0], Refusal):
         raise kernels[0].error
     return kernels[0]
-
-
-def write_atomically(path: StrPath, content: str | bytes) -> None:
-    """Replace a file in one step, so that no reader, and no interrupt, sees half of it."""
-    if path == "-":
-        raise InvalidError("-: an output needs a file's name, which may be /dev/stdout")
-    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
-            Path(path).write_bytes(data)
-            return
-        target = Path(os.path.realpath(path))
-        partial = target.with_name(f".akgfix-{os.urandom(8).hex()}.partial")
-        try:
-            partial.write_bytes(data)
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InvalidError(f"{os.fspath(path)}: cannot write it: {error.strerror}") from None

@@ -6,10 +6,10 @@ import io
 import zipfile
 from collections.abc import Mapping
 
-from akgfix.formats.files import StrPath, write_atomically
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.errors import InvalidError, located, require, suggestion
 from akgfix.ir.graph import Kernel, Tensor
+from akgfix.support.errors import InvalidError, located, require, suggestion
+from akgfix.support.files import StrPath, write_atomically
 
 
 def read_arrays(path: StrPath, kernel: Kernel) -> dict[str, Array]:

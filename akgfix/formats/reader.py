@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from akgfix import ops
-from akgfix.ir import limits
 from akgfix.ir.dtypes import DType, dtype_named
-from akgfix.ir.errors import InvalidError, UnsupportedError, brief, located, require
 from akgfix.ir.graph import DEFAULT_FORMAT, Kernel, Op, Spelling, Tensor
+from akgfix.support import limits
+from akgfix.support.errors import InvalidError, UnsupportedError, brief, located, require
 
 Json = Mapping[str, Any]
 PROCESSES = ("cuda", "cpu", "aicore")

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from akgfix.ir import limits
-from akgfix.ir.errors import AkgfixError, InvalidError
+from akgfix.support import limits
+from akgfix.support.errors import AkgfixError, InvalidError
 
 _KERNEL_KEYS = ("op_desc", "input_desc", "output_desc", "composite")
 _MENTIONS_KERNEL = re.compile(r"(?:%s)\\*[\"']" % "|".join(_KERNEL_KEYS))  # noqa: UP031

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from akgfix.ir.arrays import np
-from akgfix.ir.errors import InvalidError, brief, suggestion
+from akgfix.support.errors import InvalidError, brief, suggestion
 
 Kind = Literal["bool", "int", "uint", "float", "complex"]
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from akgfix.ir.errors import InvalidError, brief
 from akgfix.ir.graph import Kernel
+from akgfix.support.errors import InvalidError, brief
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """The operator table: one entry per operator, one file per family."""
 
-from akgfix.ir.errors import InvalidError, UnsupportedError, brief, suggestion
 from akgfix.ir.graph import Kernel, Op, Tensor
 from akgfix.ops import (
     assignment,
@@ -17,6 +16,7 @@ from akgfix.ops import (
     windows,
 )
 from akgfix.ops.base import MANY, Operator, Result
+from akgfix.support.errors import InvalidError, UnsupportedError, brief, suggestion
 
 _FAMILIES = (
     elementwise,

@@ -1,9 +1,9 @@
 """Assignments. They make no statement: `poly.dataflow` turns them into new values."""
 
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.errors import InvalidError, require
 from akgfix.ir.graph import Op
 from akgfix.ops.base import Operator, Result, common_dtype, flag
+from akgfix.support.errors import InvalidError, require
 
 
 def _infer(op: Op) -> Result:

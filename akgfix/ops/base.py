@@ -8,11 +8,11 @@ from typing import Any, Literal, Protocol
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import TYPE_IDS, DType, dtype_named
-from akgfix.ir.errors import InvalidError, UnsupportedError, brief, require
 from akgfix.ir.expr import Const, Expr
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Guard, Point, loops_over, point_of
 from akgfix.ir.store import Role, Store
+from akgfix.support.errors import InvalidError, UnsupportedError, brief, require
 
 Result = tuple[Shape, DType]
 Interval = tuple[float, float]

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import INT64
-from akgfix.ir.errors import brief, require
 from akgfix.ir.expr import Const, Coordinate, Expr, Load, all_of, call, cast, data_index
 from akgfix.ir.graph import Op
 from akgfix.ir.index import ZERO, Index, Var, constant, tighten, unravel
 from akgfix.ir.store import Store
 from akgfix.ops.base import Interval, Operator, Reader, Result, attr, dtype_attr, fill, integer
 from akgfix.ops.indexing import rounding_of
+from akgfix.support.errors import brief, require
 
 DTYPES = ("float32", "int32", "float16", "int8", "uint8")  # in the order of their TilingKey codes
 MOST_CLASSES = 4096

@@ -9,7 +9,6 @@ from typing import Any
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import BOOL, DTYPES, FLOAT32, INT32, DType
-from akgfix.ir.errors import InvalidError, UnsupportedError, require
 from akgfix.ir.expr import Const, Coordinate, Expr, call, cast, select
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import Point, constant, ravel, unravel
@@ -24,6 +23,7 @@ from akgfix.ops.base import (
     common_dtype,
     dtype_attr,
 )
+from akgfix.support.errors import InvalidError, UnsupportedError, require
 
 FLOAT, NUMBER, REAL = "float", "float int uint", "float int uint bool"
 POSITIVE: Interval = (0.5, 2.0)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import INT64
-from akgfix.ir.errors import InvalidError, require
 from akgfix.ir.expr import Const, Coordinate, Expr, all_of, call, cast, data_index, select
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Point, constant, loops_over, point_of
@@ -21,6 +20,7 @@ from akgfix.ops.base import (
     integer,
     pointwise,
 )
+from akgfix.support.errors import InvalidError, require
 
 _NUMBER = "float int uint"
 

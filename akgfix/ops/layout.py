@@ -7,7 +7,6 @@ import re
 from typing import Any
 
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.errors import InvalidError, UnsupportedError, brief, require
 from akgfix.ir.expr import Const, Expr, guarded
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import ZERO, Point, inside, loops_over, point_of, ravel, unravel
@@ -26,6 +25,7 @@ from akgfix.ops.base import (
     ints,
     normal_axis,
 )
+from akgfix.support.errors import InvalidError, UnsupportedError, brief, require
 
 
 def unary(

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import FLOAT32, DType
-from akgfix.ir.errors import InvalidError, require
 from akgfix.ir.expr import Const, Expr, call, cast, guarded
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import ZERO, Index, Point, Var, loops_over, point_of, tighten, unravel
@@ -25,6 +24,7 @@ from akgfix.ops.base import (
 )
 from akgfix.ops.layout import from_nz, logical_point, nz_point, to_nz
 from akgfix.ops.reduction import sum_error
+from akgfix.support.errors import InvalidError, require
 
 _PANELS = {"avx": 24, "avx2": 24, "avx512": 48}  # any other feature packs 12 columns
 

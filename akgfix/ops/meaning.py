@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import DType
-from akgfix.ir.errors import located
 from akgfix.ir.graph import Kernel, Op, Tensor
 from akgfix.ops import OPERATORS, infer, observable, overwritten
+from akgfix.support.errors import located
 
 # Sees an operator, its unrounded results and its operands, and gives the results to use.
 Adjust = Callable[[Op, list[Array], list[Array]], list[Array]]

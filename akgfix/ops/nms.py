@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import FLOAT32, INT32, DType
-from akgfix.ir.errors import brief, require
 from akgfix.ir.expr import Const, Coordinate, Expr, Load, all_of, call, cast, data_index, select
 from akgfix.ir.graph import Op, Tensor
 from akgfix.ir.index import ZERO, Index, Var, constant, point_of, tighten
 from akgfix.ir.store import Store
 from akgfix.ops.base import Interval, Operator, Reader, Result, attr, flag, integer, ints
+from akgfix.support.errors import brief, require
 
 NAME = "BatchMultiClassNonMaxSuppression"
 _MOST_KEPT = 1000

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import INT32
-from akgfix.ir.errors import require
 from akgfix.ir.expr import Const, Coordinate, Expr, Load, call, cast, select
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Index, Point, loops_over, point_of
@@ -26,6 +25,7 @@ from akgfix.ops.base import (
     normal_axis,
     widened,
 )
+from akgfix.support.errors import require
 
 _NUMBER = "float int uint"
 

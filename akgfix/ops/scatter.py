@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import INT64
-from akgfix.ir.errors import InvalidError, brief, require
 from akgfix.ir.expr import call, cast, select
 from akgfix.ir.graph import Op
 from akgfix.ir.index import loops_over, point_of
 from akgfix.ir.store import Store
 from akgfix.ops.base import Interval, Operator, Reader, Result, attr, axis_attr, pointwise
 from akgfix.ops.indexing import checked, rounding_of
+from akgfix.support.errors import InvalidError, brief, require
 
 UFUNCS = {"none": None, "add": "add", "mul": "multiply", "max": "maximum", "min": "minimum"}
 _DTYPES = "float32 float16 bfloat16 float64 int8 uint8 int16 int32 int64 bool".split()  # noqa: SIM905

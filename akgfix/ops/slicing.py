@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from akgfix.ir.errors import require
 from akgfix.ir.expr import Expr
 from akgfix.ir.graph import Op, Shape
 from akgfix.ir.index import Point, constant
 from akgfix.ops.base import Operator, Reader, integer, ints, normal_axis
 from akgfix.ops.layout import unary
+from akgfix.support.errors import require
 
 Key = tuple[slice | int | None, ...]  # a Python subscript with an entry for every axis
 

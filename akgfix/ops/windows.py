@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import FLOAT32
-from akgfix.ir.errors import UnsupportedError, brief, require
 from akgfix.ir.expr import Const, Load, call, cast, guarded
 from akgfix.ir.graph import Op, Shape
 from akgfix.ir.index import Guard, Point, Var, inside, loops_over
@@ -27,6 +26,7 @@ from akgfix.ops.base import (
 )
 from akgfix.ops.matmul import product_dtype
 from akgfix.ops.reduction import sum_error
+from akgfix.support.errors import UnsupportedError, brief, require
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,12 +10,12 @@ from typing import Any
 from akgfix.formats.reader import validate
 from akgfix.ir.components import components
 from akgfix.ir.dtypes import DType
-from akgfix.ir.errors import AkgfixError
 from akgfix.ir.expr import Expr, Load
 from akgfix.ir.graph import Kernel, Op, Shape, Tensor
 from akgfix.ir.index import Guard, Point, Var
 from akgfix.ops import OPERATORS, overwritten
 from akgfix.ops.base import pointwise
+from akgfix.support.errors import AkgfixError
 
 Dimension = tuple[str, int]  # (tensor, axis)
 _FIXED: Dimension = ("", -1)

@@ -9,7 +9,6 @@ from functools import partial
 
 import islpy as isl
 
-from akgfix.ir.errors import require
 from akgfix.ir.expr import Load, Rewriter
 from akgfix.ir.graph import Kernel, Names, Tensor
 from akgfix.ir.index import Data, Var, constant, inside, point_of, tighten
@@ -19,6 +18,7 @@ from akgfix.poly.dataflow import Flow, flow_of, split, stored_values
 from akgfix.poly.inline import buffer_of, lower
 from akgfix.poly.program import Program, Statement, accesses_of
 from akgfix.poly.relations import Notation, OverBudgetError, budget, conjunction
+from akgfix.support.errors import require
 
 
 @dataclass(eq=False)

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import islpy as isl
 
-from akgfix.ir.errors import require
 from akgfix.ir.index import Index, point_of
 from akgfix.poly.program import Statement
 from akgfix.poly.relations import Notation, domain_text, each, index_of
+from akgfix.support.errors import require
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 
-from akgfix.akg.audit import Audit
-from akgfix.debug.fix import Fix
+from akgfix.akg.audit.kernel import Audit
 from akgfix.render import summary
 from akgfix.render.records import SCHEMA, Record, filter_record, record
 from akgfix.render.text import finding_lines, lines_of, statement_lines
 from akgfix.render.words import count, duration, listed, short_name, table
+from akgfix.repair.fix.checked import Fix
 
 
 def launch_text(audit: Audit) -> str:

@@ -17,9 +17,9 @@ from typing import Any
 
 import networkx as nx
 
-from akgfix.ir.errors import InvalidError, UnsupportedError
-from akgfix.ir.processes import run_child
 from akgfix.render.words import printable, short_name
+from akgfix.support.errors import InvalidError, UnsupportedError
+from akgfix.support.processes import run_child
 
 FORMATS = ("svg", "png", "dot", "graphml")
 _FONT = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": 12}

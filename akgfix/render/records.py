@@ -7,11 +7,12 @@ from dataclasses import asdict
 from functools import singledispatch
 from typing import Any
 
-from akgfix.ir.errors import AkgfixError
+from akgfix.akg.analysis import Analysis
 from akgfix.poly.program import Statement
-from akgfix.vectorize.analysis import Analysis, Filter
+from akgfix.support.errors import AkgfixError
+from akgfix.testing.verdict import Verdict
+from akgfix.vectorize.analysis import Filter
 from akgfix.vectorize.plan import Choice
-from akgfix.verify.verdict import Verdict
 
 SCHEMA = 1
 Record = dict[str, Any]
@@ -26,8 +27,8 @@ def record(result: object) -> Record:
     raise TypeError(f"{type(result).__name__} is no result of akgfix")
 
 
-@record.register
-def _verdict(verdict: Verdict) -> Record:
+@record.register(Verdict)
+def _verdict(verdict: Verdict[Analysis]) -> Record:
     proof, execution = verdict.proof, verdict.execution
     optional: Record = {
         "witness": proof.witnesses and asdict(proof.witnesses[0]),

@@ -10,19 +10,19 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from akgfix.akg.audit import Audit
-from akgfix.akg.model import predict
+from akgfix.akg.analysis import Analysis
+from akgfix.akg.audit.kernel import Audit
+from akgfix.akg.rules.model import predict
 from akgfix.codegen.c import c_source
-from akgfix.ir.errors import AkgfixError
 from akgfix.ir.findings import SEVERITIES, Finding
 from akgfix.ir.targets import TARGETS, Target
+from akgfix.prove.prover import prove
 from akgfix.render import audits, graphs, lanes, summary
 from akgfix.render.drawing import inline_svg
 from akgfix.render.graphs import View
 from akgfix.render.words import printable, short_name
-from akgfix.vectorize.analysis import Analysis
-from akgfix.verify.prover import prove
-from akgfix.verify.verdict import Execution, Verdict
+from akgfix.support.errors import AkgfixError
+from akgfix.testing.verdict import Execution, Verdict
 
 
 @dataclass(frozen=True, slots=True)

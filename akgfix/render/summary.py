@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from akgfix.ir.index import Var, format_guard
+from akgfix.mapping.ascend import Tiling
 from akgfix.poly.program import Access, Statement
+from akgfix.prove.witness import Proof
 from akgfix.render.words import count, listed
+from akgfix.testing.verdict import Execution
 from akgfix.vectorize.analysis import Analysis, Filter
-from akgfix.vectorize.ascend import Tiling
 from akgfix.vectorize.plan import Choice, Decision
-from akgfix.verify.verdict import Execution
-from akgfix.verify.witness import Proof
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import singledispatch
 
+from akgfix.akg.analysis import Analysis
 from akgfix.ir.findings import SEVERITIES, Finding
 from akgfix.poly.program import Statement
 from akgfix.poly.tree import to_isl_text
 from akgfix.render import summary
 from akgfix.render.words import printable, short_name, table
-from akgfix.vectorize.analysis import Analysis
+from akgfix.testing.verdict import Verdict
 from akgfix.vectorize.plan import Choice
-from akgfix.verify.verdict import Verdict
 
 
 def render(result: object, verbose: bool = False) -> str:
@@ -25,8 +25,8 @@ def lines_of(result: object, verbose: bool) -> list[str]:
     raise TypeError(f"{type(result).__name__} is no result of akgfix")
 
 
-@lines_of.register
-def _verdict(verdict: Verdict, verbose: bool) -> list[str]:
+@lines_of.register(Verdict)
+def _verdict(verdict: Verdict[Analysis], verbose: bool) -> list[str]:
     rows = [
         ("proof", summary.proof(verdict.proof)),
         ("execution", summary.execution(verdict.execution)),

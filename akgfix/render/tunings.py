@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, replace
 
-from akgfix.debug.check import Check
-from akgfix.debug.reduce import Reduction
-from akgfix.debug.tune import Tuning
 from akgfix.ir.graph import Kernel
 from akgfix.render.audits import akg_record, launch_text
 from akgfix.render.records import SCHEMA, Record, record
 from akgfix.render.text import finding_lines, lines_of
 from akgfix.render.words import count, duration, short_name, table
+from akgfix.repair.reduce.search import Reduction
+from akgfix.repair.tune.check import Check
+from akgfix.repair.tune.search import Tuning
 
 _SHOWN = 3
 

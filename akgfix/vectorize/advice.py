@@ -1,86 +1,19 @@
-"""Findings about a decision: where the policies differ, and what would give a filter an axis."""
+"""What would give a statement a vector axis."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-
-from akgfix.ir.findings import Finding
-from akgfix.ir.graph import Kernel
-from akgfix.poly.dataflow import split
 from akgfix.poly.program import Statement
-from akgfix.vectorize.plan import UNSAFE, Choice, Rejection
+from akgfix.vectorize.plan import Choice, Rejection
 
 
-def kernel_findings(kernel: Kernel) -> Iterator[Finding]:
-    if not kernel.segments:
-        return
-    if split(kernel) is None:
-        yield Finding(
-            "unordered-segments",
-            "error",
-            None,
-            "one parallel_fusion group assigns a tensor that another uses, and AKG runs groups in "
-            "no order; the kernel is analysed without its groups",
-            "keep every user of an assigned tensor in the group of its writer",
-        )
-    listed = {name for segment in kernel.segments for name in segment}
-    if missing := [tensor.name for tensor in kernel.outputs if tensor.name not in listed]:
-        yield Finding(
-            "output-in-no-segment",
-            "error",
-            None,
-            f"no parallel_fusion group lists {', '.join(missing)}; AKG drops such an output from "
-            "the signature, which shifts the later arguments",
-            "list every output in one group",
-        )
-
-
-def filter_findings(
-    number: int,
-    statements: Sequence[Statement],
-    own: Mapping[str, Choice],
-    wide: Mapping[str, Choice],
-    policy: str,
-) -> Iterator[Finding]:
-    largest = max(statements, key=lambda statement: statement.box_size)
-    ours, theirs = (max(c[s.name].decision.lanes for s in statements) for c in (own, wide))
-    choice = own[largest.name]
-    if not choice.decision.axis and (policy == "per-filter" or theirs == 1):
-        subject = "it" if ours == 1 else f"{largest.name}, its largest statement,"
-        message = f"{subject} has no vector axis ({choice.reason})"
-        yield Finding("no-vector-axis", "note", number, message, _remedy(largest, choice))
-
-    for statement in statements:
-        forced = wide[statement.name].decision
-        for rejection in own[statement.name].rejected:
-            if rejection.axis == forced.axis_name and rejection.cause in UNSAFE:
-                verb = "forces" if policy == "global" else "would force"
-                message = f"a kernel-wide analysis {verb} {forced.lanes} lanes on it"
-                remedy = _remedy_for(rejection)
-                yield Finding("forced-vector-axis", "warning", number, message, remedy)
-                return
-    if ours != theirs:
-        reasons = (wide[s.name] for s in sorted(statements, key=lambda s: -s.box_size))
-        why = next(c.reason for c in reasons if c.decision.lanes == theirs)
-        message = (
-            f"its own accesses give it {_lanes(ours)}, a kernel-wide analysis {_lanes(theirs)}"
-            f" ({why})"
-        )
-        yield Finding("policies-differ", "note", number, message)
-
-
-def _lanes(count: int) -> str:
-    return f"{count} lanes" if count > 1 else "no vectors"
-
-
-def _remedy(statement: Statement, choice: Choice) -> str:
+def remedy(statement: Statement, choice: Choice) -> str:
     if not choice.rejected:
         what = "a single element" if statement.box_size else "an empty tensor"
         return f"only a loop of 2 or more iterations can be vectorized; {what} needs none"
-    return _remedy_for(choice.rejected[-1])
+    return remedy_for(choice.rejected[-1])
 
 
-def _remedy_for(rejection: Rejection) -> str:
+def remedy_for(rejection: Rejection) -> str:
     tensor, axis = rejection.tensor, rejection.axis
     if rejection.cause == "dependence":
         return f"recompute {tensor} for its readers, or produce it in an earlier kernel"

@@ -1,26 +1,21 @@
-"""Analyse a kernel: its tree, a decision for every statement, and findings."""
+"""A kernel's tree and filters, with a decision for every statement."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from akgfix.ir.errors import InvalidError, brief
 from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
-from akgfix.ir.targets import Target, target_for
+from akgfix.ir.targets import Target
 from akgfix.poly import tree
 from akgfix.poly.program import Statement
 from akgfix.poly.schedule import Schedule, schedule_of
 from akgfix.poly.statements import program_of
-from akgfix.vectorize import kernel_wide, per_filter
-from akgfix.vectorize.advice import filter_findings, kernel_findings
-from akgfix.vectorize.ascend import Device, Tiling, tilings
+from akgfix.vectorize import per_filter
 from akgfix.vectorize.plan import Choice, Plan
 from akgfix.vectorize.units import units_of
-
-POLICIES = ("per-filter", "global")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +36,6 @@ class Analysis:
     schedule: Schedule
     policies: Mapping[str, Mapping[str, Choice]]  # by policy, then by statement
     findings: tuple[Finding, ...] = ()
-    tilings: tuple[Tiling, ...] = ()  # of the irregular operators, on ascend950
 
     @property
     def choices(self) -> Mapping[str, Choice]:
@@ -77,36 +71,9 @@ def filters_of(
     return tuple(found)
 
 
-def analyze(
-    kernel: Kernel,
-    target: str | None = None,
-    policy: str = "per-filter",
-    device: Device | None = None,
-) -> Analysis:
-    if policy not in POLICIES:
-        raise InvalidError(f"unknown policy {brief(policy)}; choose from {', '.join(POLICIES)}")
-    machine = target_for(kernel, target)
-    analysis = analyze_for(kernel, machine, policy)
-    if machine.name != "ascend950":
-        return analysis
-    own = tuple(tilings(kernel, device or Device()))
-    missing = (
-        Finding("unavailable-on-target", "warning", None, t.why)
-        for t in own
-        if t.tiling_key is None
-    )
-    return replace(analysis, tilings=own, findings=(*analysis.findings, *missing))
-
-
-def analyze_for(kernel: Kernel, target: Target, policy: str = "per-filter") -> Analysis:
+def plan_for(kernel: Kernel, target: Target) -> Plan:
+    """The per-filter plan alone."""
     schedule = schedule_of(program_of(kernel))
     units = units_of(schedule.root, schedule.program.by_name)
-    own: dict[str, Choice] = {}
-    for unit in units:
-        own |= per_filter.choose(unit, schedule, target)
-    wide = kernel_wide.choose_all(schedule, units, target)
-    analysis = Analysis(kernel, target, policy, schedule, {"per-filter": own, "global": wide})
-    findings = list(kernel_findings(kernel))
-    for part in analysis.filters:
-        findings += filter_findings(part.number, part.statements, own, wide, policy)
-    return replace(analysis, findings=tuple(findings))
+    choices = per_filter.choose_all(schedule, units, target)
+    return Plan(schedule, target, {name: choice.decision for name, choice in choices.items()})

@@ -41,6 +41,10 @@ class Candidate:
         return Fraction(sum(per_group), self.lanes)
 
 
+def choose_all(schedule: Schedule, units: Sequence[Unit], target: Target) -> dict[str, Choice]:
+    return {name: c for unit in units for name, c in choose(unit, schedule, target).items()}
+
+
 def choose(unit: Unit, schedule: Schedule, target: Target) -> dict[str, Choice]:
     def kind(member: Member) -> str:
         carried = schedule.carried.get(member, ())

@@ -11,12 +11,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from akgfix.ir.errors import InvalidError, UnsupportedError, brief, located, require
 from akgfix.ir.index import Index, constant
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Statement
 from akgfix.poly.schedule import Schedule, is_rectangular, schedule_with
 from akgfix.poly.tree import Band, Branch, Leaf, Member, Node, kind, paths
+from akgfix.support.errors import InvalidError, UnsupportedError, brief, located, require
 from akgfix.vectorize.plan import Decision, Plan
 
 VERSION = 1

@@ -9,10 +9,17 @@ from akgfix.formats.builder import Builder
 from akgfix.formats.onnx.node import Graph, Node, dtype_of, shape_of
 from akgfix.formats.onnx.operators import TRANSLATIONS
 from akgfix.formats.reader import check_shape
-from akgfix.ir import limits
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.errors import InvalidError, UnsupportedError, brief, located, require, suggestion
 from akgfix.ir.graph import Kernel, Tensor
+from akgfix.support import limits
+from akgfix.support.errors import (
+    InvalidError,
+    UnsupportedError,
+    brief,
+    located,
+    require,
+    suggestion,
+)
 
 
 def read_model(data: bytes) -> Kernel:

@@ -9,9 +9,9 @@ from typing import Any
 from akgfix.formats.builder import Builder
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import DTYPES, DType
-from akgfix.ir.errors import InvalidError, UnsupportedError, require
 from akgfix.ir.graph import Shape, Tensor
 from akgfix.ops.base import normal_axis
+from akgfix.support.errors import InvalidError, UnsupportedError, require
 
 _NAMES = {"FLOAT": "float32", "DOUBLE": "float64"}
 

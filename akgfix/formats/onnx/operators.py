@@ -9,9 +9,9 @@ from functools import reduce
 
 from akgfix.formats.onnx.node import Node, dtype_of, shape_of
 from akgfix.ir.dtypes import FLOAT32, FLOAT64, INT64
-from akgfix.ir.errors import InvalidError, UnsupportedError, require
 from akgfix.ir.graph import Tensor
 from akgfix.ops.base import broadcast_shapes, normal_axis
+from akgfix.support.errors import InvalidError, UnsupportedError, require
 
 Translation = Callable[[Node], Tensor]
 _REDUCTION_OPSETS = {"none": 0, "add": 16, "mul": 16, "max": 18, "min": 18}

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.errors import UnsupportedError, brief, located, require
 from akgfix.ir.expr import Call, Expr, Load, Rewriter, walk
 from akgfix.ir.graph import Op, Tensor
 from akgfix.ir.index import Point
@@ -16,6 +15,7 @@ from akgfix.ops.base import MANY, Interval, Operator, Reader, Result, attr, poin
 from akgfix.ops.custom.interpret import Interpreter
 from akgfix.ops.custom.parse import Nest, parse
 from akgfix.ops.custom.values import FUNCTIONS
+from akgfix.support.errors import UnsupportedError, brief, located, require
 
 
 def _nest(op: Op) -> Nest:

@@ -7,12 +7,12 @@ from itertools import groupby
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import FLOAT64, DType
-from akgfix.ir.errors import InvalidError, UnsupportedError
 from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, walk
 from akgfix.ir.index import Index, Var
 from akgfix.ir.store import Store
 from akgfix.ops.custom.parse import Nest
 from akgfix.ops.custom.values import FUNCTIONS
+from akgfix.support.errors import InvalidError, UnsupportedError
 
 _MOST_STEPS = 500_000
 _UFUNCS = {

@@ -10,14 +10,14 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from akgfix.ir import limits
 from akgfix.ir.dtypes import FLOAT32, DType, dtype_named
-from akgfix.ir.errors import InvalidError, UnsupportedError, require
 from akgfix.ir.expr import Call, Expr, Load, cast, walk
 from akgfix.ir.graph import Shape, Tensor
 from akgfix.ir.index import ZERO, Index, Point, Var, constant, point_of, tighten
 from akgfix.ir.store import Store
 from akgfix.ops.custom.values import Cases, Meaning, Scope, both, invalid, refuse, shown, widest
+from akgfix.support import limits
+from akgfix.support.errors import InvalidError, UnsupportedError, require
 
 _RANGES = ("range", "serial", "parallel", "vectorize", "reduce", "unroll")
 _ISL_WORDS = (

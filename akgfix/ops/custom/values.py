@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from akgfix.ir.dtypes import BOOL, DTYPES, FLOAT32, INT32, DType
-from akgfix.ir.errors import InvalidError, UnsupportedError, brief
 from akgfix.ir.expr import Const, Coordinate, Expr, Load, call, cast, holds, select
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Guard, Index, constant
+from akgfix.support.errors import InvalidError, UnsupportedError, brief
 
 Meaning = Index | float | str | DType | Tensor | Expr | tuple["Meaning", ...]
 Cases = list[Guard]  # a disjunction of guards that exclude each other

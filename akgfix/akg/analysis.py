@@ -1,0 +1,51 @@
+"""Analyse a kernel: our decisions, beside those of AKG's kernel-wide rule."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from akgfix.akg.rules import kernel_wide
+from akgfix.akg.rules.advice import policy_findings, segment_findings
+from akgfix.ir.findings import Finding
+from akgfix.ir.graph import Kernel
+from akgfix.ir.targets import target_for
+from akgfix.mapping.ascend import Device, Tiling, tilings
+from akgfix.poly.schedule import schedule_of
+from akgfix.poly.statements import program_of
+from akgfix.support.errors import InvalidError, brief
+from akgfix.vectorize import analysis, per_filter
+from akgfix.vectorize.analysis import filters_of
+from akgfix.vectorize.units import units_of
+
+POLICIES = ("per-filter", "global")
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis(analysis.Analysis):
+    tilings: tuple[Tiling, ...] = ()  # of the irregular operators, on ascend950
+
+
+def analyze(
+    kernel: Kernel,
+    target: str | None = None,
+    policy: str = "per-filter",
+    device: Device | None = None,
+) -> Analysis:
+    if policy not in POLICIES:
+        raise InvalidError(f"unknown policy {brief(policy)}; choose from {', '.join(POLICIES)}")
+    machine = target_for(kernel, target)
+    schedule = schedule_of(program_of(kernel))
+    units = units_of(schedule.root, schedule.program.by_name)
+    ours = per_filter.choose_all(schedule, units, machine)
+    wide = kernel_wide.choose_all(schedule, units, machine)
+    findings = list(segment_findings(kernel))
+    for filter in filters_of(schedule, ours):
+        findings += policy_findings(filter.number, filter.statements, ours, wide, policy)
+    tiled = tuple(tilings(kernel, device or Device())) if machine.name == "ascend950" else ()
+    findings += (
+        Finding("unavailable-on-target", "warning", None, tiling.why)
+        for tiling in tiled
+        if tiling.tiling_key is None
+    )
+    policies = {"per-filter": ours, "global": wide}
+    return Analysis(kernel, machine, policy, schedule, policies, tuple(findings), tiled)

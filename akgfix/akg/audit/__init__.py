@@ -1,0 +1,1 @@
+"""Judge what the real AKG did."""

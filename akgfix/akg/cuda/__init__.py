@@ -1,0 +1,1 @@
+"""Read the dumps that AKG leaves for a cuda kernel."""

@@ -1,0 +1,112 @@
+"""One scheduled part of a dump: its trees, scop.log and tiling.log."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import islpy as isl
+
+from akgfix.akg.cuda.dump import read_text
+from akgfix.ir.graph import Shape
+from akgfix.poly.relations import OverBudgetError, budget, each
+from akgfix.support.errors import InvalidError, UnsupportedError, located, require
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reference:
+    statement: str
+    tensor: str
+    is_write: bool
+    relation: isl.Map  # { S_n[...] -> tensor[...] }
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scop:
+    folder: Path
+    passes: Mapping[str, tuple[Path, ...]]  # by name; a restart repeats some
+    texts: Mapping[str, str]  # of the statements
+    references: tuple[Reference, ...]
+    shapes: Mapping[str, Shape]  # of arguments and of their copies in registers
+    buffers: Mapping[str, str]  # an in-place result lies in the buffer of its destination
+    dtypes: Mapping[str, str]  # of computed tensors
+    dim: str  # the attr, if one was given
+    lead: int | None  # the band whose needs set the launch, by tiling.log
+
+    @property
+    def restarted(self) -> bool:
+        return len(self.passes.get("AnalyzeSchedule", ())) > 1
+
+    def tree(self, name: str, attempt: int = -1) -> isl.Schedule | None:
+        if name not in self.passes:
+            return None
+        path = self.passes[name][attempt]
+        # Long strings are cut into adjacent quoted pieces, which isl does not read.
+        text = re.sub(r'"\n\s*"', " ", read_text(path))
+        with parsing(path, "schedule tree"):
+            return isl.Schedule(text)
+
+
+@contextmanager
+def parsing(path: Path, what: str) -> Iterator[None]:
+    try:
+        with located(str(path)), budget():
+            yield
+    except OverBudgetError as error:
+        raise UnsupportedError(f"{path}: {error}") from None
+    except isl.Error:
+        raise InvalidError(f"{path}: the {what} is damaged; isl cannot read it") from None
+
+
+def read_scop(folder: Path) -> Scop:
+    poly = folder / "poly"
+    numbered = [(m, p) for p in poly.iterdir() if (m := re.fullmatch(r"(\d+)_(\w+)\.cc", p.name))]
+    passes: dict[str, tuple[Path, ...]] = {}
+    for match, path in sorted(numbered, key=lambda pair: int(pair[0][1])):
+        passes[match[2]] = (*passes.get(match[2], ()), path)
+    if "CpuMemoryManager" in passes:
+        raise UnsupportedError(f"{folder}: it is the dump of a CPU kernel; only cuda is audited")
+    require("InitSchedule" in passes, f"{poly}: InitSchedule is missing")
+
+    log = poly / "scop.log"
+    pieces = re.split(r"^>{10} (.*) <{10}$", read_text(log), flags=re.MULTILINE)
+    sections = dict(zip(pieces[1::2], pieces[2::2], strict=True))
+    with located(str(log)):
+        for name in ("statements", "reads", "writes", "binds", "binds_orig", "schedule attrs"):
+            require(
+                name in sections, f"the section {name} is missing; the file is cut off or damaged"
+            )
+    references = []
+    with parsing(log, "list of reads or writes"):
+        for mode in ("reads", "writes"):
+            tagged = each(isl.UnionMap(sections[mode]).get_map_list())
+            for relation in sorted(tagged, key=_tag):
+                plain = relation.domain_factor_domain()
+                ends = (plain.get_tuple_name(end) for end in (isl.dim_type.in_, isl.dim_type.out))
+                references.append(Reference(next(ends), next(ends), mode == "writes", plain))
+
+    pattern = r"Tensor\(shape=\[([\d, ]*)\], op\.name=(.*?)\) : buffer\((.*?),"
+    bound = re.findall(pattern, sections["binds"] + sections["binds_orig"])
+    loops = next(folder.glob("*_ScheduleOps.cc"), None)
+    tiling = read_text(poly / "tiling.log") if (poly / "tiling.log").is_file() else ""
+    lead = re.search(r"^-+Band (\d{1,6}): ", tiling, re.MULTILINE)
+    dim = re.search(r"^dim :(.*)", sections["schedule attrs"], re.MULTILINE)
+    return Scop(
+        folder,
+        passes,
+        dict(re.findall(r"^(S_\d+) : (.*)", sections["statements"], re.MULTILINE)),
+        tuple(references),
+        {name: tuple(map(int, re.findall(r"\d{1,18}", shape))) for shape, name, _ in bound},
+        {name: buffer for _, name, buffer in bound},
+        dict(re.findall(r"realize (\S+?)<(\w+)>", read_text(loops))) if loops else {},
+        dim[1].strip() if dim else "",
+        int(lead[1]) if lead else None,
+    )
+
+
+def _tag(relation: isl.Map) -> tuple[int, str]:
+    name = str(relation.get_space().domain().unwrap().get_tuple_name(isl.dim_type.out))
+    return len(name), name

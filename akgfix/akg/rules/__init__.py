@@ -1,0 +1,1 @@
+"""AKG's rules, to explain what it did and to predict what it will do."""

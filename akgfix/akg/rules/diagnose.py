@@ -1,0 +1,68 @@
+"""Warnings about what siblings cost each other. They serve both audits and predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from akgfix.akg.rules.vectorization import Band, Shared, alone, outcome
+from akgfix.ir.findings import Finding
+
+SPLIT = "give it a parallel_fusion group of its own; akgfix fix does"
+RECOMPUTE = "recompute the shared value for its readers and split the filters; akgfix fix does"
+LEAST_WORTH_VECTORS = 4096  # elements
+_LEAST_WORTH_BLOCKS = 1 << 16
+_MOST_PER_THREAD = 64
+
+
+def describe(band: Band) -> str:
+    return f"filter {band.filter} ({band.statements[-1].write.tensor.name})"
+
+
+def sibling_findings(
+    bands: Sequence[Band], kernel_wide: Shared, lanes: Mapping[Band, int]
+) -> Iterator[Finding]:
+    """`lanes` is what each band got, or is predicted to get."""
+    for band in bands:
+        own, shared = alone(band).lanes, outcome(band, kernel_wide)
+        culprit = shared.culprit
+        if lanes[band] >= own or band.size < LEAST_WORTH_VECTORS or not culprit:
+            continue
+        if culprit.filter == band.filter:
+            continue  # it is no sibling, and no rewrite parts the two
+        if shared.lanes != lanes[band]:
+            continue  # the rule does not explain it, so no sibling is blamed
+        got = f"{lanes[band]} lanes" if lanes[band] > 1 else "no vectors"
+        message = (
+            f"AKG gives it {got}, but {own} lanes in a kernel of its own: {shared.why} "
+            f"({shared.rule} rule), here because of {describe(culprit)}"
+        )
+        code = "vectors-narrowed" if lanes[band] > 1 else "vectors-lost"
+        yield Finding(code, "warning", band.filter, message, SPLIT)
+
+
+def starved(band: Band, blocks: int, threads: int, multiprocessors: int) -> bool:
+    """The launch leaves most of the GPU idle, while each thread has much to do."""
+    busy = band.size >= max(_LEAST_WORTH_BLOCKS, _MOST_PER_THREAD * blocks * threads)
+    return busy and 2 * blocks <= multiprocessors
+
+
+def launch_finding(band: Band, lead: Band | None, launch: str) -> Finding:
+    message = f"AKG launches {launch} for its {band.size:,} elements"
+    remedy = "set the launch with bind_block and bind_thread"
+    if lead and lead is not band:
+        message += f": the lead band sets the launch for all (lead rule), here {describe(lead)}"
+        remedy = SPLIT
+    if lead and not lead.coincident:
+        message += f"{', whose' if lead is not band else ': its'} outer loop is not coincident"
+        remedy = RECOMPUTE
+    return Finding("launch-too-small", "warning", band.filter, message, remedy)
+
+
+def repeat_finding(band: Band, workers: str, size: int) -> Finding:
+    why = "a scalar filter" if band.scalar else "a band whose first member is not coincident"
+    what = f"its {size:,} iterations" if size > 1 else "it"
+    message = f"{workers} run {what}"
+    if band.scalar or not band.coincident:
+        message += f": AKG does not guard {why}"
+    remedy = SPLIT if band.scalar else RECOMPUTE
+    return Finding("repeated-work", "warning", band.filter, message, remedy)

@@ -1,0 +1,79 @@
+"""Predict what AKG does with a cuda kernel, without running it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from akgfix.akg.rules import diagnose, facts
+from akgfix.akg.rules.vectorization import Band, lead_of, outcome, shared_by
+from akgfix.ir.findings import Finding
+from akgfix.ir.graph import Kernel
+from akgfix.ops import OPERATORS
+from akgfix.vectorize.analysis import Analysis
+
+AnyAnalysis = TypeVar("AnyAnalysis", bound=Analysis)
+_THREADS = 1024  # in the largest block
+_MULTIPROCESSORS = 80  # AKG's own default, a V100's
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    vectorized: frozenset[int]  # the filters that get vector accesses
+    findings: tuple[Finding, ...]
+
+
+def multiprocessors(kernel: Kernel | None) -> int:
+    count = kernel.target_info.get("sm_count") if kernel else None
+    return count if isinstance(count, int) and count > 0 else _MULTIPROCESSORS
+
+
+def predict(analysis: Analysis) -> Prediction:
+    kernel = analysis.kernel
+    if any(OPERATORS[op.name].family == "contraction" for op in kernel.ops):
+        # Products take another path in AKG, which copies tiles with vectors.
+        return Prediction(frozenset(part.number for part in analysis.filters), ())
+    vectorized: set[int] = set()
+    findings: list[Finding] = []
+    inputs = {tensor.name for tensor in kernel.inputs}
+    for bands in facts.from_kernel(analysis):
+        shared = shared_by(bands, lead_of(bands))
+        lanes = {band: outcome(band, shared).lanes for band in bands}
+        vectorized |= {band.filter for band in bands if lanes[band] > 1}
+        if not kernel.stitched:
+            findings += diagnose.sibling_findings(bands, shared, lanes)
+            findings += _launch_findings(bands, shared.lead, inputs, multiprocessors(kernel))
+    marked = (replace(f, message=f"predicted: {f.message}", predicted=True) for f in findings)
+    return Prediction(frozenset(vectorized), tuple(dict.fromkeys(marked)))
+
+
+def _launch_findings(
+    bands: Sequence[Band], lead: Band | None, inputs: set[str], sms: int
+) -> Iterator[Finding]:
+    if not lead:
+        return
+    serial = not lead.coincident and not any(s.combine for s in lead.statements)
+    blocks = 1 if serial else -(-lead.size // _THREADS)
+    threaded = any(band.coincident for band in bands)
+    for band in bands:
+        if diagnose.starved(band, blocks, min(lead.size, _THREADS), sms):
+            launch = "1 block" if serial else f"about {lead.size:,} threads"
+            yield diagnose.launch_finding(band, lead, launch)
+        unguarded = band.scalar or not (band.coincident or any(s.combine for s in band.statements))
+        if not unguarded or not threaded:
+            continue
+        for statement in band.statements:
+            name = statement.write.tensor.name
+            if name in inputs and any(a.tensor.name == name for a in statement.accesses[:-1]):
+                message = f"every thread updates {name} in place, unguarded, which is a race"
+                yield Finding("race", "warning", band.filter, message, diagnose.SPLIT)
+                break
+        else:
+            yield diagnose.repeat_finding(band, "all threads", band.size)
+
+
+def with_predictions(analysis: AnyAnalysis) -> AnyAnalysis:
+    if analysis.kernel.process != "cuda" or analysis.target.name != "cuda":
+        return analysis
+    return replace(analysis, findings=analysis.findings + predict(analysis).findings)

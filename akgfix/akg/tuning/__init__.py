@@ -1,0 +1,1 @@
+"""AKG's tuning attrs: where they come from, and what they mean."""

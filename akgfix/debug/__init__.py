@@ -1,1 +1,0 @@
-"""Change a kernel, or its settings, for the better."""

@@ -1,0 +1,1 @@
+"""The mapped schedule, and the strategies that make one from a plan."""

@@ -1,0 +1,1 @@
+"""The prover: named obligations on a mapped schedule, and witnesses against them."""

@@ -1,0 +1,1 @@
+"""Make AKG do better, or make its fault small."""

@@ -1,0 +1,1 @@
+"""Rewrite a kernel for AKG."""

@@ -1,0 +1,1 @@
+"""Shrink a kernel while it keeps a fault."""

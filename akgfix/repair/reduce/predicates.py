@@ -1,0 +1,53 @@
+"""Ready tests for `reduce`."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import tempfile
+from pathlib import Path
+
+from akgfix.akg.analysis import analyze
+from akgfix.akg.audit.kernel import audit_kernel
+from akgfix.akg.compiler.runner import Akg
+from akgfix.akg.rules.model import with_predictions
+from akgfix.formats.writer import dumps
+from akgfix.ir.graph import Kernel
+from akgfix.repair.reduce.search import Test
+from akgfix.support.errors import require
+from akgfix.support.processes import run_child
+
+
+def command_passes(command: str, seconds: int) -> Test:
+    """The user's shell command exits 0 in time, with {} standing for the candidate's file."""
+    require("{}" in command, "the test command needs {} where the kernel's file goes")
+
+    def test(kernel: Kernel) -> bool:
+        with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
+            path = Path(folder, "candidate.json")
+            path.write_text(dumps(kernel))
+            line = command.replace("{}", shlex.quote(str(path)))
+            return run_child(["/bin/sh", "-c", line], seconds).status == 0
+
+    return test
+
+
+def fails_alike(original: Kernel, akg: Akg) -> Test:
+    def failure(kernel: Kernel) -> str:
+        with akg.compile(kernel) as compiled:
+            # Extents and addresses in a message change as the kernel does; a signal's number not.
+            return re.sub(r"(?<!signal )\b(0x[0-9a-f]+|\d+)\b", "N", compiled.error)
+
+    message = failure(original)
+    require(message, "AKG compiles the kernel as it is")
+    return lambda kernel: kernel is original or failure(kernel) == message
+
+
+def has_finding(code: str, akg: Akg | None) -> Test:
+    """In the audit if there is an AKG, and otherwise in the analysis."""
+
+    def test(kernel: Kernel) -> bool:
+        result = audit_kernel(kernel, akg) if akg else with_predictions(analyze(kernel))
+        return any(finding.code == code for finding in result.findings)
+
+    return test

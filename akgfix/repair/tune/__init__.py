@@ -1,0 +1,1 @@
+"""Propose and judge AKG's tuning settings."""

@@ -1,0 +1,54 @@
+"""What runs a plan: C on this machine, or CUDA on a GPU, or else CUDA emulated on this machine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from akgfix.codegen.c import c_source
+from akgfix.codegen.cuda import CudaSource, cuda_source
+from akgfix.codegen.source import Source
+from akgfix.ir.arrays import Array
+from akgfix.ir.graph import Tensor
+from akgfix.runtime.emulator import emulated
+from akgfix.runtime.gpu import Gpu, find_gpu, run_on_gpu
+from akgfix.runtime.host import run_on_host
+from akgfix.runtime.place import Place
+from akgfix.runtime.toolchain import require_compiler
+from akgfix.vectorize.plan import Plan
+
+
+@dataclass(frozen=True, slots=True)
+class Runner:
+    """A plan as source code, and where it will run."""
+
+    source: Source
+    place: Place | None = None  # for CUDA
+
+    @property
+    def reorders(self) -> bool:
+        """Scattered updates may land in any order."""
+        return isinstance(self.source, CudaSource) and self.source.atomic
+
+    def run(
+        self, inputs: Mapping[str, Array], wanted: Iterable[Tensor]
+    ) -> tuple[dict[str, Array], Place | None]:
+        source, place = self.source, self.place
+        if not isinstance(source, CudaSource):
+            return run_on_host(source, inputs, wanted).results, None
+        if place and place.device:
+            ran = run_on_gpu(source, source.launches, inputs, wanted)
+            return ran.results, Place(place.device, seconds=ran.seconds)
+        return run_on_host(emulated(source), inputs, wanted).results, place
+
+
+def runner_for(plan: Plan, name: str, backend: str) -> Runner:
+    """It raises at once, before any inputs are made, if the plan cannot be run."""
+    if backend == "c":
+        require_compiler()
+        return Runner(c_source(plan, name))
+    source, gpu = cuda_source(plan, name), find_gpu()
+    if isinstance(gpu, Gpu):
+        return Runner(source, Place(gpu.name))
+    require_compiler()
+    return Runner(source, Place(why_emulated=gpu))

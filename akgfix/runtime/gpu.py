@@ -1,0 +1,78 @@
+"""Run CUDA on a GPU, if there is one."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from akgfix.codegen.cuda import Launch
+from akgfix.codegen.source import Source
+from akgfix.ir.arrays import Array
+from akgfix.ir.graph import Tensor
+from akgfix.runtime.host import SECONDS, Ran, staged
+from akgfix.support.errors import UnsupportedError
+from akgfix.support.processes import run_child
+
+# Without -P, our modules beside the program would hide others of the same name.
+_DRIVER = (sys.executable, "-P", str(Path(__file__).with_name("driver.py")))
+
+
+@dataclass(frozen=True, slots=True)
+class Gpu:
+    name: str
+    architecture: str  # such as sm_80
+
+
+@cache
+def find_gpu() -> Gpu | str:
+    """The first visible GPU, or why there is none to use."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return "there is no NVIDIA driver"
+    if not find_spec("cuda") or not find_spec("cuda.bindings"):
+        return "akgfix was installed without its cuda extra"
+    done = run_child(_DRIVER, 60)
+    if done.status != 0:
+        return f"no GPU can be used: {done.last_error}"
+    return Gpu(*json.loads(done.output))
+
+
+def run_on_gpu(
+    source: Source,
+    launches: Sequence[Launch],
+    inputs: Mapping[str, Array],
+    wanted: Iterable[Tensor],
+    image: Path | None = None,
+) -> Ran:
+    """The results of one run, and the time of one. NVRTC compiles, unless `image` is given."""
+    with staged(source, inputs) as buffers:
+        offsets, path = list(buffers.offsets.values()), buffers.path.with_name("request.json")
+        request = {
+            "text": source.text,
+            "image": image and str(image),
+            "buffers": str(buffers.path),
+            "launches": [
+                (own.function, own.grid, own.block, [offsets[n] for n in own.arguments])
+                for own in launches
+            ],
+        }
+        path.write_text(json.dumps(request))
+        return buffers.results(run_child([*_DRIVER, str(path)], SECONDS), wanted)
+
+
+def compile_with_nvcc(text: str, architecture: str, headers: str, folder: Path) -> Path:
+    """A cubin of source that needs the host's headers, which NVRTC does not have."""
+    source, image = folder / "kernel.cu", folder / "kernel.cubin"
+    source.write_text(text)
+    flags = ["--cubin", "-O3", "-w", f"-arch={architecture}", f"-I{headers}"]
+    done = run_child(["nvcc", *flags, "-o", str(image), str(source)], SECONDS)
+    if done.status != 0:
+        raise UnsupportedError(f"nvcc failed: {done.last_error}")
+    return image

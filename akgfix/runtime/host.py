@@ -1,0 +1,102 @@
+"""Run compiled source in a child process, on buffers that lie in a file."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from akgfix.codegen.source import Source
+from akgfix.ir.arrays import Array, np
+from akgfix.ir.graph import Tensor
+from akgfix.runtime import toolchain
+from akgfix.support.errors import UnsupportedError
+from akgfix.support.processes import Finished, run_child
+
+SECONDS = 600
+_ALIGNMENT = 256
+_FAULT = 70  # the exit status for a bad access; a crash shows as a signal
+
+
+class FaultError(Exception):
+    """The kernel made a bad access, or crashed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ran:
+    results: dict[str, Array]
+    seconds: float  # of one run
+
+
+@dataclass(frozen=True, slots=True)
+class Buffers:
+    source: Source
+    path: Path
+    memory: Array
+    offsets: Mapping[str, int]
+
+    def of(self, tensor: Tensor) -> Array:
+        return self.memory[self.offsets[tensor.name] :][: tensor.nbytes]
+
+    def results(self, done: Finished, wanted: Iterable[Tensor]) -> Ran:
+        """What a child left here. It prints the time of one run."""
+        if done.status is None or (done.status > 0 and done.status != _FAULT):
+            raise UnsupportedError(f"the kernel could not be run: {done.last_error}")
+        if done.status:
+            raise FaultError(_fault(done, self.source))
+        arrays = {t.name: np.array(self.of(t)).view(t.dtype.numpy).reshape(t.shape) for t in wanted}
+        return Ran(arrays, float(done.output))
+
+
+@contextmanager
+def staged(source: Source, inputs: Mapping[str, Array]) -> Iterator[Buffers]:
+    offsets, end = {}, _ALIGNMENT
+    for tensor in source.buffers:
+        offsets[tensor.name] = end
+        end += -(-tensor.nbytes // _ALIGNMENT) * _ALIGNMENT + _ALIGNMENT
+    with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
+        if end > (free := shutil.disk_usage(folder).free):
+            raise UnsupportedError(f"the buffers need {end >> 20} MB, and {free >> 20} MB are free")
+        path = Path(folder, "buffers")
+        buffers = Buffers(source, path, np.memmap(path, np.uint8, "w+", shape=end), offsets)
+        for tensor in source.buffers:
+            own = buffers.of(tensor)
+            if tensor.name in inputs:
+                own[:] = np.ascontiguousarray(inputs[tensor.name]).reshape(-1).view(np.uint8)
+            else:
+                own[:] = 0xFF  # NaN as a float, so that an element which is never written shows
+        yield buffers
+
+
+def run_on_host(
+    source: Source,
+    inputs: Mapping[str, Array],
+    wanted: Iterable[Tensor],
+    checked: bool = True,
+    repeats: int = 1,
+) -> Ran:
+    """`checked` tests every access for bounds, and for the alignment that the target needs.
+
+    The time is the best of the repeats.
+    """
+    library = toolchain.build(source.text, *["-DAKGFIX_CHECK"] * checked)
+    runner = toolchain.build(Path(__file__).with_name("runner.c").read_text(), library=False)
+    with staged(source, inputs) as buffers:
+        arguments = [runner, library, buffers.path, repeats, *buffers.offsets.values()]
+        return buffers.results(run_child(list(map(str, arguments)), SECONDS), wanted)
+
+
+def _fault(done: Finished, source: Source) -> str:
+    match = re.search(r"(fault|race) (\w+) (-?\d+) (\d+)", done.errors)
+    tensors = {source.names.get(tensor.name): tensor for tensor in source.buffers}
+    if not match or match[2] not in tensors:
+        return f"the kernel failed: {done.last_error}"
+    tensor, offset, width = tensors[match[2]], int(match[3]), int(match[4])
+    if match[1] == "race":
+        return f"race: two threads touch offset {offset} of {tensor}, and one writes it"
+    what = "misaligned access" if 0 <= offset <= tensor.size - width else "overrun"
+    return f"{what}: {width} elements at offset {offset} of {tensor}"

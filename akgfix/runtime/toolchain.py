@@ -1,0 +1,120 @@
+"""Compile C into a cache that concurrent runs can share."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from akgfix.support.errors import UnsupportedError, brief
+from akgfix.support.processes import run_child
+
+_BASE = ("-O2", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno", "-w")
+_SECONDS = 300
+# Each optional group of flags, with a program that links only where the flags work.
+_OPTIONAL = (
+    (("-march=native",), "int main(void) { return 0; }"),
+    (
+        ("-fopenmp",),
+        "int omp_get_max_threads(void); int main(void) { return !omp_get_max_threads(); }",
+    ),
+    (
+        ("-ftree-vectorize", "-fvect-cost-model=dynamic", "-fno-trapping-math"),
+        "int main(void) { return 0; }",
+    ),
+    (
+        ("-DAKGFIX_LIBMVEC", "-lmvec"),
+        "void _ZGVdN8v_tanhf(void); int main(void) { _ZGVdN8v_tanhf(); return 0; }",
+    ),
+)
+
+
+class NoCompilerError(UnsupportedError):
+    """There is no working C compiler."""
+
+
+def cache_folder() -> Path:
+    """AKGFIX_CACHE, the user's cache folder, or else a folder that lasts as long as this run."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.environ.get("AKGFIX_CACHE") or Path(home, "akgfix")).absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return Path(_temporary_cache().name)
+    return folder if os.access(folder, os.W_OK) else Path(_temporary_cache().name)
+
+
+@cache
+def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="akgfix-")
+
+
+def _command() -> tuple[str, ...]:
+    text = os.environ.get("CC") or "cc"
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        words = []
+    if not words or not shutil.which(words[0]):
+        raise NoCompilerError(f"no C compiler: {brief(text)} was not found; install one or set CC")
+    return tuple(words)
+
+
+@cache
+def _identity(command: tuple[str, ...]) -> str:
+    """The compiler's version and this machine's features, as its predefined macros."""
+    for flags in (["-march=native"], []):
+        done = run_child([*command, *flags, "-dM", "-E", "-x", "c", os.devnull], _SECONDS)
+        if done.status == 0 and done.output:
+            return done.output
+    raise NoCompilerError(f"no C compiler: {brief(' '.join(command))} does not work")
+
+
+def _cached(text: str, command: tuple[str, ...], flags: Sequence[str], suffix: str) -> Path:
+    key = hashlib.sha256(repr((text, command, tuple(flags), _identity(command))).encode())
+    return cache_folder() / (key.hexdigest()[:32] + suffix)
+
+
+def _compile(text: str, command: tuple[str, ...], flags: Sequence[str], target: Path) -> str | None:
+    """Build `target` in one rename, and give the compiler's complaint if it fails."""
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".build-") as folder:
+        source, product = Path(folder, "kernel.c"), Path(folder, "product")
+        source.write_text(text)
+        done = run_child([*command, str(source), "-o", str(product), *flags, "-lm"], _SECONDS)
+        if done.status is None:
+            raise UnsupportedError(f"the C compiler took more than {_SECONDS} s")
+        if done.status != 0 or not product.exists():
+            return done.last_error
+        product.replace(target)
+    return None
+
+
+@cache
+def _flags(command: tuple[str, ...]) -> tuple[str, ...]:
+    flags: tuple[str, ...] = ()
+    for group, program in ((_BASE, "int main(void) { return 0; }"), *_OPTIONAL):
+        probe = _cached(program, command, flags + group, ".probe")
+        if probe.exists() or not (error := _compile(program, command, flags + group, probe)):
+            flags += group
+        elif not flags:
+            raise NoCompilerError(f"no C compiler: {brief(' '.join(command))} fails: {error}")
+    return flags
+
+
+def build(text: str, *extra: str, library: bool = True) -> Path:
+    """The path of a shared library, or of a program, compiled from `text`."""
+    command = _command()
+    flags = (*_flags(command), *extra, *(("-shared", "-fPIC") if library else ("-ldl",)))
+    target = _cached(text, command, flags, ".so" if library else ".exe")
+    if not target.exists() and (error := _compile(text, command, flags, target)):
+        raise RuntimeError(f"the generated code does not compile: {error}")
+    return target
+
+
+def require_compiler() -> None:
+    _flags(_command())

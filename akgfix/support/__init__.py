@@ -1,0 +1,1 @@
+"""What any program needs: errors, limits, child processes and atomic files."""

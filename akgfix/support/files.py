@@ -1,0 +1,41 @@
+"""Files read within a limit, and written whole or not at all."""
+
+import os
+from pathlib import Path
+
+from akgfix.support import limits
+from akgfix.support.errors import InvalidError
+
+StrPath = str | os.PathLike[str]
+
+
+def read_bytes(path: StrPath) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe or a device
+            limits.within(size, limits.FILE_BYTES, "the size in bytes")
+            return file.read(size or limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise InvalidError(f"cannot read it: {error.strerror}") from None
+
+
+def write_atomically(path: StrPath, content: str | bytes) -> None:
+    """Replace a file in one step, so that no reader, and no interrupt, sees half of it."""
+    if path == "-":
+        raise InvalidError("-: an output needs a file's name, which may be /dev/stdout")
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
+            Path(path).write_bytes(data)
+            return
+        target = Path(os.path.realpath(path))
+        partial = target.with_name(f".akgfix-{os.urandom(8).hex()}.partial")
+        try:
+            partial.write_bytes(data)
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InvalidError(f"{os.fspath(path)}: cannot write it: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Run a plan against the NumPy meaning: inputs, tolerance, comparison and shrinking."""

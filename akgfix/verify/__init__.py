@@ -1,1 +1,0 @@
-"""Check a plan: prove it with isl, and run it against the NumPy meaning."""
