@@ -16,6 +16,7 @@ from akgfix.poly.dependences import dependences_of
 from akgfix.poly.overlap import overlaps
 from akgfix.poly.statements import program_of
 from akgfix.prove.conflicts import conflicts
+from akgfix.support.deadlines import DeadlineError
 from tests.graphs import grow, random_kernel, seeds
 from tests.support import address, along, fixture, instances
 
@@ -193,8 +194,12 @@ def test_segments_that_race_are_an_error():
 
 
 @pytest.mark.parametrize("name", ["pr778", "softmax"])
-def test_out_of_budget_is_unknown(name, monkeypatch):
-    monkeypatch.setattr(relations, "MAX_OPERATIONS", 20)
+def test_a_missed_deadline_is_unknown(name, monkeypatch):
+    def never(*_):
+        raise DeadlineError
+
+    monkeypatch.setattr(relations, "QUICK_OPERATIONS", 20)
+    monkeypatch.setattr(relations, "within", never)
     single_writer._relation.cache_clear()  # an answer from an earlier test costs nothing
     analysis = akgfix.analyze(fixture(name))
     assert any(d.relation is None for d in analysis.schedule.dependences)

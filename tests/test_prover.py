@@ -10,7 +10,6 @@ import pytest
 from hypothesis import settings
 
 import akgfix
-from akgfix.poly import relations
 from akgfix.poly.schedule import schedule_with
 from akgfix.poly.tree import Band, Branch, Leaf
 from akgfix.prove.prover import prove
@@ -188,13 +187,6 @@ def test_colliding_indices_are_the_witness():
 
 def test_an_empty_domain_has_no_fault():
     assert prove(edited("empty_tensor", axis=("i2",), lanes=2, runs_tail=False)).status == "proved"
-
-
-def test_out_of_budget_is_unknown(monkeypatch):
-    plan = akgfix.analyze(fixture("softmax")).plan
-    monkeypatch.setattr(relations, "MAX_OPERATIONS", 20)
-    proof = prove(plan)
-    assert (proof.status, proof.reason[:25]) == ("unknown", "isl exceeded its budget o")
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,12 @@ def analyze(
     wide = kernel_wide.choose_all(schedule, units, machine)
     findings = list(segment_findings(kernel))
     for filter in filters_of(schedule, ours):
+        if late := [s.name for s in filter.statements if s.name in schedule.late]:
+            message = (
+                f"isl ran past its deadline on {', '.join(late)}, so a simpler schedule is used, "
+                "with each operator's loops apart; a better one may exist"
+            )
+            findings.append(Finding("simpler-schedule", "note", filter.number, message))
         findings += policy_findings(filter.number, filter.statements, ours, wide, policy)
     tiled = tuple(tilings(kernel, device or Device())) if machine.name == "ascend950" else ()
     findings += (

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import islpy as isl
 
 from akgfix.ir.index import Guard, Var
 from akgfix.mapping.work import LANE, Kind, Loop, Work
-from akgfix.poly.relations import Notation, OverBudgetError, budget, conjunction, each
+from akgfix.poly.relations import Notation, conjunction, each
+from akgfix.support.deadlines import DeadlineError
 from akgfix.support.errors import UnsupportedError
 
 
@@ -94,14 +96,14 @@ def generate(root: Loop | Work) -> tuple[Code, ...]:
         bounds = conjunction(say.bounds(variables, p.guard))
         maps.append(f"W{number}{say.loops(variables)} -> [{', '.join(time)}] : {bounds}")
     try:
-        with budget():
+        with nullcontext():
             schedule = isl.UnionMap("{" + "; ".join(maps) + "}")
             dimensions = ", ".join(f"t{n}" for n in range(2 * depth + 1))
             build = isl.AstBuild.from_context(isl.Set("{ : }"))
             # One copy of each body: without this, isl peels loops and duplicates the work.
             build = build.set_options(isl.UnionMap(f"{{ [{dimensions}] -> atomic[x] }}"))
             return _convert(build.node_from_schedule_map(schedule), placed)
-    except OverBudgetError as error:
+    except DeadlineError as error:
         raise UnsupportedError(f"no loops can be made: {error}") from None
 
 

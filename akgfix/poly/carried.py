@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import islpy as isl
 
 from akgfix.poly.dependences import Dependence
 from akgfix.poly.program import Statement
-from akgfix.poly.relations import OverBudgetError, budget, function
+from akgfix.poly.relations import bounded, function
 from akgfix.poly.tree import Member, Node, paths
+from akgfix.support.deadlines import DeadlineError
 
 Carried = Mapping[Member, tuple[Dependence, ...]]
 
@@ -55,15 +56,16 @@ def _carriers(
         return ()
     if dependence.relation is None:
         return members
-    carriers = []
+
+    def carrying_depths() -> Iterator[int]:
+        rest = distances(dependence, members, statements)
+        for depth, member in enumerate(members):
+            level = rest.fix_val(isl.dim_type.set, depth, isl.Val(0))
+            if not member.coincident and not rest.is_subset(level):
+                yield depth
+            rest = level
+
     try:
-        with budget():
-            rest = distances(dependence, members, statements)
-            for depth, member in enumerate(members):
-                level = rest.fix_val(isl.dim_type.set, depth, isl.Val(0))
-                if not member.coincident and not rest.is_subset(level):
-                    carriers.append(member)
-                rest = level
-    except OverBudgetError:
+        return [members[depth] for depth in bounded(lambda: list(carrying_depths()))]
+    except DeadlineError:
         return members
-    return carriers

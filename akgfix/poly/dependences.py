@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import islpy as isl
 
@@ -11,8 +12,9 @@ from akgfix.ir.index import ZERO, constant
 from akgfix.poly import single_writer
 from akgfix.poly.overlap import overlaps
 from akgfix.poly.program import Program
-from akgfix.poly.relations import Notation, OverBudgetError, access_text, budget, each
+from akgfix.poly.relations import Notation, access_text, bounded, each
 from akgfix.poly.single_writer import Kind, Link, Reference
+from akgfix.support.deadlines import DeadlineError
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -21,7 +23,7 @@ class Dependence:
     sink: str
     kind: Kind
     tensor: str
-    relation: isl.Map | None  # { source[...] -> sink[...] }; None if isl ran out of budget
+    relation: isl.Map | None  # { source[...] -> sink[...] }; None if isl ran past its deadline
     reduction: bool = False  # it links two steps of one accumulation into a known cell
     indirect: bool = False  # data decides whether the two really meet
     aligned: bool = True  # both references are subscripted by plain loop variables
@@ -36,13 +38,16 @@ def dependences_of(program: Program) -> tuple[Dependence, ...]:
     for group in references.values():
         if any(access.is_write for _, access in group) and not _private(group):
             try:
-                with budget():
-                    links = single_writer.links(group)
-                    links = list(_from_isl(group)) if links is None else links
+                links = bounded(partial(_links, group))
                 found += (_link(kind, group[a], group[b], own) for kind, a, b, own in links)
-            except OverBudgetError:
+            except DeadlineError:
                 found += _assumed(group)
     return tuple(found)
+
+
+def _links(group: Sequence[Reference]) -> list[Link]:
+    links = single_writer.links(group)
+    return list(_from_isl(group)) if links is None else links
 
 
 def _private(group: Sequence[Reference]) -> bool:

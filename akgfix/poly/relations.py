@@ -2,41 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import copyreg
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import islpy as isl
 
 from akgfix.ir.index import Data, Guard, Index, Point, Var, combine, format_guard
 from akgfix.poly.program import Access, Statement
+from akgfix.support.deadlines import within
 
-MAX_OPERATIONS = 3_000_000
+Answer = TypeVar("Answer")
+SECONDS = 2.0  # for one question
+QUICK_OPERATIONS = 20_000  # nearly every question takes fewer
+
+# islpy's own pickling fails on a relation that has one name on both sides.
+for _kind in (isl.Map, isl.UnionMap):
+    copyreg.pickle(_kind, lambda relation: (type(relation), (str(relation),)))
 
 
-class OverBudgetError(Exception):
-    """isl gave up. The caller falls back on something safe, or answers "unknown"."""
+def bounded(question: Callable[[], Answer]) -> Answer:
+    """The answer to a question for isl, or a DeadlineError.
 
-
-@contextmanager
-def budget() -> Iterator[None]:
-    """Bound the work of the isl calls inside."""
+    A call into isl cannot be interrupted, and its count of operations is no clock: one may take
+    a thousand times as long as another. So what is not answered at once goes to a child process.
+    """
     context = isl.DEFAULT_CONTEXT
     context.reset_operations()
-    context.set_max_operations(MAX_OPERATIONS)
+    context.set_max_operations(QUICK_OPERATIONS)
     try:
-        yield
+        answer = question()
+        if not _is_exhausted(context):
+            return answer
     except isl.Error:
-        # isl reports exhaustion as whatever failed first, even as a syntax error. While it is
-        # exhausted, nothing at all can be allocated.
-        try:
-            isl.Space.set_alloc(context, 0, 1)
-        except isl.Error:
-            raise OverBudgetError("isl exceeded its budget of operations") from None
-        raise
+        # isl reports exhaustion as whatever failed first, even as a syntax error.
+        if not _is_exhausted(context):
+            raise
     finally:
         context.set_max_operations(0)
+    return within(SECONDS, question)
+
+
+def _is_exhausted(context: isl.Context) -> bool:
+    try:
+        isl.Space.set_alloc(context, 0, 1)
+    except isl.Error:
+        return True
+    return False
+
+
+def satisfiable(variables: Iterable[str], condition: str) -> bool:
+    text = f"{{ [{', '.join(variables)}] : {condition} }}"
+    return not bounded(lambda: isl.Set(text).is_empty())
 
 
 class Notation:

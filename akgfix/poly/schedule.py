@@ -14,6 +14,7 @@ from akgfix.poly.peel import peeled
 from akgfix.poly.program import Program, Statement
 from akgfix.poly.scheduler import from_scheduler
 from akgfix.poly.tree import Band, Branch, Leaf, Member, Node, band, branch, paths
+from akgfix.support.deadlines import DeadlineError
 
 # The scheduler's time grows much faster than the number of statements that it may fuse.
 _MOST_FUSED = 24
@@ -25,14 +26,17 @@ class Schedule:
     dependences: tuple[Dependence, ...]
     root: Node
     carried: Carried
+    late: frozenset[str] = frozenset()  # statements on which isl ran past its deadline
 
 
 def schedule_of(program: Program) -> Schedule:
     dependences = dependences_of(program)
     parts = _connected(program.statements, dependences)
     parts.sort(key=lambda part: (part[0][0].segment, -len(part[0])))
-    root = branch(False, (_schedule_filter(*part) for part in parts))
-    return schedule_with(program, dependences, peeled(root, program, dependences))
+    late: set[str] = set()
+    root = branch(False, [_schedule_filter(*part, late) for part in parts])
+    schedule = schedule_with(program, dependences, peeled(root, program, dependences))
+    return replace(schedule, late=frozenset(late))
 
 
 def schedule_as_written(program: Program) -> Schedule:
@@ -83,7 +87,9 @@ def _operator(statement: Statement) -> int:
     return statement.time[0].const
 
 
-def _schedule_filter(statements: list[Statement], dependences: list[Dependence]) -> Node:
+def _schedule_filter(
+    statements: list[Statement], dependences: list[Dependence], late: set[str]
+) -> Node:
     """A sequence of stages, each scheduled by itself.
 
     A stage ends at a stitch, and where fusing would skew or reverse a loop, which AKG forbids.
@@ -108,20 +114,25 @@ def _schedule_filter(statements: list[Statement], dependences: list[Dependence])
         stage_of[operator] = stage
         stages[stage][0].extend(own)
         stages[stage][1].extend(incoming.get(operator, []))
-    trees = ([_fused(*part) for part in _connected(*stage)] for stage in stages)
+    trees = ([_fused(*part, late) for part in _connected(*stage)] for stage in stages)
     return branch(True, (branch(len(stages) == 1, parts) for parts in trees))
 
 
-def _fused(statements: list[Statement], dependences: list[Dependence]) -> Node:
-    # isl's tree, unless it is out of reach, or skews or reverses a loop.
-    tree = from_scheduler(statements, dependences) if len(statements) <= 2 * _MOST_FUSED else None
+def _fused(statements: list[Statement], dependences: list[Dependence], late: set[str]) -> Node:
+    """isl's tree, unless it is out of reach, or skews or reverses a loop. It adds to `late`."""
+    tree = None
+    if len(statements) <= 2 * _MOST_FUSED:
+        try:
+            tree = from_scheduler(statements, dependences)
+        except DeadlineError:
+            late.update(statement.name for statement in statements)
     if tree and is_rectangular(tree, {s.name: s for s in statements}):
         return tree
     operators = [list(own) for _, own in groupby(statements, _operator)]
     if len(operators) == 1:
         return _as_written(statements, 0)
     parts = (part for own in operators for part in _connected(own, dependences))
-    return branch(True, (_fused(*part) for part in parts))
+    return branch(True, (_fused(*part, late) for part in parts))
 
 
 def is_rectangular(root: Node, statements: Mapping[str, Statement]) -> bool:

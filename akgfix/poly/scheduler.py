@@ -11,8 +11,9 @@ import islpy as isl
 from akgfix.ir.index import Guard, Var, point_of
 from akgfix.poly.dependences import Dependence
 from akgfix.poly.program import Statement
-from akgfix.poly.relations import OverBudgetError, budget, domain, domain_text
+from akgfix.poly.relations import bounded, domain, domain_text
 from akgfix.poly.tree import Band, Branch, Leaf, Member, Node, from_isl
+from akgfix.support.deadlines import DeadlineError
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,33 +29,46 @@ class _Question:
 def from_scheduler(
     statements: Sequence[Statement], dependences: Sequence[Dependence]
 ) -> Node | None:
-    """isl's tree for connected statements, or None if it finds none within its budget."""
+    """isl's tree for connected statements, or None if it has none. It may raise DeadlineError."""
     if any(d.relation is None for d in dependences):
-        return None
+        raise DeadlineError
     local = {statement.name: f"S{n}" for n, statement in enumerate(statements)}
-    try:
-        with budget():
-            if any(not s.box_size or (s.where and domain(s).is_empty()) for s in statements):
-                return None
-            domains = [(s.loops, s.where) for s in statements]
-            if not dependences:  # then a box's extents play no part
-                domains = [
-                    (loops if where else tuple(Var(v.name, 2) for v in loops), where)
-                    for loops, where in domains
-                ]
-            edges = isl.UnionMap("{}")
-            for d in {id(d.relation): d for d in dependences}.values():
-                assert d.relation is not None
-                edge = d.relation.set_tuple_name(isl.dim_type.in_, local[d.source])
-                edges = edges.add_map(edge.set_tuple_name(isl.dim_type.out, local[d.sink]))
-            edges = edges.coalesce()
-            tree = _answer(_Question(tuple(domains), str(edges), edges))
-    except OverBudgetError:
+    question = bounded(lambda: _question(statements, dependences, local))
+    tree = question and _remembered(question)
+    if isinstance(tree, DeadlineError):
+        raise tree
+    return _renamed(tree, {local[s.name]: s for s in statements}) if tree else None
+
+
+def _question(
+    statements: Sequence[Statement], dependences: Sequence[Dependence], local: Mapping[str, str]
+) -> _Question | None:
+    if any(not s.box_size or (s.where and domain(s).is_empty()) for s in statements):
         return None
-    return tree and _renamed(tree, {local[s.name]: s for s in statements})
+    domains = [(s.loops, s.where) for s in statements]
+    if not dependences:  # then a box's extents play no part
+        domains = [
+            (loops if where else tuple(Var(v.name, 2) for v in loops), where)
+            for loops, where in domains
+        ]
+    edges = isl.UnionMap("{}")
+    for d in {id(d.relation): d for d in dependences}.values():
+        assert d.relation is not None
+        edge = d.relation.set_tuple_name(isl.dim_type.in_, local[d.source])
+        edges = edges.add_map(edge.set_tuple_name(isl.dim_type.out, local[d.sink]))
+    edges = edges.coalesce()
+    return _Question(tuple(domains), str(edges), edges)
 
 
 @lru_cache(maxsize=256)
+def _remembered(question: _Question) -> Node | DeadlineError | None:
+    """A missed deadline is remembered too, so that it is waited for once."""
+    try:
+        return bounded(lambda: _answer(question))
+    except DeadlineError as error:
+        return error
+
+
 def _answer(question: _Question) -> Node | None:
     statements = {
         f"S{n}": Statement(f"S{n}", loops, where, (), ())

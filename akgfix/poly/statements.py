@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-import islpy as isl
-
 from akgfix.ir.expr import Load, Rewriter
 from akgfix.ir.graph import Kernel, Names, Tensor
 from akgfix.ir.index import Data, Var, constant, inside, point_of, tighten
@@ -17,7 +15,8 @@ from akgfix.ops.base import pointwise
 from akgfix.poly.dataflow import Flow, flow_of, split, stored_values
 from akgfix.poly.inline import buffer_of, lower
 from akgfix.poly.program import Program, Statement, accesses_of
-from akgfix.poly.relations import Notation, OverBudgetError, budget, conjunction
+from akgfix.poly.relations import Notation, conjunction, satisfiable
+from akgfix.support.deadlines import DeadlineError
 from akgfix.support.errors import require
 
 
@@ -84,9 +83,9 @@ def _require_in_bounds(statement: Statement) -> None:
             outside = " or ".join(f"{say(index)} < 0" for index in doubtful)
             free: list[Var | Data] = [*statement.loops, *say.data]
             given = conjunction([*say.bounds(free, statement.where + access.guard), f"({outside})"])
-            with suppress(OverBudgetError), budget():  # the prover asks again
-                points = isl.Set(f"{{ [{', '.join(map(say.name, free))}] : {given} }}")
-                require(points.is_empty(), f"{access} leaves {access.tensor}")
+            with suppress(DeadlineError):  # the prover asks again
+                leaves = satisfiable(map(say.name, free), given)
+                require(not leaves, f"{access} leaves {access.tensor}")
 
 
 def _ordered_stores(flow: Flow, process: str, names: Names) -> Iterator[tuple[list[Store], bool]]:

@@ -8,6 +8,7 @@ exchange values, the answer is "unknown".
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import islpy as isl
@@ -15,9 +16,10 @@ import islpy as isl
 from akgfix.ir.findings import Witness
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import strides
-from akgfix.poly.relations import OverBudgetError, budget, coordinates, each, instance_text
+from akgfix.poly.relations import coordinates, each, instance_text
 from akgfix.prove.placement import Placement, Route, placements
 from akgfix.prove.witness import Proof
+from akgfix.support.deadlines import DeadlineError
 
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out
 
@@ -149,24 +151,24 @@ def prove_mapping(
     """
     report = Report()
     try:
-        with budget():
+        with nullcontext():
             placed = placements(mapped, launched)
             order = {m.get_tuple_name(_IN): m for m in each(source.get_map().get_map_list())}
             domains = {d.get_tuple_name(): d for d in each(source.get_domain().get_set_list())}
-    except OverBudgetError as error:
+    except DeadlineError as error:
         return Report(doubts=[str(error)])
     prover = _Prover(report, placed, order, reductions, atomic)
     writes = [touch for touch in touches if touch.is_write and touch.statement in domains]
     for write in writes:
         others = [t for t in touches if t.buffer == write.buffer and t.statement in domains]
         try:
-            with budget():
+            with nullcontext():
                 if prover.runs_once(write, domains[write.statement], others):
                     for other in others:
                         prover.conflicts(write, other)
                         if not other.is_write:
                             prover.conflicts(other, write)
-        except OverBudgetError as error:
+        except DeadlineError as error:
             report.doubts.append(f"{error} on {write.statement}")
     return report
 

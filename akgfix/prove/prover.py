@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from akgfix.ir.findings import Witness
-from akgfix.poly.relations import OverBudgetError, conjunction
+from akgfix.poly.relations import conjunction
 from akgfix.poly.tree import Band, Branch, Leaf, Member, Node, filters
 from akgfix.prove.conflicts import Conflict, conflicts, lexicographically_less
 from akgfix.prove.groups import in_full_group, own_position, position, statement_faults
 from akgfix.prove.witness import Instance, Proof, disjunction, find
+from akgfix.support.deadlines import DeadlineError
 from akgfix.vectorize.plan import Decision, Plan
 
 _Route = tuple[Member | tuple[Branch, int], ...]  # from the root down to a statement
@@ -42,7 +43,7 @@ def prove(plan: Plan) -> Proof:
             try:
                 if witness := next(filter(None, faults()), None):
                     witnesses[filter_of[name]] = witness
-            except OverBudgetError as error:
+            except DeadlineError as error:
                 reason = reason or f"{error} on {name}"
     if witnesses:
         return Proof("refuted", tuple(witnesses[n] for n in sorted(witnesses)))

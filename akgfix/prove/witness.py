@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +12,7 @@ import islpy as isl
 from akgfix.ir.findings import Witness
 from akgfix.ir.index import Data, Var, strides
 from akgfix.poly.program import Access, Statement
-from akgfix.poly.relations import Notation, budget, conjunction, coordinates, instance_text
+from akgfix.poly.relations import Notation, conjunction, coordinates, instance_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,7 @@ def disjunction(conditions: Iterable[str]) -> str:
 
 def find(variables: Sequence[str], conditions: Sequence[str], **named: str) -> Values | None:
     """The least point that meets `conditions`, with the `named` expressions at it, if any."""
-    with budget():
+    with nullcontext():
         points = isl.Set(f"{{ [{', '.join(variables)}] : {conjunction(conditions)} }}")
         if points.is_empty():
             return None

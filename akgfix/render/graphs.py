@@ -15,10 +15,11 @@ from akgfix.ir.graph import Kernel, Tensor
 from akgfix.poly import tree
 from akgfix.poly.carried import distances, shared_members
 from akgfix.poly.dependences import Dependence
-from akgfix.poly.relations import OverBudgetError, budget
+from akgfix.poly.relations import bounded
 from akgfix.poly.schedule import Schedule
 from akgfix.render import summary
 from akgfix.render.words import count, listed, short_name
+from akgfix.support.deadlines import DeadlineError
 from akgfix.vectorize.analysis import Analysis, Filter
 from akgfix.vectorize.plan import UNSAFE, Choice
 
@@ -85,15 +86,18 @@ def _distance(dependence: Dependence, members: Sequence[tree.Member], view: View
         return "no shared loop"
     if dependence.relation is None:
         return "unknown"
+
+    def described() -> str:
+        deltas = distances(dependence, members, view.schedule.program.by_name)
+        ranges = [
+            (deltas.dim_min_val(n), deltas.dim_max_val(n))
+            for n in range(deltas.dim(isl.dim_type.set))
+        ]
+        return "(" + ", ".join(f"{a}" if a.eq(b) else f"{a}..{b}" for a, b in ranges) + ")"
+
     try:
-        with budget():
-            deltas = distances(dependence, members, view.schedule.program.by_name)
-            ranges = [
-                (deltas.dim_min_val(n), deltas.dim_max_val(n))
-                for n in range(deltas.dim(isl.dim_type.set))
-            ]
-            return "(" + ", ".join(f"{a}" if a.eq(b) else f"{a}..{b}" for a, b in ranges) + ")"
-    except OverBudgetError:
+        return bounded(described)
+    except DeadlineError:
         return "unknown"
 
 

@@ -6,12 +6,11 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
-import islpy as isl
-
 from akgfix.ir.graph import Shape
 from akgfix.ir.index import Data, Div, Guard, Index, Mod, Var, combine, strides, tighten, unravel
 from akgfix.poly.program import Access, Statement
-from akgfix.poly.relations import Notation, OverBudgetError, budget, conjunction
+from akgfix.poly.relations import Notation, conjunction, satisfiable
+from akgfix.support.deadlines import DeadlineError
 from akgfix.vectorize.plan import Pattern
 
 AXIS = "_v"
@@ -126,8 +125,6 @@ def _possible(faults: list[Index], given: list[Index], test: str, unknown: bool 
     if test:
         conditions.append("(" + " or ".join(test.format(say(fault)) for fault in faults) + ")")
     try:
-        with budget():
-            names = ", ".join(map(say.name, free))
-            return not isl.Set(f"{{ [{names}] : {conjunction(conditions)} }}").is_empty()
-    except OverBudgetError:
+        return satisfiable(map(say.name, free), conjunction(conditions))
+    except DeadlineError:
         return unknown

@@ -115,7 +115,7 @@ def _blocker(unit: Unit, member: Member, schedule: Schedule) -> Rejection | None
     d = min(blocking, key=lambda d: (d.relation is None, d.kind != "flow"))
     link = f"{d.source} -> {d.sink} through {d.tensor}"
     if d.relation is None:
-        reason = f"unknown whether {name} carries {link}, because isl exceeded its budget"
+        reason = f"unknown whether {name} carries {link}, because isl ran past its deadline"
         return Rejection(name, "unknown", reason, d.tensor)
     if d.indirect:
         reason = f"{name} may carry {link}: indices from data can collide"

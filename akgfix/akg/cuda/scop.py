@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,8 @@ import islpy as isl
 
 from akgfix.akg.cuda.dump import read_text
 from akgfix.ir.graph import Shape
-from akgfix.poly.relations import OverBudgetError, budget, each
+from akgfix.poly.relations import each
+from akgfix.support.deadlines import DeadlineError
 from akgfix.support.errors import InvalidError, UnsupportedError, located, require
 
 
@@ -53,9 +54,9 @@ class Scop:
 @contextmanager
 def parsing(path: Path, what: str) -> Iterator[None]:
     try:
-        with located(str(path)), budget():
+        with located(str(path)), nullcontext():
             yield
-    except OverBudgetError as error:
+    except DeadlineError as error:
         raise UnsupportedError(f"{path}: {error}") from None
     except isl.Error:
         raise InvalidError(f"{path}: the {what} is damaged; isl cannot read it") from None
