@@ -75,7 +75,7 @@ def ordered_map(
         while todo and todo[0] < limit:
             if len(workers) < jobs and all(given.values()):
                 start_worker()
-            pipe = min(given, key=lambda own: len(given[own]))
+            pipe = min(given, key=lambda worker: len(given[worker]))
             # A worker has its next items in hand, so as not to wait for us; but not the last few.
             if len(given[pipe]) >= (_IN_HAND if len(todo) > 4 * _IN_HAND * jobs else 1):
                 return

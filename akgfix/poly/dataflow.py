@@ -44,18 +44,20 @@ def split(kernel: Kernel) -> list[Kernel] | None:
     slices[-1] |= ancestors(kernel.ops, defined, stray)
 
     assigned = {tensor.name for n in writers for tensor in ops.overwritten(kernel.ops[n])}
-    parts = []
+    segments = []
     users: dict[str, int] = {}
     for number, (group, positions) in enumerate(zip(groups, slices, strict=True)):
-        own = tuple(kernel.ops[n] for n in sorted(positions))
-        used = {t.name for op in own for t in op.inputs if not t.is_constant}
+        segment_ops = tuple(kernel.ops[n] for n in sorted(positions))
+        used = {t.name for op in segment_ops for t in op.inputs if not t.is_constant}
         used |= {tensor.name for tensor in group}
         if any(users.setdefault(name, number) != number for name in used & assigned):
             return None
-        if own or group:
+        if segment_ops or group:
             inputs = tuple(kernel.inputs[n] for n in sorted(place[x] for x in used if x in place))
-            parts.append(replace(kernel, inputs=inputs, outputs=tuple(group), ops=own, segments=()))
-    return parts
+            segments.append(
+                replace(kernel, inputs=inputs, outputs=tuple(group), ops=segment_ops, segments=())
+            )
+    return segments
 
 
 def flow_of(kernel: Kernel, names: Names, reserved: Callable[[str], bool]) -> Flow:

@@ -39,7 +39,9 @@ def dependences_of(program: Program) -> tuple[Dependence, ...]:
         if any(access.is_write for _, access in group) and not _private(group):
             try:
                 links = bounded(partial(_links, group))
-                found += (_link(kind, group[a], group[b], own) for kind, a, b, own in links)
+                found += (
+                    _link(kind, group[a], group[b], relation) for kind, a, b, relation in links
+                )
             except DeadlineError:
                 found += _assumed(group)
     return tuple(found)

@@ -64,11 +64,13 @@ def _with_crossroads(flow: Flow, stored: set[str]) -> set[str]:
     readers = Counter(name for op in flow.ops for name in {t.name for t in op.inputs})
     stored, sources = set(stored), dict[str, set[str]]()
     for op in flow.ops:
-        own = set[str]().union(*(sources.get(t.name, ()) for t in op.inputs if not t.is_constant))
+        upstream = set[str]().union(
+            *(sources.get(t.name, ()) for t in op.inputs if not t.is_constant)
+        )
         for name in (tensor.name for tensor in op.outputs):
-            if len(own) > _MOST_COPIES and readers[name] > 1:
+            if len(upstream) > _MOST_COPIES and readers[name] > 1:
                 stored.add(name)
-            sources[name] = {name} if name in stored else set(islice(own, _MOST_COPIES + 1))
+            sources[name] = {name} if name in stored else set(islice(upstream, _MOST_COPIES + 1))
     return stored
 
 

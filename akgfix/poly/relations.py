@@ -128,14 +128,14 @@ def index_of(aff: isl.Aff, variables: Sequence[Index]) -> Index:
     """An isl expression as an index; `variables` stand for its input dimensions."""
     denominator = aff.get_denominator_val().to_python()
     whole = aff.scale_val(isl.Val(denominator)) if denominator != 1 else aff
-    parts = [
+    terms = [
         (variable, whole.get_coefficient_val(isl.dim_type.in_, n).to_python())
         for n, variable in enumerate(variables)
     ]
     for n in range(whole.dim(isl.dim_type.div)):
         if scale := whole.get_coefficient_val(isl.dim_type.div, n).to_python():
-            parts.append((index_of(whole.get_div(n), variables), scale))
-    result = combine(parts, whole.get_constant_val().to_python())
+            terms.append((index_of(whole.get_div(n), variables), scale))
+    result = combine(terms, whole.get_constant_val().to_python())
     return result // denominator if denominator != 1 else result
 
 

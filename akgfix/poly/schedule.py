@@ -31,10 +31,10 @@ class Schedule:
 
 def schedule_of(program: Program) -> Schedule:
     dependences = dependences_of(program)
-    parts = _connected(program.statements, dependences)
-    parts.sort(key=lambda part: (part[0][0].segment, -len(part[0])))
+    filters = _connected(program.statements, dependences)
+    filters.sort(key=lambda component: (component[0][0].segment, -len(component[0])))
     late: set[str] = set()
-    root = branch(False, [_schedule_filter(*part, late) for part in parts])
+    root = branch(False, [_schedule_filter(*component, late) for component in filters])
     schedule = schedule_with(program, dependences, peeled(root, program, dependences))
     return replace(schedule, late=frozenset(late))
 
@@ -62,10 +62,12 @@ def schedule_with(program: Program, dependences: tuple[Dependence, ...], root: N
     return Schedule(program, dependences, marked(root), renewed)
 
 
-_Part = tuple[list[Statement], list[Dependence]]
+_Subgraph = tuple[list[Statement], list[Dependence]]
 
 
-def _connected(statements: Sequence[Statement], dependences: Iterable[Dependence]) -> list[_Part]:
+def _connected(
+    statements: Sequence[Statement], dependences: Iterable[Dependence]
+) -> list[_Subgraph]:
     by_name = {statement.name: statement for statement in statements}
     inside = [d for d in dependences if d.source in by_name and d.sink in by_name]
     edges = [(d.source, d.sink) for d in inside]
@@ -76,11 +78,13 @@ def _connected(statements: Sequence[Statement], dependences: Iterable[Dependence
         if a.time[0] == b.time[0] and not (a.box_size and b.box_size)
     ]
     groups = components(by_name, edges)
-    parts: list[_Part] = [([by_name[name] for name in group], []) for group in groups]
-    part_of = {name: part for group, part in zip(groups, parts, strict=True) for name in group}
+    subgraphs: list[_Subgraph] = [([by_name[name] for name in group], []) for group in groups]
+    subgraph_of = {
+        name: subgraph for group, subgraph in zip(groups, subgraphs, strict=True) for name in group
+    }
     for dependence in inside:
-        part_of[dependence.source][1].append(dependence)
-    return parts
+        subgraph_of[dependence.source][1].append(dependence)
+    return subgraphs
 
 
 def _operator(statement: Statement) -> int:
@@ -99,8 +103,8 @@ def _schedule_filter(
     for dependence in dependences:
         incoming.setdefault(_operator(by_name[dependence.sink]), []).append(dependence)
     stage_of: dict[int, int] = {}
-    stages: list[_Part] = []
-    for operator, own in groupby(statements, _operator):
+    stages: list[_Subgraph] = []
+    for operator, lowered in groupby(statements, _operator):
         stage = 0
         for dependence in incoming.get(operator, []):
             source = by_name[dependence.source]
@@ -112,10 +116,10 @@ def _schedule_filter(
         if stage == len(stages):
             stages.append(([], []))
         stage_of[operator] = stage
-        stages[stage][0].extend(own)
+        stages[stage][0].extend(lowered)
         stages[stage][1].extend(incoming.get(operator, []))
-    trees = ([_fused(*part, late) for part in _connected(*stage)] for stage in stages)
-    return branch(True, (branch(len(stages) == 1, parts) for parts in trees))
+    trees = ([_fused(*component, late) for component in _connected(*stage)] for stage in stages)
+    return branch(True, (branch(len(stages) == 1, children) for children in trees))
 
 
 def _fused(statements: list[Statement], dependences: list[Dependence], late: set[str]) -> Node:
@@ -128,11 +132,11 @@ def _fused(statements: list[Statement], dependences: list[Dependence], late: set
             late.update(statement.name for statement in statements)
     if tree and is_rectangular(tree, {s.name: s for s in statements}):
         return tree
-    operators = [list(own) for _, own in groupby(statements, _operator)]
+    operators = [list(lowered) for _, lowered in groupby(statements, _operator)]
     if len(operators) == 1:
         return _as_written(statements, 0)
-    parts = (part for own in operators for part in _connected(own, dependences))
-    return branch(True, (_fused(*part, late) for part in parts))
+    subgraphs = (subgraph for lowered in operators for subgraph in _connected(lowered, dependences))
+    return branch(True, (_fused(*subgraph, late) for subgraph in subgraphs))
 
 
 def is_rectangular(root: Node, statements: Mapping[str, Statement]) -> bool:

@@ -102,9 +102,9 @@ def _renamed(node: Node, statements: Mapping[str, Statement]) -> Node:
     for member in node.members:
         values = {}
         for name, value in member.values.items():
-            own = statements[name]
-            loops = dict(zip(own.extents, point_of(own.loops), strict=True))
-            values[own.name] = (
+            statement = statements[name]
+            loops = dict(zip(statement.extents, point_of(statement.loops), strict=True))
+            values[statement.name] = (
                 loops[value.variable.name] if value.variable else value.substitute(loops)
             )
         members.append(Member(values, member.coincident))

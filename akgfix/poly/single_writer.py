@@ -48,11 +48,11 @@ def _plain(group: Sequence[Reference]) -> list[Link] | None:
 
 
 def _reduction(group: Sequence[Reference], first: int, last: int) -> list[Link] | None:
-    (init, cell), (update, write), own_read = group[first], group[last], last - 1
-    readers = [n for n in range(len(group)) if n not in (first, own_read, last)]
+    (init, cell), (update, write), accumulator = group[first], group[last], last - 1
+    readers = [n for n in range(len(group)) if n not in (first, accumulator, last)]
     if not (
-        group[own_read][0] is update
-        and (group[own_read][1].point, group[own_read][1].guard) == (write.point, ())
+        group[accumulator][0] is update
+        and (group[accumulator][1].point, group[accumulator][1].guard) == (write.point, ())
         and [(i.low, i.high) for i in cell.point] == [(i.low, i.high) for i in write.point]
         and not _reduced(group[first])
         and _before(init, update)
@@ -66,7 +66,7 @@ def _reduction(group: Sequence[Reference], first: int, last: int) -> list[Link] 
         steps.append((last, _named(relation, update, update)))
     found: list[Link] = []
     for source, step in steps:
-        found += [("flow", source, own_read, step), ("output", source, last, step)]
+        found += [("flow", source, accumulator, step), ("output", source, last, step)]
     for n in readers:
         if (relation := _to_writer(group[n], group[last], -1)) is not None:
             found.append(("flow", last, n, relation.reverse()))

@@ -41,13 +41,13 @@ def program_of(kernel: Kernel) -> Program:
     number = 0
     arguments = {tensor.name for tensor in kernel.outputs}
 
-    def is_reserved(own_outputs: set[str], name: str) -> bool:
-        return name in buffers or (name in arguments and name not in own_outputs)
+    def is_reserved(segment_outputs: set[str], name: str) -> bool:
+        return name in buffers or (name in arguments and name not in segment_outputs)
 
-    for segment, part in enumerate(split(kernel) or [kernel]):
+    for segment, subkernel in enumerate(split(kernel) or [kernel]):
         # A segment recomputes whatever it shares with another, under a name of its own.
-        own_outputs = {tensor.name for tensor in part.outputs}
-        flow = flow_of(part, names, partial(is_reserved, own_outputs))
+        segment_outputs = {tensor.name for tensor in subkernel.outputs}
+        flow = flow_of(subkernel, names, partial(is_reserved, segment_outputs))
         results.update(argument.name for argument, _ in flow.deliveries)
         for stores, cut_after in _ordered_stores(flow, kernel.process, names):
             phased = stores[0].phase != stores[-1].phase
@@ -133,11 +133,11 @@ def _ordered_stores(flow: Flow, process: str, names: Names) -> Iterator[tuple[li
 
 def _safe_in_place(step: _Step, old: Tensor, new: Tensor) -> bool:
     """`new` can overwrite `old` if only its first store reads `old`, and only where it writes."""
-    own = next(store for store in step.stores if store.tensor.name == new.name)
-    if own.combine or own.where or own.when or own.point != point_of(own.loops):
+    first = next(store for store in step.stores if store.tensor.name == new.name)
+    if first.combine or first.where or first.when or first.point != point_of(first.loops):
         return False
     return all(
-        store is own and load.point == own.point
+        store is first and load.point == first.point
         for store in step.stores
         for load in store.loads()
         if load.tensor.name == old.name

@@ -120,13 +120,13 @@ def to_isl_text(root: Node, statements: Mapping[str, Statement]) -> str:
                 body.append(f'- filter: "{{ {"; ".join(map(instance, child.statements))} }}"')
                 body += ["  " + line for line in lines(child)]
         else:
-            parts = (
+            members = (
                 "{ "
                 + "; ".join(f"{instance(s)} -> [({say(v)})]" for s, v in m.values.items())
                 + " }"
                 for m in node.members
             )
-            body = [f'schedule: "[{", ".join(parts)}]"', *["permutable: 1"] * node.permutable]
+            body = [f'schedule: "[{", ".join(members)}]"', *["permutable: 1"] * node.permutable]
             if any(member.coincident for member in node.members):
                 flags = ", ".join(str(int(member.coincident)) for member in node.members)
                 body.append(f"coincident: [ {flags} ]")
@@ -145,7 +145,9 @@ def from_isl(node: isl.ScheduleNode, statements: Mapping[str, Statement]) -> Nod
     if node_type in (types.sequence, types.set):
         children = []
         for child in map(node.get_child, range(node.n_children())):
-            names = {own.get_tuple_name() for own in each(child.filter_get_filter().get_set_list())}
+            names = {
+                domain.get_tuple_name() for domain in each(child.filter_get_filter().get_set_list())
+            }
             if inside := {name: s for name, s in statements.items() if name in names}:
                 children.append(from_isl(child, inside))
         return branch(node_type == types.sequence, children)

@@ -51,11 +51,11 @@ def _merged_edges(graph: nx.DiGraph) -> list[tuple[str, str, dict[str, Any]]]:
     for source, sink, data in graph.edges(data=True):
         merged.setdefault((source, sink, data.get("tensor", "")), []).append(data)
     edges = []
-    for (source, sink, tensor), own in merged.items():
-        look: dict[str, Any] = {"label": own[0].get("label", "")}
-        if "kind" in own[0]:
+    for (source, sink, tensor), parallel in merged.items():
+        look: dict[str, Any] = {"label": parallel[0].get("label", "")}
+        if "kind" in parallel[0]:
             kinds, far, blocks = (
-                ", ".join(dict.fromkeys(filter(None, (data[key] for data in own))))
+                ", ".join(dict.fromkeys(filter(None, (data[key] for data in parallel))))
                 for key in ("kind", "distance", "blocks")
             )
             distance = f"distance {far}" if far.startswith(("(", "unknown")) else far

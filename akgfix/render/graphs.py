@@ -70,12 +70,13 @@ def _statement_node(view: View, name: str) -> dict[str, object]:
     }
 
 
-def _filter_label(view: View, part: Filter) -> str:
+def _filter_label(view: View, filter: Filter) -> str:
     lines = [
-        f"filter {part.number}: " + (f"{part.lanes} lanes" if part.lanes > 1 else "no vector axis")
+        f"filter {filter.number}: "
+        + (f"{filter.lanes} lanes" if filter.lanes > 1 else "no vector axis")
     ]
     for finding in view.findings:
-        if finding.filter == part.number and finding.severity != "note":
+        if finding.filter == filter.number and finding.severity != "note":
             gist = finding.message.removeprefix("predicted: ").partition(": ")[0]
             lines += textwrap.wrap(f"! {gist}{' (predicted)' * finding.predicted}", 40)
     return "\n".join(lines)
@@ -104,11 +105,11 @@ def _distance(dependence: Dependence, members: Sequence[tree.Member], view: View
 def dependence_graph(view: View) -> nx.MultiDiGraph:
     """A node for each statement, and an edge for each dependence."""
     graph = nx.MultiDiGraph(name=view.name)
-    for part in view.filters:
-        graph.graph[f"filter {part.number}"] = _filter_label(view, part)
-        for statement in part.statements:
+    for filter in view.filters:
+        graph.graph[f"filter {filter.number}"] = _filter_label(view, filter)
+        for statement in filter.statements:
             graph.add_node(
-                statement.name, filter=part.number, **_statement_node(view, statement.name)
+                statement.name, filter=filter.number, **_statement_node(view, statement.name)
             )
     around, seen = dict(tree.paths(view.schedule.root)), set()
     for d in view.schedule.dependences:
@@ -129,7 +130,7 @@ def dependence_graph(view: View) -> nx.MultiDiGraph:
 
 def tree_graph(view: View) -> nx.DiGraph:
     graph = nx.DiGraph(name=view.name)
-    numbers = {part.statements[0].name: part.number for part in view.filters}
+    numbers = {filter.statements[0].name: filter.number for filter in view.filters}
 
     def visit(node: tree.Node) -> str:
         if isinstance(node, tree.Leaf):

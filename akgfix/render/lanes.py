@@ -30,9 +30,11 @@ def picture(
     moved: int,
     target: Target,
 ) -> Picture:
-    own = (name for name, _ in reversed(choice.loops) if name in statement.extents)
+    inner_first = (name for name, _ in reversed(choice.loops) if name in statement.extents)
     axis = (
-        choice.decision.axis or tuple(own)[:1] or tuple(loop.name for loop in statement.loops[-1:])
+        choice.decision.axis
+        or tuple(inner_first)[:1]
+        or tuple(loop.name for loop in statement.loops[-1:])
     )
     walk = walk_of(statement, access, axis)
     count = min(

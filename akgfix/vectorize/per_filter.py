@@ -60,9 +60,9 @@ def choose(unit: Unit, schedule: Schedule, target: Target) -> dict[str, Choice]:
 
     choices = _choose(unit, schedule, target)
     for name, choice in choices.items():
-        own = ((m.values.get(name), m) for m in unit.members)
+        values = ((m.values.get(name), m) for m in unit.members)
         choices[name] = replace(
-            choice, loops=tuple((str(v), kind(m)) for v, m in own if v and v.terms)
+            choice, loops=tuple((str(v), kind(m)) for v, m in values if v and v.terms)
         )
     return choices
 
@@ -231,12 +231,14 @@ def _summary(candidate: Candidate) -> str:
         r for r in references if not r.access.accumulator or r.pattern != "invariant"
     )
     contiguous = sum(r.pattern == "contiguous" for r in references)
-    parts = [f"{contiguous} of {len(references)} accesses contiguous"]
+    clauses = [f"{contiguous} of {len(references)} accesses contiguous"]
     if invariant := sum(r.pattern == "invariant" for r in references):
-        parts[0] += f", {invariant} invariant"
+        clauses[0] += f", {invariant} invariant"
     if narrow := sum(r.pattern == "contiguous" and r.width == 1 for r in references):
-        parts[0] += f", {narrow} of width 1"
-    return "; ".join(["collapsed"] * (len(candidate.run) > 1) + ["reassociates"] * reduces + parts)
+        clauses[0] += f", {narrow} of width 1"
+    return "; ".join(
+        ["collapsed"] * (len(candidate.run) > 1) + ["reassociates"] * reduces + clauses
+    )
 
 
 def _no_width(name: str, candidate: Candidate) -> Rejection:
@@ -246,10 +248,10 @@ def _no_width(name: str, candidate: Candidate) -> Rejection:
         names += [reference.access.tensor.name] * (reference.access.tensor.name not in names)
     if len(causes) > 1:
         causes.pop("invariant", None)
-    parts = [
+    clauses = [
         f"{_some(names)} {'is' if len(names) == 1 else 'are'} {c}" for c, names in causes.items()
     ]
-    reason = f"along {name}, {'; '.join(parts)}"
+    reason = f"along {name}, {'; '.join(clauses)}"
     if "misaligned" in causes:
         return Rejection(name, "alignment", reason, causes["misaligned"][0])
     return Rejection(name, "layout", reason, next(iter(causes.values()), [""])[0])

@@ -120,8 +120,10 @@ def _read_decision(entry: Any, statement: Statement, members: tuple[Member, ...]
     loops = [str(member.values[statement.name]) for member in members]
     adjacent = any(tuple(loops[n : n + len(axis)]) == axis for n in range(len(loops) + 1))
     if not adjacent or not set(axis) <= set(statement.extents):
-        own = ", ".join(loop for loop in loops if loop in statement.extents) or "none"
-        raise InvalidError(f"axis {brief(entry['axis'])} is no run of its loops, which are: {own}")
+        known = ", ".join(loop for loop in loops if loop in statement.extents) or "none"
+        raise InvalidError(
+            f"axis {brief(entry['axis'])} is no run of its loops, which are: {known}"
+        )
     lanes = _count(entry, "lanes", 1)
     require(axis or lanes == 1, f"{lanes} lanes need an axis")
     require(entry.get("tail", "scalar") in ("scalar", "none"), 'tail must be "scalar" or "none"')

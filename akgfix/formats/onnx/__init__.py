@@ -71,13 +71,13 @@ def _array(tensor: Any) -> Array:
 def _declared(value: Any) -> tuple[list[int], str]:
     if not value.type.HasField("tensor_type") or not value.type.tensor_type.HasField("shape"):
         raise UnsupportedError("only tensors of known rank are supported")
-    own = value.type.tensor_type
-    for axis, dimension in enumerate(own.shape.dim):
+    tensor_type = value.type.tensor_type
+    for axis, dimension in enumerate(tensor_type.shape.dim):
         if not dimension.HasField("dim_value") or dimension.dim_value < 0:
             raise UnsupportedError(f"dimension {axis} ({dimension.dim_param or '?'}) is dynamic")
-    shape = [dimension.dim_value for dimension in own.shape.dim]
+    shape = [dimension.dim_value for dimension in tensor_type.shape.dim]
     check_shape(shape, _text(value.name))
-    return shape, dtype_of(own.elem_type).name
+    return shape, dtype_of(tensor_type.elem_type).name
 
 
 def _translate(proto: Any, graph: Graph) -> None:
@@ -129,12 +129,14 @@ def _finished(graph: Graph, model: Any) -> Kernel:
         with located(f"output {name}"):
             tensor = graph.tensor(name)
             tensor = graph.builder.named(tensor, name) if tensor.is_constant else tensor
-            own, shape = value.type.tensor_type, shape_of(tensor)
-            if own.elem_type and dtype_of(own.elem_type) != tensor.dtype:
+            tensor_type, shape = value.type.tensor_type, shape_of(tensor)
+            if tensor_type.elem_type and dtype_of(tensor_type.elem_type) != tensor.dtype:
                 raise InvalidError(
-                    f"it is declared {dtype_of(own.elem_type)}, but is {tensor.dtype}"
+                    f"it is declared {dtype_of(tensor_type.elem_type)}, but is {tensor.dtype}"
                 )
-            declared = [d.dim_value if d.HasField("dim_value") else None for d in own.shape.dim]
+            declared = [
+                d.dim_value if d.HasField("dim_value") else None for d in tensor_type.shape.dim
+            ]
             fits = len(declared) == len(shape) and all(
                 d in (None, n) for d, n in zip(declared, shape, strict=False)
             )

@@ -114,8 +114,8 @@ def _pad(n: Node) -> Tensor:
     if min(pads, default=0) < 0:
         raise UnsupportedError("negative pads are not supported")
     head, tail = (
-        [dict(zip(axes, own, strict=False)).get(a, 0) for a in range(rank)]
-        for own in (pads, pads[len(axes) :])
+        [dict(zip(axes, side, strict=False)).get(a, 0) for a in range(rank)]
+        for side in (pads, pads[len(axes) :])
     )
     return n.op("PadAkg", n[0], head=head, tail=tail, pad_val=n.static(2, "value", 0)[0])
 

@@ -57,13 +57,15 @@ def independent_groups(analysis: Analysis) -> tuple[tuple[str, ...], ...]:
         for position in ancestors(kernel.ops, defined, [output]):
             op = kernel.ops[position]
             edges += [(output, t.name) for t in op.inputs if t.name in shared and not t.is_constant]
-    for part in analysis.filters:
+    for filter in analysis.filters:
         edges += [
-            (part.outputs[0], name) for name in part.outputs if {name, part.outputs[0]} <= shared
+            (filter.outputs[0], name)
+            for name in filter.outputs
+            if {name, filter.outputs[0]} <= shared
         ]
     groups = components([*outputs, *sorted(assigned)], edges)
     listed = set(outputs)
-    return tuple(own for group in groups if (own := tuple(n for n in group if n in listed)))
+    return tuple(segment for group in groups if (segment := tuple(n for n in group if n in listed)))
 
 
 def lost_argument(kernel: Kernel) -> str | None:

@@ -65,7 +65,9 @@ def _tidied(kernel: Kernel) -> Kernel | None:
     )
     kept = tuple(kernel.ops[n] for n in sorted(ancestors(kernel.ops, defined, [*names, *stray])))
     used = {tensor.name for op in kept for tensor in op.inputs if not tensor.is_constant}
-    segments = tuple(own for s in kernel.segments if (own := tuple(n for n in s if n in names)))
+    segments = tuple(
+        segment for s in kernel.segments if (segment := tuple(n for n in s if n in names))
+    )
     tidy = replace(
         kernel,
         inputs=tuple(tensor for tensor in kernel.inputs if tensor.name in used),
@@ -90,13 +92,13 @@ def _fewer_outputs(kernel: Kernel) -> Iterator[Kernel]:
         for start in range(0, len(kernel.outputs), size):
             gone = {tensor.name for tensor in kernel.outputs[start : start + size]}
             read = {tensor.name for op in kernel.ops for tensor in op.inputs}
-            own = tuple(
+            kept = tuple(
                 op
                 for op in kernel.ops
                 if op.output.name in read or op.output.name not in gone or not op.is_assignment
             )
             yield replace(
-                kernel, ops=own, outputs=tuple(t for t in kernel.outputs if t.name not in gone)
+                kernel, ops=kept, outputs=tuple(t for t in kernel.outputs if t.name not in gone)
             )
     yield replace(kernel, segments=(), stitched=())
 
@@ -110,8 +112,8 @@ def _shorter(kernel: Kernel) -> Iterator[Kernel]:
                 kernel.ops[start : start + size],
                 kernel.ops[:start] + kernel.ops[start + size :],
             )
-            made, kept = (tuple(t for op in own for t in op.outputs) for own in (run, rest))
-            fed, read = ({t for op in own for t in op.inputs} for own in (run, rest))
+            made, kept = (tuple(t for op in side for t in op.outputs) for side in (run, rest))
+            fed, read = ({t for op in side for t in op.inputs} for side in (run, rest))
             ends = [t for t in kept if t in fed and t not in read]
             gone = set(made)
             outputs = [t for t in kernel.outputs if t not in gone]
