@@ -1,4 +1,4 @@
-"""The command line: arguments, exit codes and batches."""
+"""The command line: arguments and exit statuses."""
 
 import gc
 import sys

@@ -1,14 +1,14 @@
 """The commands. Each imports its work when it runs, so that `--help` loads nothing heavy."""
 
 import os
-from functools import partial
 from typing import Any
 
 import click
 
 from akgfix import __version__
 from akgfix.cli import options
-from akgfix.cli.exits import say
+from akgfix.cli.exits import status_of
+from akgfix.render.messages import say
 from akgfix.support.errors import located
 
 
@@ -32,16 +32,11 @@ def cli() -> None:
 @options.jobs
 @options.verbose
 @click.option("--save-plan", metavar="FILE", help="Write the plan of the one kernel, for verify.")
-def analyze(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
+def analyze(paths: tuple[str, ...], **settings: Any) -> int:
     """Pick a vector axis for each filter, and say why."""
-    from akgfix.cli import batch
-    from akgfix.cli.jobs import analyze
+    from akgfix.api.analyses import analyze
 
-    found = (
-        [batch.one_source(paths, "--save-plan")] if settings["save_plan"] else batch.sources(paths)
-    )
-    work = partial(batch.each_kernel, partial(analyze, **settings))
-    return batch.run_batch(paths, found, work, jobs, settings["format"])
+    return status_of(analyze(paths, **settings))
 
 
 @cli.command()
@@ -63,13 +58,11 @@ def analyze(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
     metavar="MB",
     help="A kernel that needs more runs on a shrunk shape.",
 )
-def verify(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
+def verify(paths: tuple[str, ...], **settings: Any) -> int:
     """Prove each decision with isl, and run it against NumPy."""
-    from akgfix.cli import batch
-    from akgfix.cli.jobs import verify
+    from akgfix.api.analyses import verify
 
-    work = partial(batch.each_kernel, partial(verify, **settings))
-    return batch.run_batch(paths, batch.sources(paths), work, jobs, settings["format"])
+    return status_of(verify(paths, **settings))
 
 
 @cli.command()
@@ -116,15 +109,11 @@ def emit(path: str, **settings: Any) -> None:
 @options.format
 @options.jobs
 @options.verbose
-def audit(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
+def audit(paths: tuple[str, ...], **settings: Any) -> int:
     """Check what the real AKG did: in dump folders, or on kernels with --akg."""
-    from akgfix.akg.tuning.repository import read_attrs
-    from akgfix.cli import audits, batch
+    from akgfix.api.audits import audit
 
-    work = partial(
-        audits.audit, **{**settings, "attrs": settings["attrs"] and read_attrs(settings["attrs"])}
-    )
-    return batch.run_batch(paths, audits.subjects(paths), work, jobs, settings["format"])
+    return status_of(audit(paths, **settings))
 
 
 @cli.command()
@@ -135,11 +124,9 @@ def audit(paths: tuple[str, ...], jobs: int, **settings: Any) -> int:
 @options.format
 def fix(path: str, **settings: Any) -> int:
     """Rewrite a kernel so that AKG does better, keeping its signature and values."""
-    from akgfix.cli import audits, batch
+    from akgfix.api.repairs import fix
 
-    found = batch.one_source([path], "fix")
-    work = partial(batch.each_kernel, partial(audits.fix, source=found, **settings))
-    return batch.run_batch([path], [found], work, 1, settings["format"])
+    return status_of(fix(path, **settings))
 
 
 @cli.command()
@@ -177,9 +164,9 @@ def graph(path: str, output: str, **settings: Any) -> None:
 )
 def report(paths: tuple[str, ...], **settings: Any) -> int:
     """Write one self-contained HTML file about kernels, dump folders or a whole network."""
-    from akgfix.cli.reports import report
+    from akgfix.api.reports import report
 
-    return report(paths, **settings)
+    return status_of(report(paths, **settings))
 
 
 @cli.command()
@@ -201,14 +188,11 @@ def report(paths: tuple[str, ...], **settings: Any) -> int:
 @click.option("-v", "--verbose", is_flag=True, help="List every legal setting.")
 def tune(paths: tuple[str, ...], check: str | None, **settings: Any) -> int:
     """Propose AKG tuning settings, or judge given ones."""
-    from akgfix.akg.tuning.repository import read_attrs
-    from akgfix.cli.tunings import tune
+    from akgfix.api.tunings import tune
 
     if check is not None and settings["output"]:
         raise click.UsageError("--check writes nothing, so it takes no --output")
-    return tune(
-        paths, check=None if check is None else read_attrs(check) if check else {}, **settings
-    )
+    return status_of(tune(paths, check, **settings))
 
 
 @cli.command()
@@ -224,10 +208,6 @@ def tune(paths: tuple[str, ...], check: str | None, **settings: Any) -> int:
 @options.format
 def reduce(path: str, **settings: Any) -> int:
     """Shrink a kernel while a test still passes."""
-    from akgfix.cli import batch
-    from akgfix.cli.jobs import reduce
+    from akgfix.api.repairs import reduce
 
-    work = partial(batch.each_kernel, partial(reduce, **settings))
-    return batch.run_batch(
-        [path], [batch.one_source([path], "reduce")], work, 1, settings["format"]
-    )
+    return status_of(reduce(path, **settings))

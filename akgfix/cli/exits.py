@@ -6,25 +6,21 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Iterable
 from typing import NoReturn, TextIO
 
 import click
 
-from akgfix.render.words import printable
+from akgfix.render.messages import bug_message, discard, say, show_if_debugging
 from akgfix.support.errors import AkgfixError, out_of_memory
 
 FINE, REFUTED, BAD_INPUT, BUG = 0, 1, 2, 3
+_STATUSES = {"fine": FINE, "refuted": REFUTED, "refused": BAD_INPUT, "failed": BUG}
 
 
-def say(message: str) -> None:
-    try:
-        print(printable(message), file=sys.stderr, flush=True)
-    except OSError:  # a message that is lost must not change the status
-        _discard(sys.stderr)
-
-
-def _discard(stream: TextIO) -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+def status_of(endings: Iterable[str]) -> int:
+    """The status of a batch, from how its kernels ended: the highest wins."""
+    return max(_STATUSES[ending] for ending in endings)
 
 
 def _is_stuck(stream: TextIO) -> bool:
@@ -32,17 +28,9 @@ def _is_stuck(stream: TextIO) -> bool:
         stream.flush()
         os.write(stream.fileno(), b"")
     except OSError:
-        _discard(stream)
+        discard(stream)
         return True
     return False
-
-
-def bug_message(error: BaseException) -> str:
-    if os.environ.get("AKGFIX_DEBUG"):
-        import traceback
-
-        traceback.print_exception(error)
-    return f"a bug in akgfix ({type(error).__name__}: {error}); AKGFIX_DEBUG=1 shows where"
 
 
 def _terminate(number: int, _frame: object) -> NoReturn:
@@ -81,7 +69,7 @@ def _status(command: click.Group) -> int:
         say("akgfix: interrupted")
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        _discard(sys.stdout)
+        discard(sys.stdout)
         return 128 + 13
     except MemoryError as error:
         say(f"akgfix: {out_of_memory(error)}")
@@ -91,5 +79,8 @@ def _status(command: click.Group) -> int:
         say(f"akgfix: {place}: {error.strerror}" if place else f"akgfix: {error}")
         return BAD_INPUT
     except Exception as error:
-        say(f"akgfix: {bug_message(error)}")
+        from traceback import format_exc
+
+        show_if_debugging(format_exc())
+        say("akgfix: " + bug_message(f"{type(error).__name__}: {error}"))
         return BUG

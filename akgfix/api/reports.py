@@ -1,4 +1,4 @@
-"""What `report` does with one dump or kernel."""
+"""The command `report`."""
 
 from __future__ import annotations
 
@@ -10,27 +10,29 @@ from typing import Any
 from akgfix import __version__, api
 from akgfix.akg.audit.kernel import audit_dump
 from akgfix.akg.cuda.dump import Dump
-from akgfix.cli.audits import subjects
-from akgfix.cli.batch import Outcome, each_kernel, guarded, run_batch
-from akgfix.cli.exits import FINE, REFUTED
+from akgfix.api.batches import run_batch
 from akgfix.formats.files import Source
+from akgfix.network.batch import Setback
+from akgfix.network.subjects import dump_or_each_kernel, dumps_or_sources
+from akgfix.render.batch import Ending, Endings, Outcome
 from akgfix.render.report import Section, audit_section, document, kernel_section
 from akgfix.support.files import write_atomically
 
 
 def _outcome(section: Section) -> Outcome:
-    return Outcome(
-        REFUTED if section.count("error") else FINE, {}, tallies=("ok",), payload=section
+    ending: Ending = "refuted" if section.count("error") else "fine"
+    return Outcome(ending, {}, tallies=("ok",), payload=section)
+
+
+def _sections(subject: Dump | Source, **options: Any) -> list[Outcome | Setback]:
+    return dump_or_each_kernel(
+        lambda dump: _outcome(audit_section(audit_dump(dump))),
+        lambda kernel: _outcome(kernel_section(api.analyze(kernel, **options))),
+        subject,
     )
 
 
-def _sections(subject: Dump | Source, **options: Any) -> list[Outcome]:
-    if isinstance(subject, Dump):
-        return [guarded(subject.name, lambda: _outcome(audit_section(audit_dump(subject))))]
-    return each_kernel(lambda k: _outcome(kernel_section(api.analyze(k, **options))), subject)
-
-
-def report(paths: Sequence[str], output: str, jobs: int, **options: Any) -> int:
+def report(paths: Sequence[str], output: str, jobs: int, **options: Any) -> Endings:
     sections: list[Section] = []
 
     def collect(place: str, outcome: Outcome) -> None:
@@ -38,7 +40,8 @@ def report(paths: Sequence[str], output: str, jobs: int, **options: Any) -> int:
         section = outcome.payload or Section(record["kernel"] or "", "", error=record["error"])
         sections.append(replace(section, place=place))
 
-    status = run_batch(paths, subjects(paths), partial(_sections, **options), jobs, None, collect)
+    work = partial(_sections, **options)
+    endings = run_batch(paths, dumps_or_sources(paths), work, jobs, None, collect)
     if not all(section.error for section in sections):
         write_atomically(output, document(sections, __version__))
-    return status
+    return endings

@@ -1,4 +1,4 @@
-"""What `tune` does with one kernel, and with a batch's results."""
+"""The command `tune`."""
 
 from __future__ import annotations
 
@@ -8,16 +8,18 @@ from functools import partial
 from typing import Any
 
 from akgfix import api
-from akgfix.akg.tuning.repository import Attrs, Key, read_repository, save_entries
-from akgfix.cli.batch import Outcome, each_kernel, run_batch, sources
-from akgfix.cli.exits import BAD_INPUT, say
-from akgfix.cli.jobs import outcome
+from akgfix.akg.tuning.repository import Attrs, Key, read_attrs, read_repository, save_entries
+from akgfix.api.batches import outcome, run_batch
+from akgfix.formats.files import sources
 from akgfix.ir.graph import Kernel
+from akgfix.network.batch import each_kernel
+from akgfix.render.batch import Endings, Outcome
+from akgfix.render.messages import say
 from akgfix.render.words import count
 from akgfix.repair.tune.check import Check
 
 
-def _tune(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:
+def _tuned(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:
     result = api.tune(kernel, **options)
     if isinstance(result, Check):
         return outcome(result, format, verbose, result.verdict)
@@ -28,19 +30,23 @@ def _tune(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome
     return replace(outcome(result, format, verbose, *tallies), payload=result.chosen)
 
 
-def tune(paths: Sequence[str], output: str | None, jobs: int, **options: Any) -> int:
+def tune(
+    paths: Sequence[str], check: str | None, output: str | None, jobs: int, **options: Any
+) -> Endings:
+    """`check` names a file of attrs to judge, or is empty to judge those in each kernel."""
+    attrs = None if check is None else read_attrs(check) if check else {}
     chosen: list[tuple[Key, Attrs]] = []
     if output:
         read_repository(output)  # refuse a broken one before the work, not after it
 
-    def collect(_place: str, own: Outcome) -> None:
-        chosen.extend(own.payload or ())
+    def collect(_place: str, tuned: Outcome) -> None:
+        chosen.extend(tuned.payload or ())
 
-    work = partial(each_kernel, partial(_tune, **options))
-    status = run_batch(paths, sources(paths), work, jobs, options["format"], collect)
-    if output and (chosen or status < BAD_INPUT):
+    work = partial(each_kernel, partial(_tuned, check=attrs, **options))
+    endings = run_batch(paths, sources(paths), work, jobs, options["format"], collect)
+    if output and (chosen or endings.isdisjoint({"refused", "failed"})):
         save_entries(output, chosen)
         say(f"{output}: {count(len(dict(chosen)), 'setting')} written")
         say("AKG loads it from MS_GRAPH_KERNEL_TILING, if its name ends in .json and it lies below")
         say("the working directory or AKG_WHITE_LIST_PATH")
-    return status
+    return endings

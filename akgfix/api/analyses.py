@@ -1,0 +1,42 @@
+"""The commands `analyze` and `verify`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from akgfix import api
+from akgfix.api.batches import one_source, outcome, run_batch
+from akgfix.formats.files import sources
+from akgfix.ir.graph import Kernel
+from akgfix.network.batch import each_kernel
+from akgfix.render.batch import Endings, Outcome
+
+
+def _analyzed(
+    kernel: Kernel, format: str, verbose: bool, save_plan: str | None, **options: Any
+) -> Outcome:
+    result = api.analyze(kernel, **options)
+    if save_plan:
+        api.save_plan(result, save_plan)
+    scalar = any(filter.lanes == 1 for filter in result.filters)
+    return outcome(result, format, verbose, "ok", *["with a scalar filter"] * scalar)
+
+
+def analyze(paths: Sequence[str], jobs: int, **options: Any) -> Endings:
+    found = [one_source(paths, "--save-plan")] if options["save_plan"] else sources(paths)
+    work = partial(each_kernel, partial(_analyzed, **options))
+    return run_batch(paths, found, work, jobs, options["format"])
+
+
+def _verified(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:
+    result = api.verify(kernel, **options)
+    return outcome(
+        result, format, verbose, result.proof.status, f"with execution {result.execution.status}"
+    )
+
+
+def verify(paths: Sequence[str], jobs: int, **options: Any) -> Endings:
+    work = partial(each_kernel, partial(_verified, **options))
+    return run_batch(paths, sources(paths), work, jobs, options["format"])

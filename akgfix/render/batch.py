@@ -1,0 +1,97 @@
+"""Print a batch: results as they come, errors on standard error, and a summary."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from akgfix.formats.files import Refusal
+from akgfix.network.batch import Failure, Setback
+from akgfix.render import records
+from akgfix.render.messages import bug_message, say, show_if_debugging
+from akgfix.render.progress import progress
+from akgfix.render.words import count, printable
+
+Ending = Literal["fine", "refuted", "refused", "failed"]
+Endings = frozenset[Ending]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a command made of one kernel, ready to print."""
+
+    ending: Ending
+    record: records.Record
+    text: str = ""
+    tallies: tuple[str, ...] = ()  # counted in the summary
+    payload: Any = None  # for a command that writes one file about the whole batch
+
+
+Collect = Callable[[str, Outcome], None]
+
+
+def print_batch(
+    files: Sequence[str],
+    results: Iterable[Sequence[Outcome | Setback]],
+    format: str | None,
+    collect: Collect | None = None,
+) -> Endings:
+    """Print each file's results in `format`, unless that is None, and give how the kernels ended.
+
+    `collect` gets each outcome with its place. Nothing else is kept, so memory stays flat.
+    """
+    endings: Counter[Ending] = Counter()
+    tallies: Counter[str] = Counter()
+    passed_over = 0
+    with progress(len(files), "kernels") as advance:
+        for file, of_file in zip(files, results, strict=True):
+            passed_over += not of_file
+            for number, result in enumerate(of_file, 1):
+                if isinstance(result, Failure):
+                    show_if_debugging(result.traceback)
+                outcome = result if isinstance(result, Outcome) else _outcome_of(result)
+                place = f"{file}, kernel {number}" if len(of_file) > 1 else file
+                _print(outcome, format, file, place, titled=len(files) > 1 or len(of_file) > 1)
+                if collect:
+                    collect(place, outcome)
+                endings[outcome.ending] += 1
+                tallies.update(outcome.tallies)
+            advance()
+    if endings.total() > 1 or (endings and passed_over):
+        say(_summary(endings.total(), tallies, passed_over))
+    return frozenset(endings)
+
+
+def _outcome_of(setback: Setback) -> Outcome:
+    if isinstance(setback, Refusal):
+        refusal = records.refusal(setback.name, setback.error)
+        return Outcome("refused", refusal, tallies=(setback.error.status,))
+    if isinstance(setback, Failure):
+        name, message = setback.name, bug_message(setback.cause)
+    else:
+        status = setback.status
+        how = f"signal {-status}" if status and status < 0 else f"status {status}"
+        name, message = None, f"the worker process ended with {how}"
+    record = {"schema": records.SCHEMA, "kernel": name, "status": "failed", "error": message}
+    return Outcome("failed", record, tallies=("failed",))
+
+
+def _print(outcome: Outcome, format: str | None, file: str, place: str, titled: bool) -> None:
+    if format == "json":
+        print(json.dumps({"schema": records.SCHEMA, "file": file} | outcome.record), flush=True)
+    elif format and outcome.text:
+        print(f"{printable(place)}\n{outcome.text}\n" if titled else outcome.text, flush=True)
+    if "error" in outcome.record:
+        say(f"akgfix: {place}: {outcome.record['error']}")
+
+
+def _summary(kernels: int, tallies: Counter[str], passed_over: int) -> str:
+    line = count(kernels, "kernel")
+    if tallies:
+        line += ": " + ", ".join(f"{number:,} {what}" for what, number in tallies.items())
+    if passed_over:
+        line += f"; passed over {count(passed_over, 'other file')}"
+    return line
