@@ -10,17 +10,20 @@ from akgfix.cli import options
 from akgfix.cli.exits import status_of
 from akgfix.render.messages import say
 from akgfix.support.errors import located
+from akgfix.support.scratch import temporary_files_in_one_folder
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="akgfix")
-def cli() -> None:
+@click.pass_context
+def cli(context: click.Context) -> None:
     """Pick, prove and audit the vectorization of MindSpore/AKG fused kernels.
 
     PATH is a kernel file, a folder to search, or - for standard input.
 
     Exit status: 0 fine, 1 refuted or an error finding, 2 bad usage or input, 3 a bug in akgfix.
     """
+    context.with_resource(temporary_files_in_one_folder())
 
 
 @cli.command()

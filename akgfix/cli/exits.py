@@ -11,8 +11,10 @@ from typing import NoReturn, TextIO
 
 import click
 
+from akgfix.cli.interrupts import INTERRUPTED
 from akgfix.render.messages import bug_message, discard, say, show_if_debugging
 from akgfix.support.errors import AkgfixError, out_of_memory
+from akgfix.support.signals import Stopped, raise_if_stopped
 
 FINE, REFUTED, BAD_INPUT, BUG = 0, 1, 2, 3
 _STATUSES = {"fine": FINE, "refuted": REFUTED, "refused": BAD_INPUT, "failed": BUG}
@@ -33,28 +35,37 @@ def _is_stuck(stream: TextIO) -> bool:
     return False
 
 
-def _terminate(number: int, _frame: object) -> NoReturn:
-    raise SystemExit(128 + number)  # unwinds, so that children and partial files are removed
-
-
 def run(command: click.Group) -> NoReturn:
-    signal.signal(signal.SIGTERM, _terminate)
     # A stream that the caller closed is None.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(_status(command))
+    try:
+        sys.exit(_status(command))
+    except Stopped as stop:
+        # A full pipe blocks this. The watchdog ends that wait, but not one as Python shuts down.
+        _is_stuck(sys.stdout)
+        if stop.code == 128 + signal.SIGINT:
+            say(INTERRUPTED)
+        raise
 
 
-def _status(command: click.Group) -> int:
+def _invoke(command: click.Group) -> int:
     try:
         # Not command.main(), which would turn a closed pipe into status 1: "refuted".
         with command.make_context("akgfix", sys.argv[1:]) as context:
             status = command.invoke(context)
         sys.stdout.flush()
         return int(status or FINE)
+    finally:
+        raise_if_stopped()
+
+
+def _status(command: click.Group) -> int:
+    try:
+        return _invoke(command)
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
@@ -65,9 +76,6 @@ def _status(command: click.Group) -> int:
     except AkgfixError as error:
         say(f"akgfix: {error}")
         return BAD_INPUT
-    except KeyboardInterrupt:
-        say("akgfix: interrupted")
-        return 128 + signal.SIGINT
     except BrokenPipeError:
         discard(sys.stdout)
         return 128 + 13

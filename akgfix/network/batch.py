@@ -10,6 +10,7 @@ from typing import TypeVar
 from akgfix.formats.files import Refusal, Source, kernels_in
 from akgfix.ir.graph import Kernel
 from akgfix.support.errors import AkgfixError, UnsupportedError, out_of_memory
+from akgfix.support.signals import raise_if_stopped
 
 Subject = TypeVar("Subject")
 Result = TypeVar("Result")
@@ -50,6 +51,8 @@ def attempt(name: str | None, work: Callable[[], Result]) -> Result | Setback:
         return Refusal(name, UnsupportedError(out_of_memory(error)))
     except Exception as error:
         return Failure.of(name, error)
+    finally:
+        raise_if_stopped()
 
 
 def each_kernel(function: Callable[[Kernel], Result], source: Source) -> list[Result | Setback]:
@@ -58,6 +61,8 @@ def each_kernel(function: Callable[[Kernel], Result], source: Source) -> list[Re
         found = kernels_in(source)
     except Exception as error:
         return [Failure.of(None, error)]
+    finally:
+        raise_if_stopped()
     return [k if isinstance(k, Refusal) else attempt(k.name, partial(function, k)) for k in found]
 
 

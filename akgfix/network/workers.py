@@ -8,12 +8,16 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from heapq import heappop, heappush
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
+
+from akgfix.support import signals
+from akgfix.support.scratch import scratch_folder
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,13 +25,14 @@ _AHEAD = 256  # results held while an earlier item is still running
 _IN_HAND = 3
 # islpy loses a few bytes in most calls, 2 KB for a kernel, so a worker retires after so many items.
 _LIFETIME, _RETIRED = 3000, 75
+_GRACE_SECONDS = signals.GRACE_SECONDS / 2  # the parent needs the rest, to unwind
 
 
 def _serve(
     function: Callable[[Any], Any], items: Sequence[Any], pipe: Connection, scratch: str
 ) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # the parent decides what Ctrl-C means
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    signals.stop_on([signal.SIGTERM])
     tempfile.tempdir = scratch  # which the parent removes, even if this process is killed
 
     def follow_parent() -> None:
@@ -37,12 +42,25 @@ def _serve(
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=follow_parent, daemon=True).start()
+    signals.release()
     try:
         for _ in range(_LIFETIME):
             pipe.send(function(items[pipe.recv()]))
     except (EOFError, OSError):
         return
     sys.exit(_RETIRED)
+
+
+def _end(workers: Collection[multiprocessing.Process]) -> None:
+    """They share one moment to unwind, which a worker in a long call does not use."""
+    for worker in workers:
+        worker.terminate()
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for worker in workers:
+        worker.join(max(deadline - time.monotonic(), 0))
+        worker.kill()
+    for worker in workers:
+        worker.join()  # or it could still write in the scratch folder
 
 
 def ordered_map(
@@ -53,22 +71,16 @@ def ordered_map(
 ) -> Iterator[Result]:
     """`lost` stands in for an item whose worker died; the standard pools lose the whole batch."""
     workers: dict[Connection, multiprocessing.Process] = {}
-    given: dict[Connection, deque[int]] = {}  # positions; a worker is on the first of its own
+    given: dict[Connection, deque[int]] = {}  # positions; a worker is on the first that it holds
     ready: dict[int, Result] = {}
     todo = list(range(len(items)))  # a heap
-    scratch = tempfile.TemporaryDirectory(prefix="akgfix-", ignore_cleanup_errors=True)
 
     def start_worker() -> None:
         ours, theirs = multiprocessing.Pipe()
-        process = multiprocessing.Process(
-            target=_serve, args=(function, items, theirs, scratch.name)
-        )
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # until it has its handler
-        try:
+        process = multiprocessing.Process(target=_serve, args=(function, items, theirs, scratch))
+        with signals.held():
             process.start()
             workers[ours], given[ours] = process, deque()
-        finally:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         theirs.close()
 
     def hand_out(limit: int) -> None:
@@ -97,7 +109,8 @@ def ordered_map(
         else:
             ready[given[pipe].popleft()] = result
 
-    try:
+    with scratch_folder() as scratch, ExitStack() as stack:
+        stack.callback(_end, workers.values())
         for position in range(len(items)):
             while position not in ready:
                 hand_out(position + _AHEAD)
@@ -105,10 +118,3 @@ def ordered_map(
                     assert isinstance(answered, Connection)
                     collect(answered)
             yield ready.pop(position)
-    finally:
-        for process in workers.values():
-            process.terminate()
-        for process in workers.values():
-            process.join(2)
-            process.kill()
-        scratch.cleanup()

@@ -29,14 +29,19 @@ def bounded(question: Callable[[], Answer]) -> Answer:
     a thousand times as long as another. So what is not answered at once goes to a child process.
     """
     context = isl.DEFAULT_CONTEXT
+    if context.get_max_operations():  # part of a larger question, whose count must go on
+        answer = question()
+        if _is_exhausted(context):
+            raise isl.Error("out of operations")  # before the caller can remember a wrong answer
+        return answer
     context.reset_operations()
     context.set_max_operations(QUICK_OPERATIONS)
     try:
         answer = question()
         if not _is_exhausted(context):
             return answer
-    except isl.Error:
-        # isl reports exhaustion as whatever failed first, even as a syntax error.
+    except Exception:
+        # isl reports exhaustion as whatever failed first, even as a syntax error or a None.
         if not _is_exhausted(context):
             raise
     finally:

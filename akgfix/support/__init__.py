@@ -1,1 +1,1 @@
-"""What any program needs: errors, limits, child processes and atomic files."""
+"""What any program needs: errors, limits, signals, child processes and atomic files."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from akgfix.support import limits
 from akgfix.support.errors import InvalidError
+from akgfix.support.scratch import removed_afterwards
 
 StrPath = str | os.PathLike[str]
 
@@ -30,12 +31,10 @@ def write_atomically(path: StrPath, content: str | bytes) -> None:
             return
         target = Path(os.path.realpath(path))
         partial = target.with_name(f".akgfix-{os.urandom(8).hex()}.partial")
-        try:
+        with removed_afterwards(str(partial)):
             partial.write_bytes(data)
             if target.exists():
                 partial.chmod(target.stat().st_mode)
             partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise InvalidError(f"{os.fspath(path)}: cannot write it: {error.strerror}") from None

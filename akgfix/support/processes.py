@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from akgfix.support.scratch import scratch_folder
+
 
 @dataclass(frozen=True, slots=True)
 class Finished:
@@ -55,10 +57,17 @@ def child_process(command: Sequence[str], **options: Any) -> Iterator[subprocess
                 os.killpg(guard.pid, signal.SIGKILL)
 
 
-def run_child(command: Sequence[str], seconds: float) -> Finished:
+def run_child(command: Sequence[str], seconds: float, keep_tmpdir: bool = False) -> Finished:
+    """A killed compiler leaves its temporary files, so a child has a TMPDIR that goes with it."""
     pipe = subprocess.PIPE
     try:
-        with child_process(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as child:
+        with ExitStack() as stack:
+            env = dict(os.environ)
+            if not keep_tmpdir:
+                env["TMPDIR"] = stack.enter_context(scratch_folder())
+            child = stack.enter_context(
+                child_process(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=env)
+            )
             output, errors = child.communicate(timeout=seconds)
     except subprocess.TimeoutExpired:
         return Finished(None, "", "")

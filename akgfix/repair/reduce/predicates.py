@@ -27,7 +27,7 @@ def command_passes(command: str, seconds: int) -> Test:
             path = Path(folder, "candidate.json")
             path.write_text(dumps(kernel))
             line = command.replace("{}", shlex.quote(str(path)))
-            return run_child(["/bin/sh", "-c", line], seconds).status == 0
+            return run_child(["/bin/sh", "-c", line], seconds, keep_tmpdir=True).status == 0
 
     return test
 
