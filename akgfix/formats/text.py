@@ -14,6 +14,8 @@ _START = re.compile(r'(?:\[\s*)?(?:\{\s*["\']|"(?:\\+"){0,2}\{(?:\s|\\+[nrt])*\\
 _NEXT_LINE_START = re.compile(r'^[^\s{}\[\]"][^\n{]*\{"|^\{', re.MULTILINE)
 _NOT_TEXT = re.compile("[\udc80-\udcff]")
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|([\[{])|([\]}])')
+# The hook is Python code, where a signal can stop a parse that takes seconds.
+_DECODER = json.JSONDecoder(object_hook=lambda members: members)
 
 
 class NoKernelError(InvalidError):
@@ -94,7 +96,7 @@ def _kernels_in(value: Any) -> Iterator[dict[str, Any] | AkgfixError]:
 
 def _value_at(text: str, start: int) -> tuple[Any, int]:
     try:
-        value, end = json.JSONDecoder().raw_decode(text, start)
+        value, end = _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
         raise _syntax_error(error, start) from None
     except RecursionError:

@@ -113,7 +113,10 @@ def draw(graph: nx.DiGraph, format: str, title: bool = True) -> bytes:
         return bytes(drawn.to_string().encode())
     if format == "png":
         drawn.graph_attr.update(dpi=144, size=_MOST_PIXELS / 144)
-    if max(len(graph), drawn.number_of_edges()) > _SMALL:
+    is_large = max(len(graph), drawn.number_of_edges()) > _SMALL
+    if is_large:
+        drawn.graph_attr.update(nslimit=2, mclimit=0.3)  # a rougher layout, sooner
+    if is_large or format == "png":  # the pixels of even a small graph can take seconds
         return _drawn_apart(drawn, format)
     # The Fontconfig inside Graphviz complains about newer system files, straight to descriptor 2.
     with open(os.devnull, "w") as nowhere, open(os.dup(2), "w") as errors:
@@ -126,7 +129,6 @@ def draw(graph: nx.DiGraph, format: str, title: bool = True) -> bytes:
 
 def _drawn_apart(drawn: Any, format: str) -> bytes:
     """In a child: Graphviz can take hours on a large graph, and cannot be interrupted."""
-    drawn.graph_attr.update(nslimit=2, mclimit=0.3)  # a rougher layout, sooner
     script = "import sys, pygraphviz; pygraphviz.AGraph(sys.argv[1]).draw(sys.argv[2], prog='dot')"
     with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
         source, picture = Path(folder, "graph.dot"), Path(folder, f"graph.{format}")
