@@ -14,7 +14,7 @@ import click
 from akgfix.cli.interrupts import INTERRUPTED
 from akgfix.render.messages import bug_message, discard, say, show_if_debugging
 from akgfix.support.errors import AkgfixError, out_of_memory
-from akgfix.support.signals import Stopped, raise_if_stopped
+from akgfix.support.signals import STOPS, Stopped, raise_if_stopped
 
 FINE, REFUTED, BAD_INPUT, BUG = 0, 1, 2, 3
 _STATUSES = {"fine": FINE, "refuted": REFUTED, "refused": BAD_INPUT, "failed": BUG}
@@ -45,6 +45,8 @@ def run(command: click.Group) -> NoReturn:
     try:
         sys.exit(_status(command))
     except Stopped as stop:
+        for number in STOPS:  # Python drops its handlers as it shuts down
+            signal.signal(number, signal.SIG_IGN)
         # A full pipe blocks this. The watchdog ends that wait, but not one as Python shuts down.
         _is_stuck(sys.stdout)
         if stop.code == 128 + signal.SIGINT:
