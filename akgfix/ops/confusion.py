@@ -133,15 +133,15 @@ def _through_windows(read: Reader, partition: Partition, count: Store, offset: E
     (core, sample), cell = count.loops, Var("cell", size)
     window = Var("window", -(-result.size // size))
     private = read.scratch("private", (core.extent, size), result.dtype)
-    own, place = (core.index, cell.index), window.index * size + cell.index
+    slot, place = (core.index, cell.index), window.index * size + cell.index
     local = call("sub", offset, Coordinate(window.index * size))
     assert count.when
     when = all_of([count.when, *_between(local, size)])
     steps = [
-        Store(private, own, Const(0, result.dtype), (window, core, cell)),
+        Store(private, slot, Const(0, result.dtype), (window, core, cell)),
         replace(count, tensor=private, point=(core.index, data_index(local, size)), when=when,
                 loops=(window, core, sample)),
-        Store(result, unravel(place, result.shape), Load(private, own), (window, core, cell), "add",
+        Store(result, unravel(place, result.shape), Load(private, slot), (window, core, cell), "add",
               tighten([result.size - 1 - place])),
     ]  # fmt: skip
     return [
@@ -158,15 +158,19 @@ def _by_rows(op: Op, read: Reader, partition: Partition) -> list[Store]:
     private = read.scratch("private", (core.extent, size), result.dtype)
     offset, weight, counts = _sample(op, read, sample.index)
     local = call("sub", offset, Coordinate(core.index * size))
-    own, place = (core.index, row.index * k + column.index), core.index * row.extent + row.index
+    slot, place = (core.index, row.index * k + column.index), core.index * row.extent + row.index
     cells, when = (core, row, column), all_of([counts, *_between(local, size)])
     steps = [
-        Store(private, own, Const(0, result.dtype), cells),
+        Store(private, slot, Const(0, result.dtype), cells),
         Store(
             private, (core.index, data_index(local, size)), weight, (core, sample), "add", when=when
         ),
         Store(
-            result, (place, column.index), Load(private, own), cells, where=tighten([k - 1 - place])
+            result,
+            (place, column.index),
+            Load(private, slot),
+            cells,
+            where=tighten([k - 1 - place]),
         ),
     ]
     return [

@@ -73,7 +73,7 @@ def _lower_one_hot(op: Op, point: Point, read: Reader) -> Expr:
     return select(call("eq", index, Coordinate(point[axis])), on, off)
 
 
-def _gather_parts(op: Op) -> tuple[int, Shape]:
+def _gather_axes(op: Op) -> tuple[int, Shape]:
     """The axis, and the axes that the indices put in its place: none for a scalar."""
     x, shape = op.inputs[0], index_shape(op.inputs[1])
     scalar = shape == (1,) and len(op.output.shape) == len(x.shape) - 1
@@ -81,26 +81,26 @@ def _gather_parts(op: Op) -> tuple[int, Shape]:
 
 
 def _infer_gather(op: Op) -> Result:
-    x, (axis, shape) = op.inputs[0], _gather_parts(op)
+    x, (axis, shape) = op.inputs[0], _gather_axes(op)
     require(integer(op, "batch_dims", 0) == 0, "batch_dims must be 0")
     return x.shape[:axis] + shape + x.shape[axis + 1 :], x.dtype
 
 
 def _gather(op: Op, x: Array, indices: Array) -> Array:
-    axis, _ = _gather_parts(op)
+    axis, _ = _gather_axes(op)
     extent, indices = x.shape[axis], indices.astype(np.int64)
     with_zeros = np.insert(x, extent, 0, axis=axis)
     return np.take(with_zeros, np.where((indices >= 0) & (indices < extent), indices, extent), axis)
 
 
 def _lower_gather(op: Op, point: Point, read: Reader) -> Expr:
-    axis, shape = _gather_parts(op)
+    axis, shape = _gather_axes(op)
     end = axis + len(shape)
     picked, valid = checked([read(1, point[axis:end] or (ZERO,))], (op.inputs[0].shape[axis],))
     return _fetch(op, read, point[:axis] + picked + point[end:], valid)
 
 
-def _nd_parts(op: Op) -> tuple[Shape, int]:
+def _nd_layout(op: Op) -> tuple[Shape, int]:
     """The shape of the list of points, and the number of coordinates in each."""
     x, shape = op.inputs[0], index_shape(op.inputs[1])
     flat = op.name == "TensorScatterAdd" and len(shape) == 1
@@ -110,7 +110,7 @@ def _nd_parts(op: Op) -> tuple[Shape, int]:
 
 
 def _nd_point(op: Op, point: Point, read: Reader) -> tuple[Point, Expr]:
-    (points, depth), x = _nd_parts(op), op.inputs[0]
+    (points, depth), x = _nd_layout(op), op.inputs[0]
     outer, rank = point[: len(points)], len(op.inputs[1].shape)
     values = [read(1, (*outer, constant(n))[:rank]) for n in range(depth)]
     picked, valid = checked(values, x.shape[:depth])
@@ -119,14 +119,14 @@ def _nd_point(op: Op, point: Point, read: Reader) -> tuple[Point, Expr]:
 
 def _nd_rows(op: Op, indices: Array) -> tuple[Array, Array]:
     """The points in range, one per column, and which of all the points those are."""
-    depth = _nd_parts(op)[1]
+    depth = _nd_layout(op)[1]
     rows = indices.reshape(-1, depth).astype(np.int64)
     valid = ((rows >= 0) & (rows < op.inputs[0].shape[:depth])).all(axis=1)
     return tuple(rows[valid].T), valid
 
 
 def _picked_shape(op: Op) -> Shape:
-    points, depth = _nd_parts(op)
+    points, depth = _nd_layout(op)
     return points + op.inputs[0].shape[depth:] or (1,)
 
 
@@ -195,7 +195,7 @@ def _lower_segment_sum(op: Op, read: Reader) -> list[Store]:
 
 
 def _nd_domains(op: Op) -> dict[int, tuple[float, float]]:
-    return {1: (0, min(op.inputs[0].shape[: _nd_parts(op)[1]]) - 1)}
+    return {1: (0, min(op.inputs[0].shape[: _nd_layout(op)[1]]) - 1)}
 
 
 OPERATORS = (
@@ -218,7 +218,7 @@ OPERATORS = (
         _lower_gather,
         inline=False,
         attr_operands=(None, None, "axis"),
-        domains=lambda op: {1: (0, op.inputs[0].shape[_gather_parts(op)[0]] - 1)},
+        domains=lambda op: {1: (0, op.inputs[0].shape[_gather_axes(op)[0]] - 1)},
         complex="whole",
     ),
     Operator(

@@ -134,8 +134,8 @@ def _padded(op: Op) -> Shape:
     require(
         is_wide or abs(value) < 1 << 63, f"pad_val {brief(value)} does not fit {op.inputs[0].dtype}"
     )
-    parts = zip(_margins(op, "head"), op.inputs[0].shape, _margins(op, "tail"), strict=True)
-    return tuple(map(sum, parts))
+    lengths = zip(_margins(op, "head"), op.inputs[0].shape, _margins(op, "tail"), strict=True)
+    return tuple(map(sum, lengths))
 
 
 def _pad(op: Op, x: Array) -> Array:
@@ -294,7 +294,7 @@ OPERATORS = (
         "layout",
         (1, MANY),
         _infer_concat,
-        lambda op, *parts: np.concatenate(parts, axis=ints(op, "axis")[0]),
+        lambda op, *operands: np.concatenate(operands, axis=ints(op, "axis")[0]),
         stores=_lower_concat,
         complex="parts",
     ),

@@ -120,10 +120,13 @@ def _evaluate(op: Op, *operands: Array) -> tuple[Array, ...]:
                 present &= (high - low > 0).all()
         kept = []
         for c in range(s.classes):
-            own = boxes[:, 0 if s.shared else c]
+            class_boxes = boxes[:, 0 if s.shared else c]
             alive = present & (scores[:, c] > np.float32(s.score_threshold))
-            alive &= (own[:, 2:] > own[:, :2]).all(axis=1)
-            kept += [(own[n], scores[n, c], c) for n in _greedy(own, scores[:, c], alive, s)]
+            alive &= (class_boxes[:, 2:] > class_boxes[:, :2]).all(axis=1)
+            kept += [
+                (class_boxes[n], scores[n, c], c)
+                for n in _greedy(class_boxes, scores[:, c], alive, s)
+            ]
         kept = sorted(kept, key=lambda entry: -entry[1])[: s.total]
         for result, values in zip(results, zip(*kept, strict=True), strict=False):
             result[b, : len(kept)] = values
@@ -164,8 +167,10 @@ class _Lowering:
         """y_min, x_min, y_max, x_max, clipped and normalised."""
         s, b, corners = self.s, self.b.index, []
         for k in range(4):
-            own = (ZERO if s.shared else c, constant(k))
-            value = cast(self.read(0, (b, *own, n) if s.transposed else (b, n, *own)), FLOAT32)
+            coordinate = (ZERO if s.shared else c, constant(k))
+            value = cast(
+                self.read(0, (b, *coordinate, n) if s.transposed else (b, n, *coordinate)), FLOAT32
+            )
             if s.window:
                 window = self.window()
                 value = call("max" if k < 2 else "min", value, window[k])

@@ -65,10 +65,10 @@ def _links(number: int, op: Op) -> Iterator[tuple[Dimension, Dimension]]:
     if entry.stores:
         stores = entry.stores(op, read)
     else:
-        parts = op.output.shape + (2,) * (op.name == "Complex")
+        real_shape = op.output.shape + (2,) * (op.name == "Complex")
         element = entry.element
         assert element
-        stores = [pointwise(replace(op.output, shape=parts), lambda at: element(op, at, read))]
+        stores = [pointwise(replace(op.output, shape=real_shape), lambda at: element(op, at, read))]
     for tensor, point in [*read.uses, *((store.tensor, store.point) for store in stores)]:
         for axis, (index, extent) in enumerate(zip(point, tensor.shape, strict=False)):
             loops = [atom for atom in index.atoms() if isinstance(atom, Var)]
@@ -102,9 +102,9 @@ def axes_of(kernel: Kernel) -> list[Axis]:
     nodes = dict.fromkeys([*extents, *(node for link in links for node in link)])
     axes = []
     for group in components(nodes, links):
-        own = tuple(node for node in group if node in extents)
-        if own and _FIXED not in group:
-            axes.append(Axis(own, math.gcd(*(extents[node] for node in own))))
+        dimensions = tuple(node for node in group if node in extents)
+        if dimensions and _FIXED not in group:
+            axes.append(Axis(dimensions, math.gcd(*(extents[node] for node in dimensions))))
     return axes
 
 

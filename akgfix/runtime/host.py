@@ -64,11 +64,11 @@ def staged(source: Source, inputs: Mapping[str, Array]) -> Iterator[Buffers]:
         path = Path(folder, "buffers")
         buffers = Buffers(source, path, np.memmap(path, np.uint8, "w+", shape=end), offsets)
         for tensor in source.buffers:
-            own = buffers.of(tensor)
+            region = buffers.of(tensor)
             if tensor.name in inputs:
-                own[:] = np.ascontiguousarray(inputs[tensor.name]).reshape(-1).view(np.uint8)
+                region[:] = np.ascontiguousarray(inputs[tensor.name]).reshape(-1).view(np.uint8)
             else:
-                own[:] = 0xFF  # NaN as a float, so that an element which is never written shows
+                region[:] = 0xFF  # NaN as a float, so that an element which is never written shows
         yield buffers
 
 

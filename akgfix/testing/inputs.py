@@ -17,9 +17,9 @@ def domains(kernel: Kernel) -> dict[str, Interval]:
     """What each operator asks of its operands, handed back to all that they are computed from."""
     wanted: dict[str, Interval] = {}
     for op in reversed(kernel.ops):
-        own = OPERATORS[op.name].domains(op)
+        required = OPERATORS[op.name].domains(op)
         for position, tensor in enumerate(op.inputs):
-            interval = own.get(position) or wanted.get(op.output.name)
+            interval = required.get(position) or wanted.get(op.output.name)
             if interval and not tensor.is_constant:
                 low, high = wanted.get(tensor.name, interval)
                 narrowed = max(low, interval[0]), min(high, interval[1])
@@ -50,9 +50,9 @@ def _draw(tensor: Tensor, interval: Interval | None, rng: np.random.Generator) -
         high = max(min(math.floor(high), int(dtype.highest)), low)
         return rng.integers(low, high, shape, dtype=dtype.numpy, endpoint=True)
     low, high = interval or (-2, 2)
-    parts = (*shape, 2) if dtype.kind == "complex" else shape
+    real_shape = (*shape, 2) if dtype.kind == "complex" else shape
     values = low + (high - low) * rng.random(
-        parts, np.float64 if dtype.real.size == 8 else np.float32
+        real_shape, np.float64 if dtype.real.size == 8 else np.float32
     )
     # Some values coincide, so that ties and equalities occur.
     ties = values.reshape(-1)[::5]

@@ -39,8 +39,8 @@ def _changed(op: Op) -> dict[int, Tensor]:
     for output, operand in zip(map(int, words[::2]), map(int, words[1::2]), strict=True):
         if min(output, operand) >= 0:
             require(output < len(nest.returned) and operand < len(nest.operands), problem)
-            result, own = nest.returned[output], nest.operands[operand]
-            require((result.shape, result.dtype) == (own.shape, own.dtype), problem)
+            result, destination = nest.returned[output], nest.operands[operand]
+            require((result.shape, result.dtype) == (destination.shape, destination.dtype), problem)
             changed[operand] = result
     for position in changed:
         require(
@@ -107,7 +107,8 @@ def _error(op: Op, _result: Array, *operands: Array) -> tuple[Array, ...]:
         return ()
     pairs = zip(_evaluate(op, *operands), _evaluate(op, *operands, wide=True), strict=True)
     drifts = (
-        (wide, np.nan_to_num(np.abs(wide - own.astype(float)), posinf=0)) for own, wide in pairs
+        (wide, np.nan_to_num(np.abs(wide - rounded.astype(float)), posinf=0))
+        for rounded, wide in pairs
     )
     unit = 2.0**-52 if op.inputs[0].dtype.size == 8 else 2.0**-23
     return tuple(4 * np.abs(wide) + 4 * drift.max(initial=0) / unit for wide, drift in drifts)

@@ -109,6 +109,6 @@ def _independent(loop: Var, body: Sequence[Store]) -> bool:
         for reference in (Load(store.tensor, store.point), *store.loads()):
             points.get(reference.tensor.name, []).append(reference.point)
     return all(
-        any(set(column) == {loop.index} for column in zip(*own, strict=True))
-        for own in points.values()
+        any(set(column) == {loop.index} for column in zip(*references, strict=True))
+        for references in points.values()
     )

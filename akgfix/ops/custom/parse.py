@@ -82,7 +82,9 @@ class _Parser:
         names = [argument.arg for argument in self.tree.args.args]
         if not len(set(names)) == len(names) == len(types):
             invalid(self.tree, f"it takes {len(names)} arguments, but has {len(types)} operands")
-        operands = tuple(Tensor(f"\0{name}", *own) for name, own in zip(names, types, strict=True))
+        operands = tuple(
+            Tensor(f"\0{name}", *spec) for name, spec in zip(names, types, strict=True)
+        )
         scope = Scope(dict(zip(names, operands, strict=True)))
         *body, last = self.tree.body
         if not isinstance(last, ast.Return) or not last.value:
@@ -114,8 +116,8 @@ class _Parser:
                     self.loop(node, name, args, inner, scope, place)
                 case ast.If(test, then, otherwise):
                     for cases, inner in zip(scope.cases(test), (then, otherwise), strict=True):
-                        own = replace(place, cases=both(place.cases, cases, node))
-                        self.block(inner, Scope(dict(scope.names)), own)
+                        branch = replace(place, cases=both(place.cases, cases, node))
+                        self.block(inner, Scope(dict(scope.names)), branch)
                 case ast.Assign([target], value):
                     self.assign(target, value, scope, place)
                 case ast.AugAssign(target, operator, value):
@@ -226,8 +228,12 @@ class _Parser:
         repeats = any(loop.extent > 1 and loop.name not in subscripts for loop in place.loops)
         if repeats and isinstance(value, Call) and value.function in ("add", "mul", "max", "min"):
             function = value.function
-            for own, term in (value.args, value.args[::-1]):
-                same = isinstance(own, Load) and (own.tensor, own.point, own.guard) == (
+            for running, term in (value.args, value.args[::-1]):
+                same = isinstance(running, Load) and (
+                    running.tensor,
+                    running.point,
+                    running.guard,
+                ) == (
                     cell.tensor,
                     cell.point,
                     (),

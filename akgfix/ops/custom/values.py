@@ -176,8 +176,10 @@ class Scope:
         except UnsupportedError:  # a test of data
             return select(*self.scalars(node.test), *self.scalars(node.body, node.orelse))
         sides = {
-            name: Scope(self.names, self.guard + (own[0] if len(own) == 1 else ())).value(side)
-            for name, own, side in zip("ab", cases, (node.body, node.orelse), strict=True)
+            name: Scope(self.names, self.guard + (guards[0] if len(guards) == 1 else ())).value(
+                side
+            )
+            for name, guards, side in zip("ab", cases, (node.body, node.orelse), strict=True)
         }
         then, result = Scope(sides).scalars(*(ast.copy_location(ast.Name(n), node) for n in sides))
         for guard in cases[0]:
