@@ -21,13 +21,25 @@ def _infer(op: Op) -> Result:
 def _evaluate(op: Op, old: Array, source: Array, *other: Array) -> tuple[Array, Array]:
     new = np.broadcast_to(source, old.shape)
     result = (source, *other)[-1] if op.inputs[-1] != op.inputs[0] else new
-    result = result.ravel()[0] if op.inputs[-1].is_constant else result
+    result = result.flat[0] if op.inputs[-1].is_constant else result
     return np.broadcast_to(result, op.output.shape), new
+
+
+def _temporaries(op: Op) -> int:
+    """Its results are views, unless one is declared in another dtype."""
+    return 0 if op.output.dtype == op.inputs[-1].dtype else 16 * op.output.size
 
 
 OPERATORS = tuple(
     Operator(
-        name, "assignment", (n, n), _infer, _evaluate, overwrites=lambda op: (0,), complex="whole"
+        name,
+        "assignment",
+        (n, n),
+        _infer,
+        _evaluate,
+        overwrites=lambda op: (0,),
+        temporaries=_temporaries,
+        complex="whole",
     )
     for name, n in (("Assign", 2), ("InplaceAssign", 3))
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -21,6 +21,31 @@ Family = Literal[
     "reduction", "contraction", "indexing", "loops", "assignment",
 ]  # fmt: skip
 MANY = 1 << 30
+EPSILON = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "float64": 2.0**-52}
+Extremes = Callable[[Op, Callable[..., Array], Sequence[Array], Sequence[Array]], Iterable[Array]]
+
+
+def per_element(operands: int, results: int) -> Callable[[Op], int]:
+    """Temporaries of so many bytes for each element of the operands, and of the results."""
+    return lambda op: (
+        operands * sum(t.size for t in op.inputs) + results * sum(t.size for t in op.outputs)
+    )
+
+
+def copies(operands: int, results: int) -> Callable[[Op], int]:
+    """Temporaries as large as so many copies of the operands, and of the results."""
+
+    def temporaries(op: Op) -> int:
+        # A result is computed in its operands' dtype, and only then converted.
+        width = max(tensor.dtype.size for tensor in (*op.inputs, *op.outputs))
+        converting = any(t.dtype != op.inputs[0].dtype for t in op.outputs)
+        per_result = results * width + 8 * converting
+        return operands * sum(t.nbytes for t in op.inputs) + per_element(0, per_result)(op)
+
+    return temporaries
+
+
+_GENEROUS = per_element(48, 48)
 
 
 class Reader(Protocol):
@@ -42,7 +67,8 @@ class Operator:
 
     The lowering is `element` (one element as an expression, which can be inlined) or `stores`
     (explicit loops). The meaning works on whole arrays and shares no index arithmetic with it,
-    so that each checks the other.
+    so that each checks the other. An elementwise meaning gets its operands already broadcast, a
+    block at a time.
     """
 
     name: str
@@ -65,6 +91,14 @@ class Operator:
     error: Callable[..., Array] | None = None
     # The bound instead, where a device does reorder the updates of an `unordered` store.
     order_error: Callable[..., Array] | None = None
+    # Where the result is not extreme at the ends of its operands' ranges: see `extremes.py`.
+    # Elementwise operators need none for what happens at zero.
+    extremes: Extremes | None = None
+    # The meaning neither rises with every float it reads, nor has `extremes` that say where not.
+    # The range of its result can then only be sampled.
+    erratic: Callable[[Op], bool] = lambda op: False
+    # The most bytes that the meaning and its error bound hold at once, with their results.
+    temporaries: Callable[[Op], int] = _GENEROUS
     # Looks at real operands before a run: raises if they are invalid, or says what is dropped.
     screen: Callable[..., str | None] | None = None
     # A complex tensor is lowered as reals with a last axis of 2. "whole" treats both parts
@@ -172,4 +206,4 @@ def identity(combine: str, dtype: DType) -> float:
 
 def widened(array: Array) -> Array:
     """Floats as float64, so that a NumPy meaning rounds only once."""
-    return array if array.dtype.kind in "biuc" else array.astype(np.float64)
+    return array if array.dtype.kind in "biuc" else array.astype(np.float64, copy=False)

@@ -93,6 +93,10 @@ def _order_error(
     return rounding_of(result, terms, total)
 
 
+def _temporaries(op: Op) -> int:
+    return 80 * op.inputs[0].size + 40 * op.output.size
+
+
 def _sample(op: Op, read: Reader, index: Index) -> tuple[Expr, Expr, Expr]:
     """A sample's flat offset, its weight, and whether it counts."""
     pair = [read(0, [index]), read(1, [index])]
@@ -187,5 +191,6 @@ OPERATORS = (
     Operator(
         "ConfusionMatrix", "indexing", (2, 3), _infer, _evaluate,
         stores=_stores, domains=_domains, error=_error, order_error=_order_error, screen=_screen,
+        erratic=lambda op: True, temporaries=_temporaries,
     ),
 )  # fmt: skip

@@ -12,8 +12,10 @@ from akgfix.ir.dtypes import BOOL, DTYPES, FLOAT32, INT32, DType
 from akgfix.ir.expr import Const, Coordinate, Expr, call, cast, select
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import Point, constant, ravel, unravel
+from akgfix.ops import extremes
 from akgfix.ops.base import (
     MANY,
+    Extremes,
     Interval,
     Operator,
     Reader,
@@ -63,6 +65,7 @@ def _elementwise(
     dtype: Callable[[Op], DType] | None = None,
     domains: Mapping[int, Interval] | None = None,
     ulps: int = 0,
+    turns: Extremes | None = None,
 ) -> Operator:
     """`lower` names a primitive or builds an expression; `meaning` names a ufunc or is one."""
 
@@ -77,10 +80,9 @@ def _elementwise(
             args.append(read(n, at if shape == stored else unravel(ravel(at, shape), stored)))
         return call(lower, *args) if isinstance(lower, str) else lower(*args)
 
-    def evaluate(op: Op, *arrays: Array) -> Array:
-        args = [a.reshape(shape) for a, shape in zip(arrays, operand_shapes(op), strict=True)]
+    def evaluate(op: Op, *args: Array) -> Array:
         if ulps and op.inputs[0].dtype.is_float:
-            args = [arg.astype(np.float64) for arg in args]
+            args = tuple(arg.astype(np.float64) for arg in args)
         return (getattr(np, meaning) if isinstance(meaning, str) else meaning)(*args)
 
     return Operator(
@@ -92,21 +94,32 @@ def _elementwise(
         element,
         domains=lambda op: domains or {},
         error=(lambda op, result, *_: ulps * np.abs(result)) if ulps else None,
+        extremes=turns,
         complex="whole" if "complex" in kinds else "no",
     )
 
 
-def _function(name: str, primitive: str, meaning: Any, domain: Interval | None = None) -> Operator:
+def _function(
+    name: str,
+    primitive: str,
+    meaning: Any,
+    domain: Interval | None = None,
+    turns: Extremes | None = None,
+) -> Operator:
     domains = {0: domain} if domain else None
-    return _elementwise(name, 1, primitive, meaning, FLOAT, domains=domains, ulps=_FUNCTION_ULPS)
+    return _elementwise(
+        name, 1, primitive, meaning, FLOAT, domains=domains, ulps=_FUNCTION_ULPS, turns=turns
+    )
 
 
-def _test(name: str, arity: int, lower: Any, meaning: Any, kinds: str = REAL) -> Operator:
+def _test(
+    name: str, arity: int, lower: Any, meaning: Any, turns: Extremes | None = None
+) -> Operator:
     def dtype(op: Op) -> DType:
-        common_dtype(op.inputs, kinds)
+        common_dtype(op.inputs, REAL)
         return BOOL
 
-    return _elementwise(name, arity, lower, meaning, dtype=dtype)
+    return _elementwise(name, arity, lower, meaning, dtype=dtype, turns=turns)
 
 
 def _select_by(suffix: str, meaning: str) -> Operator:
@@ -216,10 +229,13 @@ def _lower_complex(op: Op, point: Point, read: Reader) -> Expr:
 
 
 def _make_complex(op: Op, re: Array, im: Array) -> Array:
-    return np.stack(np.broadcast_arrays(re, im), axis=-1).view(f"c{2 * re.dtype.itemsize}")
+    result = np.empty(re.shape, f"c{2 * re.dtype.itemsize}")
+    result.real, result.imag = re, im
+    return result
 
 
 _ADDITIVE = NUMBER + " complex"
+_FAST_GELU_LEAST_AT = -0.7511542554
 _DIVISOR = {1: POSITIVE}
 
 OPERATORS = (
@@ -234,11 +250,20 @@ OPERATORS = (
         _lower_floor_mod,
         lambda a, b: a % b if a.dtype.kind in "iu" else a - np.floor(a / b) * b,
         domains=_DIVISOR,
+        turns=extremes.where_quotients_step,
     ),
-    _elementwise("Mod", 2, "mod", "fmod", domains=_DIVISOR),
+    _elementwise("Mod", 2, "mod", "fmod", domains=_DIVISOR, turns=extremes.where_quotients_step),
     _elementwise("Maximum", 2, "max", "maximum", REAL),
     _elementwise("Minimum", 2, "min", "minimum", REAL),
-    _elementwise("Pow", 2, "pow", _power, domains={0: POSITIVE}, ulps=_FUNCTION_ULPS),
+    _elementwise(
+        "Pow",
+        2,
+        "pow",
+        _power,
+        domains={0: POSITIVE},
+        ulps=_FUNCTION_ULPS,
+        turns=extremes.at_whole_exponents,
+    ),
     _elementwise("Atan2", 2, "atan2", "arctan2", FLOAT, ulps=_FUNCTION_ULPS),
     _elementwise(
         "AddN",
@@ -262,6 +287,7 @@ OPERATORS = (
         lambda x: cast(call("round", x) if x.dtype.is_float else x, INT32),
         _round,
         dtype=_as_int32,
+        turns=extremes.where_integers_overflow,
     ),
     _elementwise("Sqrt", 1, "sqrt", "sqrt", FLOAT, domains={0: POSITIVE}),
     _elementwise(
@@ -283,19 +309,25 @@ OPERATORS = (
     _function("Expm1", "expm1", "expm1"),
     _function("Log", "log", "log", POSITIVE),
     _function("Erf", "erf", lambda x: np.vectorize(math.erf, otypes=[float])(x)),
-    _function("Sin", "sin", "sin"),
-    _function("Cos", "cos", "cos"),
+    _function("Sin", "sin", "sin", turns=extremes.peaks_from(math.pi / 2)),
+    _function("Cos", "cos", "cos", turns=extremes.peaks_from(0)),
     _function("Tanh", "tanh", "tanh"),
-    _function("Asin", "asin", "arcsin", (-0.9, 0.9)),
-    _function("ACos", "acos", "arccos", (-0.9, 0.9)),
+    _function("Asin", "asin", "arcsin", (-0.9, 0.9), extremes.turns_at(-1, 1)),
+    _function("ACos", "acos", "arccos", (-0.9, 0.9), extremes.turns_at(-1, 1)),
     _function("Atan", "atan", "arctan"),
     _function("Asinh", "asinh", "arcsinh"),
-    _function("Acosh", "acosh", "arccosh", (1.1, 3.0)),
+    _function("Acosh", "acosh", "arccosh", (1.1, 3.0), extremes.turns_at(1)),
     _elementwise(
-        "FastGeLU", 1, _lower_fast_gelu, lambda x: x / (1 + np.exp(-1.702 * x)), FLOAT, ulps=16
+        "FastGeLU",
+        1,
+        _lower_fast_gelu,
+        lambda x: x / (1 + np.exp(-1.702 * x)),
+        FLOAT,
+        ulps=16,
+        turns=extremes.turns_at(_FAST_GELU_LEAST_AT),
     ),
-    _test("Equal", 2, "eq", "equal"),
-    _test("NotEqual", 2, "ne", "not_equal"),
+    _test("Equal", 2, "eq", "equal", extremes.where_ranges_meet),
+    _test("NotEqual", 2, "ne", "not_equal", extremes.where_ranges_meet),
     _test("Less", 2, "lt", "less"),
     _test("LessEqual", 2, "le", "less_equal"),
     _test("Greater", 2, "gt", "greater"),
@@ -315,6 +347,7 @@ OPERATORS = (
         lambda op, x: x,
         lambda op, point, read: read(0, point),
         attr_operands=(None, "dst_type"),
+        extremes=extremes.where_integers_overflow,
         complex="whole",
     ),
     _elementwise(

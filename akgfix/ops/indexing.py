@@ -194,6 +194,11 @@ def _lower_segment_sum(op: Op, read: Reader) -> list[Store]:
     return [fill(result, 0), update] if result.size else [fill(result, 0)]
 
 
+def _gather_temporaries(op: Op) -> int:
+    x, indices = op.inputs
+    return 3 * x.nbytes + 32 * indices.size + 3 * op.output.size * max(x.dtype.size, 4)
+
+
 def _nd_domains(op: Op) -> dict[int, tuple[float, float]]:
     return {1: (0, min(op.inputs[0].shape[: _nd_layout(op)[1]]) - 1)}
 
@@ -208,6 +213,9 @@ OPERATORS = (
         _lower_one_hot,
         attr_operands=(None, "depth", None, None),
         domains=lambda op: {0: (0, integer(op, "depth") - 1)},
+        temporaries=lambda op: (
+            op.output.size * (2 * op.inputs[1].dtype.size + 1) + 8 * integer(op, "depth")
+        ),
     ),
     Operator(
         "Gather",
@@ -218,6 +226,7 @@ OPERATORS = (
         _lower_gather,
         inline=False,
         attr_operands=(None, None, "axis"),
+        temporaries=_gather_temporaries,
         domains=lambda op: {1: (0, op.inputs[0].shape[_gather_axes(op)[0]] - 1)},
         complex="whole",
     ),
@@ -230,6 +239,7 @@ OPERATORS = (
         lambda op, point, read: _fetch(op, read, *_nd_point(op, point, read)),
         inline=False,
         domains=_nd_domains,
+        temporaries=_gather_temporaries,
         complex="whole",
     ),
     Operator(

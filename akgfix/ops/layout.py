@@ -22,6 +22,7 @@ from akgfix.ops.base import (
     broadcast_point,
     broadcast_shapes,
     common_dtype,
+    copies,
     ints,
     normal_axis,
 )
@@ -36,6 +37,7 @@ def unary(
     def infer(op: Op) -> Result:
         return shape(op), op.inputs[0].dtype
 
+    more.setdefault("temporaries", copies(0, 1))
     return Operator(name, family, (1, 1), infer, evaluate, element, complex="whole", **more)
 
 
@@ -280,6 +282,7 @@ OPERATORS = (
         lambda op, x: np.tile(x, ints(op, "multiples")),
         _lower_tile,
         attr_operands=(None, "multiples"),
+        temporaries=copies(1, 2),
     ),
     unary(
         "Transpose",
@@ -296,10 +299,17 @@ OPERATORS = (
         _infer_concat,
         lambda op, *operands: np.concatenate(operands, axis=ints(op, "axis")[0]),
         stores=_lower_concat,
+        temporaries=copies(0, 2),
         complex="parts",
     ),
     Operator(
-        "PadAkg", "layout", (1, 1), lambda op: (_padded(op), op.inputs[0].dtype), _pad, _lower_pad
+        "PadAkg",
+        "layout",
+        (1, 1),
+        lambda op: (_padded(op), op.inputs[0].dtype),
+        _pad,
+        _lower_pad,
+        temporaries=copies(0, 1),
     ),
     unary(
         "UnPadAkg",
@@ -309,6 +319,20 @@ OPERATORS = (
         lambda op, point, read: read(0, point),
         inline=False,
     ),
-    unary("TransData", "layout", _transformed_data, _trans_data, _lower_trans_data),
-    unary("LayoutTransform", "layout", _relaid, _layout_transform, _lower_layout_transform),
+    unary(
+        "TransData",
+        "layout",
+        _transformed_data,
+        _trans_data,
+        _lower_trans_data,
+        temporaries=copies(1, 2),
+    ),
+    unary(
+        "LayoutTransform",
+        "layout",
+        _relaid,
+        _layout_transform,
+        _lower_layout_transform,
+        temporaries=copies(0, 2),
+    ),
 )

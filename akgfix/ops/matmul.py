@@ -123,10 +123,31 @@ def _stores(op: Op, read: Reader) -> list[Store]:
     return [init, Store(result, init.point, product, init.loops + inner, "add")]
 
 
+def _depth_at_once(op: Op) -> int:
+    """Terms of each sum to take in one step, so that only a slice of an operand is in float64."""
+    return max(-(-_matrix(op, 0).columns // 16), 16)
+
+
+def _temporaries(op: Op) -> int:
+    """The operands' magnitudes, their unpacked copies, one slice of each, and a few products."""
+    a, b = op.inputs[:2]
+    unpacked = a.nbytes * _matrix(op, 0).nz + b.nbytes * (_matrix(op, 1).nz or flag(op, "pack_b"))
+    depth = max(_matrix(op, 0).columns, 1)
+    slices = 16 * (a.size + b.size) * min(_depth_at_once(op), depth) // depth
+    return a.nbytes + b.nbytes + unpacked + slices + 40 * op.output.size
+
+
 def _evaluate(op: Op, a: Array, b: Array, *bias: Array) -> Array:
     b = _unpack(op, b) if flag(op, "pack_b") and b.size else _matrix(op, 1).view(b)
-    a, b = (widened(x.astype(product_dtype(op).numpy)) for x in (_matrix(op, 0).view(a), b))
-    product = a @ b
+    a, dtype, step = _matrix(op, 0).view(a), product_dtype(op).numpy, _depth_at_once(op)
+
+    def partial_product(k: int) -> Array:
+        left, right = a[..., k : k + step], b[..., k : k + step, :]
+        return widened(left.astype(dtype)) @ widened(right.astype(dtype))
+
+    product = partial_product(0)
+    for k in range(step, a.shape[-1], step):
+        product += partial_product(k)
     for row in bias:
         product = product + widened(row.astype(op.output.dtype.numpy)).ravel()
     return to_nz(product) if _matrix(op, 0).nz else product
@@ -137,6 +158,15 @@ def _error(op: Op, result: Array, *operands: Array) -> Array:
 
 
 OPERATORS = tuple(
-    Operator(name, "contraction", (2, 3), _infer, _evaluate, stores=_stores, error=_error)
+    Operator(
+        name,
+        "contraction",
+        (2, 3),
+        _infer,
+        _evaluate,
+        stores=_stores,
+        error=_error,
+        temporaries=_temporaries,
+    )
     for name in ("MatMul", "BatchMatMul", "CudaBatchMatMul", "CpuBatchMatMul", "AicoreBatchMatMul")
 )

@@ -1,22 +1,21 @@
 """Run a kernel through its operators' NumPy meanings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import DType
 from akgfix.ir.graph import Kernel, Op, Tensor
 from akgfix.ops import OPERATORS, infer, observable, overwritten
+from akgfix.ops.blocks import blocks
+from akgfix.ops.elementwise import operand_shapes
 from akgfix.support.errors import located
-
-# Sees an operator, its unrounded results and its operands, and gives the results to use.
-Adjust = Callable[[Op, list[Array], list[Array]], list[Array]]
 
 
 def converted(array: Array, dtype: DType) -> Array:
     array = np.asarray(array)
     if dtype.name == "bfloat16" and array.dtype != dtype.numpy:
-        array = array.astype(np.float32)
+        array = array.astype(np.float32, copy=False)
     return array.astype(dtype.numpy, copy=False)
 
 
@@ -24,30 +23,70 @@ def constant_array(tensor: Tensor) -> Array:
     return np.broadcast_to(converted(np.array(tensor.value), tensor.dtype), tensor.shape)
 
 
-def evaluate(
-    kernel: Kernel, inputs: Mapping[str, Array], adjust: Adjust | None = None
-) -> dict[str, Array]:
+def written(op: Op) -> tuple[Tensor, ...]:
+    """The tensors that an operator's meaning gives values to, in order."""
+    return (*op.outputs, *overwritten(op))
+
+
+def computed_dtypes(op: Op) -> list[DType]:
+    """For each written tensor, the dtype that its value has before it takes the declared one."""
+    return [*(dtype for _, dtype in infer(op)), *(tensor.dtype for tensor in overwritten(op))]
+
+
+def lifetimes(kernel: Kernel) -> Iterator[tuple[Op, set[str]]]:
+    """Each operator, with the values that nothing needs after it."""
+    wanted = {tensor.name for tensor in observable(kernel)}
+    used = [{t.name for t in (*op.inputs, *op.outputs) if not t.is_constant} for op in kernel.ops]
+    last_use = {name: position for position, names in enumerate(used) for name in names}
+    for position, (op, names) in enumerate(zip(kernel.ops, used, strict=True)):
+        yield op, {name for name in names - wanted if last_use[name] == position}
+
+
+def spread_out(op: Op, operands: Sequence[Array]) -> list[Array]:
+    """Views of an elementwise operator's operands, in the shape of its result."""
+    pairs = zip(operands, operand_shapes(op), strict=True)
+    return [np.broadcast_to(array.reshape(shape), op.output.shape) for array, shape in pairs]
+
+
+def as_tuple(results: Array) -> tuple[Array, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def apply(op: Op, operands: Sequence[Array]) -> list[Array]:
+    """The values of the tensors that one operator writes."""
+    entry, dtypes = OPERATORS[op.name], computed_dtypes(op)
+    if entry.family == "elementwise":
+        result, views = np.empty(op.output.shape, op.output.dtype.numpy), spread_out(op, operands)
+        for block in blocks(op.output.shape):
+            value = entry.evaluate(op, *(view[block] for view in views))
+            result[block] = converted(converted(value, dtypes[0]), op.output.dtype)
+        return [result]
+    results = zip(as_tuple(entry.evaluate(op, *operands)), dtypes, written(op), strict=True)
+    return [
+        _detached(converted(converted(value, dtype), tensor.dtype).reshape(tensor.shape))
+        for value, dtype, tensor in results
+    ]
+
+
+def _detached(array: Array) -> Array:
+    """A slice is copied, because a view would keep the whole of its source in memory."""
+    return array.copy() if getattr(array.base, "nbytes", 0) > array.nbytes else array
+
+
+def evaluate(kernel: Kernel, inputs: Mapping[str, Array]) -> dict[str, Array]:
     """The real outputs and the assigned inputs, by name. `inputs` is left as it is."""
     values = {tensor.name: inputs[tensor.name].reshape(tensor.shape) for tensor in kernel.inputs}
-    wanted = [tensor.name for tensor in observable(kernel)]
-    last_use = {tensor.name: op for op in kernel.ops for tensor in op.inputs}
     with np.errstate(all="ignore"):
-        for op in kernel.ops:
-            operands = [constant_array(t) if t.is_constant else values[t.name] for t in op.inputs]
-            results = OPERATORS[op.name].evaluate(op, *operands)
-            results = list(results) if isinstance(results, tuple) else [results]
-            if adjust:
-                results = adjust(op, results, operands)
-            for n, (_, dtype) in enumerate(infer(op)):
-                results[n] = converted(results[n], dtype)
-            for tensor, result in zip((*op.outputs, *overwritten(op)), results, strict=True):
-                values[tensor.name] = converted(result, tensor.dtype).reshape(tensor.shape)
-            for tensor in op.inputs:
-                if last_use[tensor.name] is op and not (
-                    tensor.is_constant or tensor.name in wanted
-                ):
-                    values.pop(tensor.name, None)
-    return {name: values[name] for name in wanted}
+        for op, dead in lifetimes(kernel):
+            names = [tensor.name for tensor in written(op)]
+            values.update(zip(names, apply(op, _operands(op, values)), strict=True))
+            for name in dead:
+                del values[name]
+    return {tensor.name: values[tensor.name] for tensor in observable(kernel)}
+
+
+def _operands(op: Op, values: Mapping[str, Array]) -> list[Array]:
+    return [constant_array(t) if t.is_constant else values[t.name] for t in op.inputs]
 
 
 def screen(kernel: Kernel, inputs: Mapping[str, Array]) -> list[str]:
@@ -57,8 +96,7 @@ def screen(kernel: Kernel, inputs: Mapping[str, Array]) -> list[str]:
         if check := OPERATORS[op.name].screen:
             wanted = tuple(tensor for tensor in op.inputs if not tensor.is_constant)
             values = evaluate(replace(kernel, ops=kernel.ops[:position], outputs=wanted), inputs)
-            operands = [constant_array(t) if t.is_constant else values[t.name] for t in op.inputs]
             place = f"op_desc[{position}] ({op.name})"
             with located(place):
-                notes += [f"{place}: {note}" for note in [check(op, *operands)] if note]
+                notes += [f"{place}: {n}" for n in [check(op, *_operands(op, values))] if n]
     return notes

@@ -11,7 +11,17 @@ from akgfix.ir.expr import Const, Coordinate, Expr, Load, all_of, call, cast, da
 from akgfix.ir.graph import Op, Tensor
 from akgfix.ir.index import ZERO, Index, Var, constant, point_of, tighten
 from akgfix.ir.store import Store
-from akgfix.ops.base import Interval, Operator, Reader, Result, attr, flag, integer, ints
+from akgfix.ops.base import (
+    Interval,
+    Operator,
+    Reader,
+    Result,
+    attr,
+    flag,
+    integer,
+    ints,
+    per_element,
+)
 from akgfix.support.errors import brief, require
 
 NAME = "BatchMultiClassNonMaxSuppression"
@@ -301,4 +311,17 @@ def _domains(op: Op) -> dict[int, Interval]:
     return scores | ({s.valid: (s.boxes // 2, s.boxes + 1)} if s.valid else {})
 
 
-OPERATORS = (Operator(NAME, "loops", (2, 4), _infer, _evaluate, stores=_stores, domains=_domains),)
+def _temporaries(op: Op) -> int:
+    """The operands in float32, one image's clipped boxes and overlaps, and its picks as objects."""
+    s = settings(op)
+    image = 16 * op.inputs[0].size // s.batches + 128 * s.boxes
+    picks = 400 * s.classes * min(s.per_class, s.boxes)
+    return per_element(4, 8)(op) + image + picks
+
+
+OPERATORS = (
+    Operator(
+        NAME, "loops", (2, 4), _infer, _evaluate,
+        stores=_stores, domains=_domains, erratic=lambda op: True, temporaries=_temporaries,
+    ),
+)  # fmt: skip

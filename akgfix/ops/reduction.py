@@ -11,18 +11,21 @@ from akgfix.ir.expr import Const, Coordinate, Expr, Load, call, cast, select
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Index, Point, loops_over, point_of
 from akgfix.ir.store import Store
+from akgfix.ops import extremes
 from akgfix.ops.base import (
     Operator,
     Reader,
     Result,
     axis_attr,
     common_dtype,
+    copies,
     dtype_attr,
     fill,
     flag,
     identity,
     ints,
     normal_axis,
+    per_element,
     widened,
 )
 from akgfix.support.errors import require
@@ -75,8 +78,9 @@ def _accumulate(
 def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
     def evaluate(op: Op, x: Array) -> Array:
         start = identity(combine, op.inputs[0].dtype)
-        x = widened(x) if combine in ("add", "mul") else x
-        return getattr(np, ufunc).reduce(x, _axes(op), dtype=x.dtype, initial=start)
+        rounds = combine in ("add", "mul") and op.inputs[0].dtype.is_float
+        dtype = np.float64 if rounds else x.dtype
+        return getattr(np, ufunc).reduce(x, _axes(op), dtype=dtype, initial=start)
 
     def error(op: Op, result: Array, x: Array) -> Array:
         return sum_error(op.inputs[0].size // max(op.output.size, 1)) * evaluate(op, np.abs(x))
@@ -93,6 +97,8 @@ def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
         attr_operands=(None, "axis"),
         domains=lambda op: {0: (0.9, 1.1)} if combine == "mul" else {},
         error=error if combine in ("add", "mul") else None,
+        extremes=extremes.by_magnitude if combine == "mul" else None,
+        temporaries=lambda op: op.inputs[0].nbytes + 32 * op.output.size,
     )
 
 
@@ -133,7 +139,16 @@ def _arg_extreme(name: str, combine: str) -> Operator:
     def evaluate(op: Op, x: Array) -> Array:
         return getattr(np, f"arg{combine}")(widened(x), axis=axis_of(op))
 
-    return Operator(name, "reduction", (1, 1), infer, evaluate, stores=stores)
+    return Operator(
+        name,
+        "reduction",
+        (1, 1),
+        infer,
+        evaluate,
+        stores=stores,
+        extremes=extremes.first_and_last_contender,
+        temporaries=per_element(16, 24),
+    )
 
 
 def _flag_reduction(name: str, is_any: bool) -> Operator:
@@ -155,6 +170,8 @@ def _flag_reduction(name: str, is_any: bool) -> Operator:
         lambda op: ((1,), dtype_attr(op) if is_any else op.inputs[0].dtype),
         lambda op, x: np.any(x > 0) if is_any else np.all(x != 0),
         stores=stores,
+        extremes=None if is_any else extremes.nearest_zero,
+        temporaries=per_element(5, 0),
     )
 
 
@@ -194,8 +211,17 @@ def _scan(name: str, combine: str, ufunc: str) -> Operator:
         rest = Store(result, here, value, loops, where=(step - 1,))
         return [first, rest] if loops[axis].extent > 1 else [first]
 
-    operands = (None, "axis")
-    return Operator(name, "loops", (1, 1), infer, evaluate, stores=stores, attr_operands=operands)
+    return Operator(
+        name,
+        "loops",
+        (1, 1),
+        infer,
+        evaluate,
+        stores=stores,
+        attr_operands=(None, "axis"),
+        extremes=extremes.by_magnitude if combine == "mul" else None,
+        temporaries=copies(1, 3),
+    )
 
 
 OPERATORS = (

@@ -83,6 +83,11 @@ def _order_error(op: Op, result: Array, data: Array, indices: Array, updates: Ar
     return rounding_of(result, terms, magnitude)
 
 
+def _temporaries(op: Op) -> int:
+    """Each update has its coordinates twice, its target, and a place in a sort of the targets."""
+    return (16 * len(op.output.shape) + 64) * op.inputs[1].size + 48 * op.output.size
+
+
 def _stores(op: Op, read: Reader) -> list[Store]:
     result, axis, reduction = read.result(), axis_of(op), reduction_of(op)
     loops, extent = loops_over(op.inputs[1].shape), result.shape[axis]
@@ -110,5 +115,6 @@ OPERATORS = (
     Operator(
         "ScatterElements", "indexing", (3, 3), _infer, _evaluate,
         stores=_stores, domains=_domains, screen=_screen, order_error=_order_error,
+        erratic=lambda op: reduction_of(op) == "mul", temporaries=_temporaries,
     ),
 )  # fmt: skip

@@ -55,6 +55,15 @@ class _Window:
             counts.append((room + self.round_up * (stride - 1)) // stride + 1)
         return tuple(counts)
 
+    def planes(self) -> int:
+        return math.prod(self.shape[: self.axis] + self.shape[self.axis + 2 :])
+
+    def padded_size(self) -> int:
+        """The elements that `views` copies."""
+        extents = self.shape[self.axis : self.axis + 2]
+        lengths = zip(self.before, extents, self.after, self.stride, strict=True)
+        return self.planes() * math.prod(map(sum, lengths))
+
     def source(self, point: Point, offsets: tuple[Var, ...]) -> tuple[Point, Guard]:
         """The element under a window, where `point` has the window's position for H and W."""
         moved = list(point)
@@ -108,11 +117,24 @@ def _infer_conv(op: Op) -> Result:
 
 
 def _conv(op: Op, x: Array, w: Array) -> Array:
-    formula = "nhvcpq,opqc->nhvo"
+    """One position of the window at a time: all at once, NumPy would copy x for each of them."""
+    formula, window = "nhvc,oc->nhvo", _conv_window(op)
     if _blocked(op):
-        depthwise = flag(op, "is_depth_wise")
-        formula = "nahvopq,abpqco->nahvo" if depthwise else "nbhvcpq,abpqco->nahvo"
-    return np.einsum(formula, _conv_window(op).views(widened(x)), widened(w), optimize=True)
+        formula = "nahvo,abco->nahvo" if flag(op, "is_depth_wise") else "nbhvc,abco->nahvo"
+    windows, weights = window.views(x), np.moveaxis(w, (window.axis, window.axis + 1), (-2, -1))
+    total = np.zeros(op.output.shape)
+    for p, q in np.ndindex(window.size):
+        total += np.einsum(
+            formula, widened(windows[..., p, q]), widened(weights[..., p, q]), optimize=True
+        )
+    return total
+
+
+def _conv_temporaries(op: Op) -> int:
+    (x, w), window = op.inputs, _conv_window(op)
+    under_one_position = window.planes() * math.prod(window.positions())
+    wide = 16 * (under_one_position + w.size // math.prod(window.size)) + 32 * op.output.size
+    return x.nbytes + w.nbytes + max(x.dtype.size, 4) * window.padded_size() + wide
 
 
 def _lower_conv(op: Op, read: Reader) -> list[Store]:
@@ -193,11 +215,29 @@ def _pool_error(op: Op, result: Array, x: Array) -> Array:
     return _averages(op) * sum_error(math.prod(_pool_window(op).size)) * _pool(op, np.abs(x))
 
 
+def _pool_temporaries(op: Op) -> int:
+    return 16 * op.inputs[0].size + 8 * _pool_window(op).padded_size() + 32 * op.output.size
+
+
 OPERATORS = (
     Operator(
-        "Conv2D", "contraction", (2, 2), _infer_conv, _conv, stores=_lower_conv, error=_conv_error
+        "Conv2D",
+        "contraction",
+        (2, 2),
+        _infer_conv,
+        _conv,
+        stores=_lower_conv,
+        error=_conv_error,
+        temporaries=_conv_temporaries,
     ),
     Operator(
-        "Pool2D", "reduction", (1, 1), _infer_pool, _pool, stores=_lower_pool, error=_pool_error
+        "Pool2D",
+        "reduction",
+        (1, 1),
+        _infer_pool,
+        _pool,
+        stores=_lower_pool,
+        error=_pool_error,
+        temporaries=_pool_temporaries,
     ),
 )

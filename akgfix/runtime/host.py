@@ -18,6 +18,7 @@ from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import Finished, run_child
 
 SECONDS = 600
+UNWRITTEN = 0xFF  # fills new buffers: NaN as a float, so that an element never written shows
 _ALIGNMENT = 256
 _FAULT = 70  # the exit status for a bad access; a crash shows as a signal
 
@@ -52,12 +53,21 @@ class Buffers:
         return Ran(arrays, float(done.output))
 
 
+def _room_for(tensor: Tensor) -> int:
+    return -(-tensor.nbytes // _ALIGNMENT) * _ALIGNMENT + _ALIGNMENT
+
+
+def file_size(buffers: Iterable[Tensor]) -> int:
+    """The bytes of the file that `staged` maps."""
+    return _ALIGNMENT + sum(map(_room_for, buffers))
+
+
 @contextmanager
 def staged(source: Source, inputs: Mapping[str, Array]) -> Iterator[Buffers]:
     offsets, end = {}, _ALIGNMENT
     for tensor in source.buffers:
         offsets[tensor.name] = end
-        end += -(-tensor.nbytes // _ALIGNMENT) * _ALIGNMENT + _ALIGNMENT
+        end += _room_for(tensor)
     with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
         if end > (free := shutil.disk_usage(folder).free):
             raise UnsupportedError(f"the buffers need {end >> 20} MB, and {free >> 20} MB are free")
@@ -68,7 +78,7 @@ def staged(source: Source, inputs: Mapping[str, Array]) -> Iterator[Buffers]:
             if tensor.name in inputs:
                 region[:] = np.ascontiguousarray(inputs[tensor.name]).reshape(-1).view(np.uint8)
             else:
-                region[:] = 0xFF  # NaN as a float, so that an element which is never written shows
+                region[:] = UNWRITTEN
         yield buffers
 
 

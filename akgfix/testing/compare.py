@@ -1,77 +1,32 @@
-"""Compare results with the NumPy meaning.
-
-Arithmetic is reproducible bit for bit. Math functions and sums are not, and each such operator
-states its error bound. To carry those bounds to the results, through cancellation and through
-comparisons, the meaning is evaluated again with each such value moved by its bound.
-"""
+"""Compare results with the NumPy meaning, a block at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import DType
-from akgfix.ir.graph import Kernel, Op
-from akgfix.ops import OPERATORS, observable
-from akgfix.ops.meaning import evaluate
+from akgfix.ir.graph import Kernel, Tensor
+from akgfix.ops import observable
+from akgfix.ops.base import EPSILON
+from akgfix.ops.blocks import blocks
+from akgfix.runtime.host import UNWRITTEN
+from akgfix.testing.enclosure import Enclosure, real_parts
+from akgfix.testing.spread import MANY_PATHS, paths, spreads
+from akgfix.testing.tolerance import enclose
 from akgfix.testing.verdict import Mismatch
 
 ULPS = 2  # allowed on any float result, in its own dtype
-# Fractions of the bound, and then random ones. Later operators round differently for each.
-_SHIFTS = (1, -1, 1 / 2, -1 / 2, 1 / 4, -1 / 4, 1 / 8, -1 / 8)
-_TRIALS = 24
-_EPSILON = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "float64": 2.0**-52}
+_SPREADS = 4  # allowed in a long chain, because a few disturbed runs only sample the error
 _SMALLEST = {
     "float16": 2.0**-24,
     "bfloat16": 2.0**-126,
     "float32": 2.0**-126,
     "float64": 2.0**-1022,
 }
-
-
-def _distance(a: Array, b: Array, dtype: DType) -> Array:
-    """|a - b|: 0 between two NaNs or equal infinities, and infinite if only one is."""
-    if dtype.kind == "bool":  # a byte that was never written is not true
-        return (a.view(np.uint8) != b.view(np.uint8)).astype(np.float64)
-    if dtype.is_integer:
-        return (np.maximum(a, b) - np.minimum(a, b)).astype(f"u{dtype.size}").astype(np.float64)
-    wide = np.complex128 if dtype.kind == "complex" else np.float64
-    a, b = a.astype(wide), b.astype(wide)
-    apart = np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf)
-    return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, apart)
-
-
-def _rounding(expected: Array, dtype: DType) -> Array:
-    if not dtype.real.is_float:
-        return 0
-    size = np.nan_to_num(np.abs(expected).astype(np.float64), nan=0, posinf=0)
-    return ULPS * (size * _EPSILON[dtype.real.name] + _SMALLEST[dtype.real.name])
-
-
-def _bound(op: Op, reordered: bool) -> Callable[..., Array] | None:
-    entry = OPERATORS[op.name]
-    return (reordered and entry.order_error) or entry.error
-
-
-def _disturbed(
-    kernel: Kernel, inputs: Mapping[str, Array], trial: int, reordered: bool
-) -> dict[str, Array]:
-    rng = np.random.default_rng(trial)
-
-    def adjust(op: Op, results: list[Array], operands: list[Array]) -> list[Array]:
-        error, moved = _bound(op, reordered), list(results)
-        bounds = error(op, results[0], *operands) if error else ()
-        unit = _EPSILON["float64" if op.inputs[0].dtype.size == 8 else "float32"]
-        for n, bound in enumerate(bounds if isinstance(bounds, tuple) else [bounds]):
-            if np.asarray(results[n]).dtype.kind not in "biu":
-                shift = (
-                    _SHIFTS[trial] if trial < len(_SHIFTS) else rng.choice(_SHIFTS, np.shape(bound))
-                )
-                bound = np.nan_to_num(np.asarray(bound, np.float64), nan=0, posinf=0)
-                moved[n] = results[n].astype(np.float64) + shift * unit * bound
-        return moved
-
-    return evaluate(kernel, inputs, adjust)
+# Tells which actual elements pass, given the expected ones, an enclosure of them and their dtype.
+Test = Callable[[Array, Array, Enclosure, DType], Array]
+Limit = tuple[Test, Enclosure]
 
 
 def compare(
@@ -83,30 +38,89 @@ def compare(
     reordered: bool = False,
 ) -> Mismatch | None:
     """The first element that lies outside its tolerance. `reordered` says that atomics made it."""
+
+    def mismatch(tensor: Tensor, limits: Sequence[Limit] = ()) -> Mismatch | None:
+        got = actual[tensor.name].reshape(tensor.shape)
+        return _mismatch(tensor, expected[tensor.name], got, 0 if exact else ULPS, limits)
+
     with np.errstate(all="ignore"):
-        open_cases = {}
-        for tensor in observable(kernel):
-            want, got = expected[tensor.name], actual[tensor.name].reshape(tensor.shape)
-            if want.tobytes() != got.tobytes():
-                excess = _distance(want, got, tensor.dtype) - (
-                    0 if exact else _rounding(want, tensor.dtype)
-                )
-                open_cases[tensor] = (got, excess, excess > 0)
-        inexact = not exact and any(_bound(op, reordered) for op in kernel.ops)
-        for trial in range(_TRIALS * inexact):
-            if not any(wrong.any() for _, _, wrong in open_cases.values()):
-                break
-            moved = _disturbed(kernel, inputs, trial, reordered)
-            for tensor, (got, excess, wrong) in open_cases.items():
-                other = moved[tensor.name]
-                spread = _distance(expected[tensor.name], other, tensor.dtype)
-                # Where the moved value is no longer finite, only that very value is excused.
-                wrong &= ~(np.isfinite(spread) & (excess <= spread))
-                wrong &= _distance(other, got, tensor.dtype) > _rounding(other, tensor.dtype)
-    for tensor, (got, _, wrong) in open_cases.items():
-        if wrong.any():
-            index = tuple(map(int, np.unravel_index(np.argmax(wrong), wrong.shape)))
-            shown = got.view(np.uint8) if tensor.dtype.kind == "bool" else got
-            want = str(expected[tensor.name][index])
-            return Mismatch(tensor.name, index, want, str(shown[index]), int(wrong.sum()))
+        # Most results agree at once, and then no tolerance has to be worked out.
+        doubted = [tensor for tensor in observable(kernel) if mismatch(tensor)]
+        counts = {} if exact else paths(kernel, reordered)
+        most = max((counts.get(tensor.name, 0) for tensor in doubted), default=0)
+        seen = spreads(kernel, inputs, reordered) if most >= MANY_PATHS else {}
+        enclosures = enclose(kernel, inputs, reordered) if most else {}
+        for tensor in doubted:
+            limits: list[Limit] = []
+            if count := counts.get(tensor.name, 0):
+                limits.append((_is_enclosed, enclosures[tensor.name]))
+            if count >= MANY_PATHS and tensor.dtype.is_float:
+                limits.append((_is_within_spread, seen[tensor.name]))
+            if found := mismatch(tensor, limits):
+                return found
     return None
+
+
+def _mismatch(
+    tensor: Tensor, want: Array, got: Array, ulps: int, limits: Sequence[Limit]
+) -> Mismatch | None:
+    if tensor.dtype.kind == "bool":  # a byte that was never written is not true
+        got = got.view(np.uint8)
+    first, count = 0, 0
+    for start, wrong in _wrong_elements(want, got, tensor.dtype, ulps, limits):
+        if not count:
+            first = start + int(np.argmax(wrong))
+        count += int(wrong.sum())
+    if not count:
+        return None
+    index = tuple(map(int, np.unravel_index(first, tensor.shape)))
+    return Mismatch(tensor.name, index, str(want[index]), str(got[index]), count)
+
+
+def _wrong_elements(
+    want: Array, got: Array, dtype: DType, ulps: int, limits: Sequence[Limit]
+) -> Iterator[tuple[int, Array]]:
+    """For each block that differs at all: its flat offset, and which of its elements are wrong."""
+    start = 0
+    for block in blocks(want.shape):
+        wanted, found = want[block], got[block]
+        if not (wanted == found).all():
+            passes = _is_between(found, Enclosure.exactly(wanted), dtype, ulps)
+            if limits:
+                tests = [test(wanted, found, limit[block], dtype) for test, limit in limits]
+                passes |= np.logical_and.reduce(tests)
+            yield start, ~passes
+        start += wanted.size
+
+
+def _is_between(got: Array, ends: Enclosure, dtype: DType, ulps: int) -> Array:
+    if not dtype.real.is_float:
+        return (ends.low <= got) & (got <= ends.high)
+    passes = np.ones(got.shape, bool)
+    for part in zip(*map(real_parts, (got, ends.low, ends.high)), strict=True):
+        value, low, high = (array.astype(np.float64) for array in part)
+        above = value >= low - ulps * _ulp(low, dtype)
+        below = value <= high + ulps * _ulp(high, dtype)
+        passes &= (above & below) | (np.isnan(value) & (np.isnan(low) | ends.nan))
+    return passes
+
+
+def _ulp(value: Array, dtype: DType) -> Array:
+    size = np.where(np.isfinite(value), np.abs(value), 0)
+    return size * EPSILON[dtype.real.name] + _SMALLEST[dtype.real.name]
+
+
+def _is_enclosed(want: Array, got: Array, enclosure: Enclosure, dtype: DType) -> Array:
+    passes = _is_between(got, enclosure, dtype, ULPS)
+    if dtype.real.is_float:  # where a NaN may be right, the one that fills a new buffer is not
+        as_bytes = np.ascontiguousarray(got).view(np.uint8).reshape(*got.shape, got.itemsize)
+        passes &= (as_bytes != UNWRITTEN).any(axis=-1)
+    return passes
+
+
+def _is_within_spread(want: Array, got: Array, seen: Enclosure, dtype: DType) -> Array:
+    want, got, low, high = (x.astype(np.float64) for x in (want, got, seen.low, seen.high))
+    spread = np.maximum(high - want, want - low)
+    # Where the runs change the sign or overflow, a pole may be near, and they set no limit.
+    is_unstable = seen.nan | ~np.isfinite(spread) | ((low < 0) & (high > 0))
+    return is_unstable | (np.abs(got - want) <= _SPREADS * spread + ULPS * _ulp(want, dtype))

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import math
+
 from akgfix.ir.graph import Kernel
 from akgfix.ops import observable
 from akgfix.poly.dependences import dependences_of
 from akgfix.poly.resize import tensors_of
 from akgfix.poly.schedule import Schedule
 from akgfix.poly.statements import program_of
-from akgfix.runtime.backends import runner_for
+from akgfix.runtime.backends import Runner, runner_for
 from akgfix.runtime.host import FaultError
-from akgfix.support.errors import AkgfixError
+from akgfix.support.errors import AkgfixError, UnsupportedError
 from akgfix.testing.compare import compare
 from akgfix.testing.inputs import finite_share, sample
-from akgfix.testing.shrink import footprint, shrunk
+from akgfix.testing.memory import footprint
+from akgfix.testing.shrink import shrunk
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.plan import Plan
 from akgfix.vectorize.plan_file import read_plan, write_plan
 
-_OVERDRAFT = 4  # a kernel that cannot shrink enough still runs within this many budgets
+_MB = 1 << 20
 
 
 def transplanted(plan: Plan, kernel: Kernel) -> Plan:
@@ -28,10 +31,33 @@ def transplanted(plan: Plan, kernel: Kernel) -> Plan:
     return read_plan(write_plan(plan, kernel.name), blank, plan.target)
 
 
-def _temporaries(plan: Plan) -> int:
-    program = plan.program
-    written = {statement.write.tensor for statement in program.statements}
-    return sum(tensor.nbytes for tensor in written if tensor.name not in program.results)
+def _fitted(
+    kernel: Kernel, plan: Plan, backend: str, budget: int, shrink: bool
+) -> tuple[Kernel, Runner]:
+    """The kernel on a shape that fits the budget, or else on its smallest, and the code for it.
+
+    What the code needs for temporaries is known only once it is generated. If that is too much,
+    the kernel shrinks further in proportion.
+    """
+    lanes = max(decision.lanes for decision in plan.decisions.values())
+    small = shrunk(kernel, budget, lanes) if shrink else kernel
+    while True:
+        fitting = plan if small is kernel else _on_shrunk_shape(plan, small)
+        runner = runner_for(fitting, small.name, backend)
+        needed = footprint(small, runner)
+        if needed <= budget or not shrink:
+            return small, runner
+        smaller = shrunk(kernel, footprint(small) * budget // needed, lanes)
+        if tensors_of(smaller) == tensors_of(small):
+            return small, runner
+        small = smaller
+
+
+def _on_shrunk_shape(plan: Plan, small: Kernel) -> Plan:
+    try:
+        return transplanted(plan, small)
+    except AkgfixError:
+        raise UnsupportedError("the plan does not fit a shrunk shape; raise --memory") from None
 
 
 def execute(
@@ -43,23 +69,20 @@ def execute(
     exact: bool = False,
     shrink: bool = True,
 ) -> Execution:
+    """All that this allocates, here and in the child process, stays within `memory` MB."""
     if backend == "none":
         return Execution("skipped", "the backend is none")
-    lanes = max(decision.lanes for decision in plan.decisions.values())
-    small = shrunk(kernel, memory << 20, lanes) if shrink else kernel
-    needed = footprint(small) + (small is kernel) * _temporaries(plan) >> 20
-    if needed > _OVERDRAFT * memory:
-        return Execution("skipped", f"it needs {needed} MB at its smallest; raise --memory")
-    changed = None
-    if small is not kernel:
-        before, arguments = tensors_of(kernel), (*small.inputs, *small.outputs)
-        changed = {t.name: t.shape for t in arguments if t.shape != before[t.name].shape}
-        try:
-            plan = transplanted(plan, small)
-        except AkgfixError:
-            return Execution("skipped", "the plan does not fit a shrunk shape; raise --memory")
     try:
-        runner = runner_for(plan, small.name, backend)
+        small, runner = _fitted(kernel, plan, backend, memory * _MB, shrink)
+    except AkgfixError as error:
+        return Execution("skipped", str(error))
+    needed = math.ceil(footprint(small, runner) / _MB)
+    if needed > memory:
+        return Execution("skipped", f"it needs {needed} MB at its smallest; raise --memory")
+    before, arguments = tensors_of(kernel), (*small.inputs, *small.outputs)
+    shapes = {t.name: t.shape for t in arguments if t.shape != before[t.name].shape}
+    changed = None if small is kernel else shapes
+    try:
         inputs, expected = sample(small, seed)
         actual, place = runner.run(inputs, observable(small))
     except AkgfixError as error:

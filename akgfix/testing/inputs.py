@@ -8,6 +8,7 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Kernel, Tensor
 from akgfix.ops import OPERATORS
 from akgfix.ops.base import Interval
+from akgfix.ops.blocks import blocks
 from akgfix.ops.meaning import converted, evaluate
 
 _ATTEMPTS = 4
@@ -43,7 +44,7 @@ def accumulators(kernel: Kernel) -> set[str]:
 def _draw(tensor: Tensor, interval: Interval | None, rng: np.random.Generator) -> Array:
     dtype, shape = tensor.dtype, tensor.shape
     if dtype.kind == "bool":
-        return rng.integers(0, 2, shape, dtype=np.uint8).astype(bool)
+        return rng.integers(0, 2, shape, dtype=np.uint8).view(bool)
     if dtype.is_integer:
         low, high = interval or (-20, 20)
         low = max(math.ceil(low), int(dtype.lowest))
@@ -51,22 +52,26 @@ def _draw(tensor: Tensor, interval: Interval | None, rng: np.random.Generator) -
         return rng.integers(low, high, shape, dtype=dtype.numpy, endpoint=True)
     low, high = interval or (-2, 2)
     real_shape = (*shape, 2) if dtype.kind == "complex" else shape
-    values = low + (high - low) * rng.random(
-        real_shape, np.float64 if dtype.real.size == 8 else np.float32
-    )
+    values = rng.random(real_shape, np.float64 if dtype.real.size == 8 else np.float32)
+    values *= high - low
+    values += low
     # Some values coincide, so that ties and equalities occur.
-    ties = values.reshape(-1)[::5]
-    ties[:] = np.clip(np.round(ties * 2) / 2, low, high) if values.size > 1 else ties
-    return (
-        values.view(dtype.numpy).reshape(shape)
-        if dtype.kind == "complex"
-        else converted(values, dtype)
-    )
+    ties: Array = values.reshape(-1)[::5]
+    for block in blocks(ties.shape) if values.size > 1 else ():
+        ties[block] = np.clip(np.round(ties[block] * 2) / 2, low, high)
+    if dtype.kind == "complex":
+        return values.view(dtype.numpy).reshape(shape)
+    return converted(values, dtype)
 
 
 def finite_share(results: dict[str, Array]) -> float:
     """The least share of finite elements in any result."""
-    shares = (np.isfinite(array).mean() for array in results.values() if array.size)
+    shares = (
+        sum(np.count_nonzero(np.isfinite(array[block])) for block in blocks(array.shape))
+        / array.size
+        for array in results.values()
+        if array.size
+    )
     return float(min(shares, default=1.0))
 
 
@@ -95,15 +100,16 @@ def sample(kernel: Kernel, seed: int) -> tuple[dict[str, Array], dict[str, Array
     A comparison of NaN with NaN says little. Where the operators' wishes do not avoid it, as in
     sqrt(a - b), inputs of differing magnitudes are tried, and the best attempt is kept.
     """
-    rng = np.random.default_rng(seed)
-    best: tuple[float, dict[str, Array], dict[str, Array]] | None = None
+    rng, states, shares = np.random.default_rng(seed), [], []
     for attempt in range(_ATTEMPTS):
+        states.append(rng.bit_generator.state)
         inputs = draw(kernel, rng, attempt)
         results = evaluate(kernel, inputs)
-        share = finite_share(results)
-        if not best or share > best[0]:
-            best = share, inputs, results
-        if share > 0.95:
-            break
-    assert best
-    return best[1:]
+        shares.append(finite_share(results))
+        if shares[-1] > 0.95:
+            return inputs, results
+        del inputs, results  # the best is drawn again, so that no two attempts are in memory
+    best = shares.index(max(shares))
+    rng.bit_generator.state = states[best]
+    inputs = draw(kernel, rng, best)
+    return inputs, evaluate(kernel, inputs)

@@ -7,19 +7,21 @@ import math
 from akgfix.ir.graph import Kernel
 from akgfix.ops import OPERATORS
 from akgfix.poly.resize import Axis, axes_of, resized, tensors_of
+from akgfix.testing.memory import footprint
+
+__all__ = ["footprint", "shrunk"]
+
+_PRODUCTS_PER_BYTE = 16
 
 
-def footprint(kernel: Kernel) -> int:
-    """About the bytes that a check needs: arguments twice, and NumPy's float64 temporaries."""
-    arguments = sum(tensor.nbytes for tensor in (*kernel.inputs, *kernel.outputs))
-    largest = max(tensor.size for tensor in tensors_of(kernel).values())
-    # A contraction's cost is its products, which NumPy may hold all at once for a convolution.
-    products = (
+def _cost(kernel: Kernel) -> int:
+    """Its memory, or for a contraction its time, which grows faster than its memory does."""
+    products = sum(
         math.isqrt(op.inputs[0].size * op.inputs[1].size * op.output.size)
         for op in kernel.ops
         if OPERATORS[op.name].family == "contraction"
     )
-    return 2 * arguments + 24 * largest + sum(products) // 16
+    return max(footprint(kernel), products // _PRODUCTS_PER_BYTE)
 
 
 def shrunk(kernel: Kernel, budget: int, lanes: int) -> Kernel:
@@ -27,16 +29,17 @@ def shrunk(kernel: Kernel, budget: int, lanes: int) -> Kernel:
 
     The product of any axis with all those inside it keeps its remainder modulo `lanes`.
     """
-    if footprint(kernel) <= budget:
+    if _cost(kernel) <= budget:
         return kernel
-    tensors, units, best = tensors_of(kernel), {}, kernel  # type: ignore[var-annotated]
+    tensors, best = tensors_of(kernel), kernel
+    units: dict[Axis, int] = {}
 
     def modulus(axis: Axis) -> int:
         inner = (math.prod(tensors[name].shape[n:]) // axis.unit for name, n in axis.dimensions)
         return max(lanes // math.gcd(lanes, product) for product in inner)
 
     moduli = {axis: modulus(axis) for axis in axes_of(kernel)}
-    while moduli and footprint(best) > budget:
+    while moduli and _cost(best) > budget:
         axis = max(moduli, key=lambda a: units.get(a, a.unit) / moduli[a])
         unit, step = units.get(axis, axis.unit), moduli[axis]
         smaller = max(unit // 2 // step, 2) * step + unit % step

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from akgfix.ir.graph import Op, Tensor
 from akgfix.ir.index import Point
 from akgfix.ir.store import Store
 from akgfix.ops.base import MANY, Interval, Operator, Reader, Result, attr, pointwise
+from akgfix.ops.blocks import BLOCK
 from akgfix.ops.custom.interpret import Interpreter
 from akgfix.ops.custom.parse import Nest, parse
 from akgfix.ops.custom.values import FUNCTIONS
@@ -99,11 +101,27 @@ def _evaluate(op: Op, *operands: Array, wide: bool = False) -> tuple[Array, ...]
     return tuple(memory[tensor.name] for tensor in _finals(op))
 
 
-def _error(op: Op, _result: Array, *operands: Array) -> tuple[Array, ...]:
-    """Exact, unless it has sums or math functions. Then: as far as rounding is seen to move it."""
+def _is_exact(op: Op) -> bool:
     stores = _nest(op).stores
     calls = {n.function for store in stores for n in walk(store.roots) if isinstance(n, Call)}
-    if not calls & FUNCTIONS and not any(store.combine in ("add", "mul") for store in stores):
+    return not calls & FUNCTIONS and not any(store.combine in ("add", "mul") for store in stores)
+
+
+def _temporaries(op: Op) -> int:
+    """The interpreter's tensors, in float64 too for the error, and a block for each expression."""
+    nest = _nest(op)
+    tensors = (*nest.operands, *nest.locals)
+    nodes = max((len(list(walk(s.roots))) + 3 * len(s.loops) for s in nest.stores), default=0)
+    points = max((math.prod(loop.extent for loop in s.loops) for s in nest.stores), default=0)
+    running = 2 * sum(tensor.nbytes for tensor in tensors) + 8 * nodes * min(points, BLOCK)
+    if _is_exact(op):
+        return running
+    return running + 8 * sum(t.size for t in tensors) + 48 * sum(t.size for t in _finals(op))
+
+
+def _error(op: Op, _result: Array, *operands: Array) -> tuple[Array, ...]:
+    """Exact, unless it has sums or math functions. Then: as far as rounding is seen to move it."""
+    if _is_exact(op):
         return ()
     pairs = zip(_evaluate(op, *operands), _evaluate(op, *operands, wide=True), strict=True)
     drifts = (
@@ -125,5 +143,6 @@ OPERATORS = (
     Operator(
         "Custom", "loops", (1, MANY), _infer, _evaluate,
         stores=_stores, domains=_domains, overwrites=lambda op: tuple(_changed(op)), error=_error,
+        erratic=lambda op: True, temporaries=_temporaries,
     ),
 )  # fmt: skip

@@ -1,7 +1,8 @@
-"""The NumPy meaning of a loop nest: its stores in their written order, whole loops at a time."""
+"""The NumPy meaning of a loop nest: its stores in their written order, many iterations at once."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
@@ -10,6 +11,7 @@ from akgfix.ir.dtypes import FLOAT64, DType
 from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, walk
 from akgfix.ir.index import Index, Var
 from akgfix.ir.store import Store
+from akgfix.ops.blocks import BLOCK
 from akgfix.ops.custom.parse import Nest
 from akgfix.ops.custom.values import FUNCTIONS
 from akgfix.support.errors import InvalidError, UnsupportedError
@@ -45,8 +47,12 @@ class Interpreter:
                 continue
             loop = body[0].loops[depth]
             if _independent(loop, body):
-                values = np.arange(loop.extent).reshape(-1, *[1] * depth)
-                self._run(body, depth + 1, {**point, loop.name: values})
+                step = max(BLOCK // math.prod(map(np.size, point.values())), 1)
+                for start in range(0, loop.extent, step):
+                    values = np.arange(start, min(start + step, loop.extent))
+                    self._run(
+                        body, depth + 1, {**point, loop.name: values.reshape(-1, *[1] * depth)}
+                    )
             else:
                 for value in range(loop.extent):
                     self._run(body, depth + 1, {**point, loop.name: value})

@@ -1,0 +1,222 @@
+"""Carry the operators' error bounds through a kernel, to the values that its results may take.
+
+Arithmetic is reproducible bit for bit. Math functions and sums are not, and each such operator
+states its error bound. From there on a value is a range. Rounding is monotone, so an operator that
+is evaluated at the corners of its operands' ranges, in its dtype, gives the range of its result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+from akgfix.ir.arrays import Array, np
+from akgfix.ir.dtypes import DType
+from akgfix.ir.graph import Kernel, Op, Tensor
+from akgfix.ops import OPERATORS, observable
+from akgfix.ops.base import EPSILON
+from akgfix.ops.blocks import blocks
+from akgfix.ops.meaning import (
+    apply,
+    as_tuple,
+    computed_dtypes,
+    constant_array,
+    converted,
+    lifetimes,
+    spread_out,
+    written,
+)
+from akgfix.testing.corners import aligned_corners, all_corners, mixed_corners
+from akgfix.testing.enclosure import Enclosure
+
+# An operator's unrounded results, and the operands from which their error bound follows.
+Outcome = tuple[tuple[Array, ...], Sequence[Array]]
+# Sees an operator and the enclosure of one of its results, and gives the enclosure to go on with.
+Narrow = Callable[[Op, Enclosure], Enclosure]
+
+_MOST_CORNERED = 4  # operands; the one elementwise operator with more, AddN, is monotone
+_SUBNORMAL = {"float32": 2.0**-149, "float64": 2.0**-1074}
+_SUBNORMAL_ULPS = 4
+
+
+def error_bound(op: Op, reordered: bool) -> Callable[..., Array] | None:
+    """None for an operator that gives the same bits everywhere."""
+    entry = OPERATORS[op.name]
+    if not any(tensor.dtype.is_float for tensor in (*op.inputs, *op.outputs)):
+        return None
+    return (reordered and entry.order_error) or entry.error
+
+
+def is_sampled(op: Op, inexact: Sequence[bool]) -> bool:
+    """No rule bounds it, given which operands are inexact: NMS, or a Gather at uncertain places."""
+    entry = OPERATORS[op.name]
+    if entry.family == "elementwise" or not any(inexact):
+        return False
+    pairs = zip(op.inputs, inexact, strict=True)
+    discrete = any(is_inexact and not t.dtype.real.is_float for t, is_inexact in pairs)
+    return discrete or entry.erratic(op)
+
+
+def enclose(
+    kernel: Kernel, inputs: Mapping[str, Array], reordered: bool, narrow: Narrow | None = None
+) -> dict[str, Enclosure]:
+    """What a correct run may leave in the real outputs and the assigned inputs."""
+    values = {t.name: Enclosure.exactly(inputs[t.name].reshape(t.shape)) for t in kernel.inputs}
+    with np.errstate(all="ignore"):
+        for op, dead in lifetimes(kernel):
+            values.update(_step(op, values, reordered, narrow))
+            for name in dead:
+                del values[name]
+    return {tensor.name: values[tensor.name] for tensor in observable(kernel)}
+
+
+def _step(
+    op: Op, values: Mapping[str, Enclosure], reordered: bool, narrow: Narrow | None
+) -> dict[str, Enclosure]:
+    operands = [
+        Enclosure.exactly(constant_array(t)) if t.is_constant else values[t.name] for t in op.inputs
+    ]
+    error = error_bound(op, reordered)
+    if not error and all(operand.is_exact for operand in operands):
+        results = [Enclosure.exactly(x) for x in apply(op, [operand.low for operand in operands])]
+    else:
+        results = [Enclosure.empty(tensor) for tensor in written(op)]
+        is_elementwise = OPERATORS[op.name].family == "elementwise"
+        (_fill_by_blocks if is_elementwise else _fill)(results, op, operands, error)
+    if narrow:
+        results = [narrow(op, result) for result in results]
+    return {tensor.name: result for tensor, result in zip(written(op), results, strict=True)}
+
+
+def _fill_by_blocks(
+    results: list[Enclosure],
+    op: Op,
+    operands: Sequence[Enclosure],
+    error: Callable[..., Array] | None,
+) -> None:
+    dtypes = computed_dtypes(op)
+    lows, highs, nans = (
+        spread_out(op, [getattr(x, field) for x in operands]) for field in ("low", "high", "nan")
+    )
+    views = {
+        operand: Enclosure(low, low if operand.is_exact else high, nan)
+        for operand, low, high, nan in zip(operands, lows, highs, nans, strict=True)
+    }
+    for block in blocks(op.output.shape):
+        pieces = {operand: view[block] for operand, view in views.items()}
+        for outcome in _outcomes(op, [pieces[operand] for operand in operands]):
+            _include([results[0][block]], op, dtypes, outcome, error)
+    _allow_nan_where_unbounded(results[0], op.output)
+
+
+def _fill(
+    results: list[Enclosure],
+    op: Op,
+    operands: Sequence[Enclosure],
+    error: Callable[..., Array] | None,
+) -> None:
+    dtypes = computed_dtypes(op)
+    for outcome in _outcomes(op, operands):
+        _include(results, op, dtypes, outcome, error)
+        del outcome  # or it would still be in memory while the next is computed
+    for result, tensor in zip(results, written(op), strict=True):
+        _allow_nan_where_unbounded(result, tensor)
+
+
+def _outcomes(op: Op, operands: Sequence[Enclosure]) -> Iterator[Outcome]:
+    """Results whose least and greatest, each widened by its error, enclose all others."""
+    entry, inexact = OPERATORS[op.name], [not operand.is_exact for operand in operands]
+    meaning = partial(entry.evaluate, op)
+
+    def outcome(corner: list[Array]) -> Outcome:
+        return as_tuple(meaning(*corner)), corner
+
+    if entry.family == "contraction" and any(inexact[:2]) and op.inputs[0].dtype.is_float:
+        yield from _bilinear_outcomes(meaning, operands)
+        return
+    every_corner = entry.family == "elementwise" and len(operands) <= _MOST_CORNERED
+    yield from map(outcome, (all_corners if every_corner else aligned_corners)(operands))
+    if is_sampled(op, inexact):
+        yield from map(outcome, mixed_corners(operands))
+    if entry.extremes and any(inexact):
+        lows, highs = [x.low for x in operands], [x.high for x in operands]
+        for result in entry.extremes(op, meaning, lows, highs):
+            yield (result,), highs
+
+
+def _bilinear_outcomes(
+    meaning: Callable[..., Array], operands: Sequence[Enclosure]
+) -> Iterator[Outcome]:
+    """With a = a0 + da and b = b0 + db, |ab - a0 b0| is at most |da| |b| + |a0| |db|."""
+    a, b, *bias = operands
+    (a_middle, a_radius), (b_middle, b_radius) = _middle_and_radius(a), _middle_and_radius(b)
+    sizes = [_greatest_magnitude(operand) for operand in operands]
+    radius: Array = 0.0
+    if not a.is_exact:
+        radius += meaning(a_radius, sizes[1])
+    if not b.is_exact:
+        radius += meaning(np.abs(a_middle), b_radius)
+    radius[np.isnan(radius)] = np.inf
+    for corner in aligned_corners(bias):
+        middle = meaning(a_middle, b_middle, *corner)
+        yield (middle - radius,), sizes
+        yield (middle + radius,), sizes
+
+
+def _middle_and_radius(operand: Enclosure) -> tuple[Array, Array]:
+    if operand.is_exact:
+        return operand.low, None
+    # A contraction multiplies in float32 at least, where the middle of two halves is exact.
+    wide = np.float64 if operand.low.itemsize == 8 else np.float32
+    middle, radius = np.empty(operand.low.shape, wide), np.empty(operand.low.shape, wide)
+    for block in blocks(middle.shape):
+        piece = operand[block]
+        low, high = piece.low.astype(wide), piece.high.astype(wide)
+        is_fixed = np.isnan(low) | ((low == high) & ~piece.nan)
+        is_finite = np.isfinite(low) & np.isfinite(high) & ~piece.nan
+        centre = np.where(is_fixed, low, np.where(is_finite, low / 2 + high / 2, 0))
+        reach = np.where(is_finite, np.maximum(high - centre, centre - low), np.inf)
+        middle[block], radius[block] = centre, np.where(is_fixed, 0, reach)
+    return middle, radius
+
+
+def _greatest_magnitude(operand: Enclosure) -> Array:
+    size = np.abs(operand.low)
+    return size if operand.is_exact else np.maximum(size, operand.high, out=size)
+
+
+def _include(
+    results: Sequence[Enclosure],
+    op: Op,
+    dtypes: Sequence[DType],
+    outcome: Outcome,
+    error: Callable[..., Array] | None,
+) -> None:
+    """Add an outcome to the results: moved both ways by its error bound, and then rounded."""
+    values, operands = outcome
+    bounds = as_tuple(error(op, values[0], *operands)) if error else ()
+    precision = "float64" if op.inputs[0].dtype.size == 8 else "float32"
+    for n, (result, tensor) in enumerate(zip(results, written(op), strict=True)):
+        value, shape = np.asarray(values[n]), result.low.shape
+        is_moved = n < len(bounds) and value.dtype.kind not in "biu"
+        bound = np.broadcast_to(bounds[n], value.shape).reshape(shape) if is_moved else None
+        value = value.reshape(shape)
+        for block in blocks(shape):
+            piece = value[block]
+            for end in [piece] if bound is None else _moved(piece, bound[block], precision):
+                result[block].include(converted(converted(end, dtypes[n]), tensor.dtype))
+
+
+def _moved(value: Array, bound: Array, precision: str) -> list[Array]:
+    value, reach = value.astype(np.float64), EPSILON[precision] * bound.astype(np.float64)
+    # Near underflow a unit in the last place no longer shrinks with the value.
+    least = np.fmin(np.abs(value), _SUBNORMAL_ULPS * _SUBNORMAL[precision])
+    reach = np.where(np.isfinite(reach) & (reach > 0), np.maximum(reach, least), 0)
+    return [value - reach, value + reach] if reach.any() else [value]
+
+
+def _allow_nan_where_unbounded(result: Enclosure, tensor: Tensor) -> None:
+    """Infinities of both signs may have met in a sum, although no corner shows it."""
+    for block in blocks(tensor.shape) if tensor.dtype.is_float else ():
+        piece = result[block]
+        piece.nan[(piece.low == -np.inf) & (piece.high == np.inf)] = True
