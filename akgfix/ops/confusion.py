@@ -145,8 +145,8 @@ def _through_windows(read: Reader, partition: Partition, count: Store, offset: E
         Store(private, slot, Const(0, result.dtype), (window, core, cell)),
         replace(count, tensor=private, point=(core.index, data_index(local, size)), when=when,
                 loops=(window, core, sample)),
-        Store(result, unravel(place, result.shape), Load(private, slot), (window, core, cell), "add",
-              tighten([result.size - 1 - place])),
+        Store(result, unravel(place, result.shape), Load(private, slot), (window, core, cell),
+              "add", tighten([result.size - 1 - place])),
     ]  # fmt: skip
     return [
         replace(s, phase=1, time=(ZERO, window.index, constant(n), core.index, s.loops[-1].index))

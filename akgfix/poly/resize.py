@@ -12,7 +12,7 @@ from akgfix.ir.components import components
 from akgfix.ir.dtypes import DType
 from akgfix.ir.expr import Expr, Load
 from akgfix.ir.graph import Kernel, Op, Shape, Tensor
-from akgfix.ir.index import Guard, Point, Var
+from akgfix.ir.index import ZERO, Guard, Point, Var
 from akgfix.ops import OPERATORS, overwritten
 from akgfix.ops.base import pointwise
 from akgfix.support.errors import AkgfixError
@@ -54,10 +54,11 @@ def _links(number: int, op: Op) -> Iterator[tuple[Dimension, Dimension]]:
         for a, b in (op.inputs[:2], (op.inputs[-1], op.output)):
             yield from (((a.name, n), (b.name, n)) for n in range(len(b.shape)))
         return
-    if op.name == "Custom":  # its source may spell extents out
-        yield from (
-            ((t.name, n), _FIXED) for t in (*op.inputs, *op.outputs) for n in range(len(t.shape))
-        )
+    if op.attrs.get("pack_b") and entry.family == "contraction":
+        # The panels are cut from the columns, which so stay. The other axes scale as usual.
+        columns = len(op.output.shape) - 1
+        yield (op.output.name, columns), _FIXED
+        yield from _links(number, replace(op, attrs={**op.attrs, "pack_b": False}))
         return
     if entry.family == "reshape":
         yield from _reshape_links(op.inputs[0], op.output)
@@ -69,7 +70,12 @@ def _links(number: int, op: Op) -> Iterator[tuple[Dimension, Dimension]]:
         element = entry.element
         assert element
         stores = [pointwise(replace(op.output, shape=real_shape), lambda at: element(op, at, read))]
-    for tensor, point in [*read.uses, *((store.tensor, store.point) for store in stores)]:
+    uses = [*read.uses, *((store.tensor, store.point) for store in stores)]
+    if op.name == "Custom":
+        uses += [(load.tensor, load.point) for store in stores for load in store.loads()]
+        if any(store.where for store in stores):  # its conditions may spell extents out
+            uses += [(t, (ZERO,) * len(t.shape)) for t in (*op.inputs, *op.outputs)]
+    for tensor, point in uses:
         for axis, (index, extent) in enumerate(zip(point, tensor.shape, strict=False)):
             loops = [atom for atom in index.atoms() if isinstance(atom, Var)]
             whole = index.variable is not None and index.variable.extent == extent
@@ -117,7 +123,14 @@ def resized(kernel: Kernel, units: Mapping[Axis, int]) -> Kernel | None:
         shape = tuple(e * new // old for e, (new, old) in zip(tensor.shape, ratios, strict=True))
         return tensor if tensor.is_constant else replace(tensor, shape=shape)
 
-    return retyped(kernel, scaled)
+    result = retyped(kernel, scaled)
+    return result if result and _fixed_by_scripts(result).isdisjoint(scales) else None
+
+
+def _fixed_by_scripts(kernel: Kernel) -> set[Dimension]:
+    """A Custom op's loop that spells its extent out no longer covers an axis that was resized."""
+    links = (link for op in kernel.ops if op.name == "Custom" for link in _links(0, op))
+    return {dimension for dimension, other in links if other == _FIXED}
 
 
 def retyped(kernel: Kernel, change: Callable[[Tensor], Tensor]) -> Kernel | None:

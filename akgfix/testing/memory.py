@@ -92,12 +92,12 @@ def _walk(kernel: Kernel, counts: Mapping[str, int], reordered: bool) -> int:
 
 def _temporaries(op: Op, inexact: list[bool]) -> int:
     entry = OPERATORS[op.name]
+    ranges = [tensor for tensor, is_inexact in zip(op.inputs, inexact, strict=True) if is_inexact]
     if entry.family == "elementwise":
         # It works in blocks. Only an operand that is viewed in another shape may be copied whole.
         viewed = zip(op.inputs, operand_shapes(op), strict=True)
-        in_blocks = 32 * min(op.output.size, BLOCK) * sum(inexact)
+        in_blocks = min(op.output.size, BLOCK) * sum(tensor.dtype.size for tensor in ranges)
         return in_blocks + sum(_enclosure_bytes(t) for t, shape in viewed if shape != t.shape)
-    ranges = [tensor for tensor, is_inexact in zip(op.inputs, inexact, strict=True) if is_inexact]
     corners = _bytes(ranges)
     if ranges and entry.family == "contraction":  # middles, radii, magnitudes and three products
         wide = sum(3 * max(tensor.nbytes, 4 * tensor.size) for tensor in ranges)

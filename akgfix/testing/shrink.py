@@ -39,13 +39,17 @@ def shrunk(kernel: Kernel, budget: int, lanes: int) -> Kernel:
         return max(lanes // math.gcd(lanes, product) for product in inner)
 
     moduli = {axis: modulus(axis) for axis in axes_of(kernel)}
-    while moduli and _cost(best) > budget:
-        axis = max(moduli, key=lambda a: units.get(a, a.unit) / moduli[a])
-        unit, step = units.get(axis, axis.unit), moduli[axis]
-        smaller = max(unit // 2 // step, 2) * step + unit % step
-        candidate = resized(kernel, {**units, axis: smaller}) if smaller < unit else None
-        if candidate:
-            units[axis], best = smaller, candidate
-        else:
-            del moduli[axis]
+    # An axis keeps two full groups, so that one follows another, unless only one fits.
+    for groups in (2, 1):
+        axes = list(moduli)
+        while axes and _cost(best) > budget:
+            axis = max(axes, key=lambda a: units.get(a, a.unit) / moduli[a])
+            unit, step = units.get(axis, axis.unit), moduli[axis]
+            smaller = max(unit // 2 // step, groups) * step + unit % step
+            # An axis of extent 1 has no loop, and the plan would no longer fit.
+            candidate = resized(kernel, {**units, axis: smaller}) if 1 < smaller < unit else None
+            if candidate:
+                units[axis], best = smaller, candidate
+            else:
+                axes.remove(axis)
     return best
