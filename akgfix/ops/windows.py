@@ -133,7 +133,7 @@ def _conv(op: Op, x: Array, w: Array) -> Array:
 def _conv_temporaries(op: Op) -> int:
     (x, w), window = op.inputs, _conv_window(op)
     under_one_position = window.planes() * math.prod(window.positions())
-    wide = 16 * (under_one_position + w.size // math.prod(window.size)) + 32 * op.output.size
+    wide = 16 * (under_one_position + w.size // math.prod(window.size)) + 24 * op.output.size
     return x.nbytes + w.nbytes + max(x.dtype.size, 4) * window.padded_size() + wide
 
 
