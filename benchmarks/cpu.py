@@ -24,6 +24,7 @@ from cpu_kernels import KERNELS, NUMPY, arrays, composite, torch_functions
 
 import akgfix
 from akgfix.codegen.c import c_source
+from akgfix.mapping.cpu import on_cpu
 from akgfix.runtime import toolchain
 from akgfix.vectorize.plan import scalar
 
@@ -42,7 +43,7 @@ def aligned(size):
 
 def compiled(kernel, inputs, plan=None, *flags):
     """A function that runs our code in this process, and its buffers by name."""
-    source = c_source(plan or akgfix.analyze(kernel, target="avx2").plan, kernel.name)
+    source = c_source(on_cpu(plan or akgfix.analyze(kernel, target="avx2").plan), kernel.name)
     function = ctypes.CDLL(toolchain.build(source.text, *flags)).akgfix_kernel
     buffers = {
         t.name: aligned(t.nbytes).view(t.dtype.numpy).reshape(t.shape) for t in source.buffers

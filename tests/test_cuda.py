@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import akgfix
 from akgfix import Builder
-from akgfix.codegen import grid
 from akgfix.codegen.cuda import cuda_source
+from akgfix.mapping import gpu
 from akgfix.runtime.emulator import emulated
 from akgfix.runtime.host import FaultError, run_on_host
 from akgfix.testing.compare import compare
@@ -29,7 +29,7 @@ anywhere = pytest.mark.parametrize(
 
 
 def source_of(kernel):
-    return cuda_source(akgfix.analyze(kernel, target="cuda").plan, kernel.name)
+    return cuda_source(gpu.on_gpu(akgfix.analyze(kernel, target="cuda").plan), kernel.name)
 
 
 def matches(kernel, on_gpu=False):
@@ -158,7 +158,7 @@ def test_past_the_limits_of_a_launch(monkeypatch):
     b = Builder("k")
     many = b.build(*(b.op("Neg", b.input("x", [2])) for _ in range(300)))
     assert [len(launch.arguments) for launch in source_of(many).launches] == [512, 88]
-    monkeypatch.setattr(grid, "MOST_BLOCKS", 3)
+    monkeypatch.setattr(gpu, "MOST_BLOCKS", 3)
     assert source_of(fixture("pr778")).launches[0].grid[0] == 7
     matches(fixture("pr778"))
 
@@ -180,7 +180,7 @@ def test_cuda_is_planned_for_cuda():
 @pytest.mark.parametrize("name", FIXTURES)
 def test_the_ptx_has_the_widths_of_the_plan(name, tmp_path):
     plan = akgfix.analyze(fixture(name), target="cuda").plan
-    source = cuda_source(plan, name)
+    source = cuda_source(gpu.on_gpu(plan), name)
     (tmp_path / "k.cu").write_text(source.text)
     subprocess.run(["nvcc", "-arch=sm_80", "-fmad=false", "-ptx", "k.cu"], cwd=tmp_path, check=True)
     found = ptx.accesses((tmp_path / "k.ptx").read_text(), source.launches)

@@ -15,7 +15,7 @@ from akgfix.poly import relations, single_writer
 from akgfix.poly.dependences import dependences_of
 from akgfix.poly.overlap import overlaps
 from akgfix.poly.statements import program_of
-from akgfix.prove.conflicts import conflicts
+from akgfix.prove.order import conflicts
 from akgfix.support.deadlines import DeadlineError
 from tests.graphs import grow, random_kernel, seeds
 from tests.support import address, along, fixture, instances

@@ -9,6 +9,7 @@ import pytest
 import akgfix
 from akgfix import Builder
 from akgfix.codegen.cuda import cuda_source
+from akgfix.mapping.gpu import on_gpu
 from akgfix.runtime import toolchain
 from akgfix.runtime.emulator import emulated
 from tests.operator_cases import CASES
@@ -30,7 +31,7 @@ def mock(tmp_path_factory):
 
 def with_kernels(mock, name):
     """The mock runs a fixture's launches on the host, with the parameters that it is handed."""
-    source = cuda_source(akgfix.analyze(fixture(name)).plan, name)
+    source = cuda_source(on_gpu(akgfix.analyze(fixture(name)).plan), name)
     text = emulated(source).text
     for launch in source.launches:
         pointers = ", ".join(f"*(void **)p[{n}]" for n in range(len(launch.arguments)))

@@ -11,9 +11,9 @@ from akgfix import Builder, Device, InvalidError
 from akgfix.ops.confusion import DTYPES
 from akgfix.poly.schedule import schedule_as_written
 from akgfix.poly.statements import program_of
-from akgfix.prove.prover import prove
 from akgfix.runtime.backends import runner_for
 from akgfix.testing.partitions import claiming_cores
+from akgfix.testing.proofs import prove_claims
 from akgfix.vectorize.plan import Plan, scalar
 from tests.support import cli, fixture, fixture_path, json_lines
 
@@ -90,7 +90,7 @@ def test_only_the_scatter_axis_conflicts():
     )
     wide = replace(choice.decision, widths=(*choice.decision.widths[:-1], 4))
     plan = replace(analysis.plan, decisions={**analysis.plan.decisions, "S1": wide})
-    assert prove(plan).status == "refuted"
+    assert prove_claims(plan).status == "refuted"
 
 
 @pytest.mark.cc
@@ -99,7 +99,7 @@ def test_a_vectorized_conflicting_axis_is_refuted_and_loses_counts():
     plan = akgfix.analyze(kernel).plan
     lanes = replace(plan.decisions["S1"], axis=("i",), lanes=4)
     plan = replace(plan, decisions={**plan.decisions, "S1": lanes})
-    (witness,) = prove(plan).witnesses
+    (witness,) = prove_claims(plan).witnesses
     assert witness.index_values == [0, 0]
     zeros = np.zeros(1000, np.int32)
     inputs = {"labels": zeros, "predictions": zeros}
@@ -212,7 +212,7 @@ def test_the_proof_of_determine_can_fail():
     )
     decisions = {s.name: scalar(s) for s in program.statements}
     plan = Plan(schedule_as_written(program), akgfix.analyze(kernel).target, decisions)
-    assert prove(claiming_cores(plan)).witnesses[0].check == "parallel"
+    assert prove_claims(claiming_cores(plan)).witnesses[0].check == "parallel"
 
 
 def test_the_device_options_and_the_other_tilings():

@@ -12,7 +12,7 @@ from hypothesis import settings
 import akgfix
 from akgfix.poly.schedule import schedule_with
 from akgfix.poly.tree import Band, Branch, Leaf
-from akgfix.prove.prover import prove
+from akgfix.testing.proofs import prove_claims
 from tests.graphs import random_kernel
 from tests.support import address, along, cli, fixture, fixture_path, instances
 
@@ -159,7 +159,7 @@ def test_it_refutes_exactly_the_illegal_mutants(kind):
         rng = random.Random(f"{kind} {seed}")
         plan = akgfix.analyze(random_kernel(seed), target=rng.choice(["cuda", "cuda", "sse"])).plan
         mutant = mutate(plan, kind, rng)
-        status = prove(mutant).status
+        status = prove_claims(mutant).status
         assert status == ("proved" if is_legal(mutant) else "refuted"), seed
         verdicts[status] += 1
     print(kind, dict(verdicts))
@@ -174,19 +174,24 @@ def edited(name, statement=-1, **change):
 
 def test_a_witness_beyond_32_bits():
     plan = edited("more_than_int32_elements", lanes=128, runs_tail=False)
-    (witness,) = prove(plan).witnesses
+    (witness,) = prove_claims(plan).witnesses
     assert (witness.check, witness.address) == ("coverage", 22369622 * 96 - 64)
     assert witness.address == 2**31
 
 
 def test_colliding_indices_are_the_witness():
-    (witness,) = prove(edited("segment_sum", axis=("i0",), lanes=4, reassociates=True)).witnesses
+    (witness,) = prove_claims(
+        edited("segment_sum", axis=("i0",), lanes=4, reassociates=True)
+    ).witnesses
     assert (witness.check, witness.index_values) == ("lanes", [0, 0])
     assert (witness.other_iteration, witness.iteration) == ({"i0": 0}, {"i0": 1})
 
 
 def test_an_empty_domain_has_no_fault():
-    assert prove(edited("empty_tensor", axis=("i2",), lanes=2, runs_tail=False)).status == "proved"
+    assert (
+        prove_claims(edited("empty_tensor", axis=("i2",), lanes=2, runs_tail=False)).status
+        == "proved"
+    )
 
 
 @pytest.mark.parametrize(

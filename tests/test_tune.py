@@ -101,7 +101,7 @@ def test_several_bands_need_a_dump():
     judged(check, "ok", "setting-changed")
 
 
-def test_the_kernels_own_attrs_win(tmp_path):
+def test_the_kernels_embedded_attrs_win(tmp_path):
     own = {"func_compile_attrs": json.dumps(setting("0 0 1022 4"))}
     akgfix.save(replace(FLAT, ops=(replace(FLAT.ops[0], attrs=own),)), tmp_path / "k.json")
     done = cli("tune", tmp_path / "k.json", "--akg=", "--format=json", "--check")

@@ -101,9 +101,12 @@ def emit(
         return to_isl_text(plan.root, plan.program.by_name)
     from akgfix.codegen.c import c_source
     from akgfix.codegen.cuda import cuda_source
+    from akgfix.mapping.backends import mapped_for
 
     with _about(kernel):
-        return (c_source if lang == "c" else cuda_source)(plan, result.kernel.name).text
+        return (c_source if lang == "c" else cuda_source)(
+            mapped_for(plan, lang), result.kernel.name
+        ).text
 
 
 def save_plan(result: Analysis, path: StrPath) -> None:
@@ -128,9 +131,9 @@ def verify(
 
     A kernel that needs more than `memory` MB runs on a shrunk shape.
     """
-    from akgfix.prove.prover import prove
     from akgfix.testing.execute import execute
     from akgfix.testing.partitions import partition_checks
+    from akgfix.testing.proofs import prove_plan
     from akgfix.testing.verdict import with_plan
     from akgfix.vectorize.plan_file import read_plan
 
@@ -148,7 +151,7 @@ def verify(
             result = with_plan(result, read_plan(document, result.schedule, result.target))
     execution = execute(kernel, result.plan, backend, seed, memory)
     partitions = tuple(partition_checks(result, result.tilings, backend, seed, memory))
-    return Verdict(result, prove(result.plan), execution, partitions)
+    return Verdict(result, prove_plan(result.plan, backend), execution, partitions)
 
 
 def run(

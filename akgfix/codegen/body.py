@@ -1,4 +1,4 @@
-"""Print the body of an innermost loop. A subclass says what a vector is in its language."""
+"""Print the items of a mapped schedule. A subclass says what a vector is in its language."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 from akgfix.codegen import scalars
-from akgfix.ir.dtypes import DType
+from akgfix.codegen.stores import store_of
+from akgfix.ir.dtypes import FLOAT64, DType
 from akgfix.ir.expr import (
     Call,
     Const,
@@ -25,9 +25,8 @@ from akgfix.ir.expr import (
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Data, Guard, Index, Var, constant, ravel, tighten
 from akgfix.ir.store import Store
-from akgfix.mapping.work import LANE, Item, Work
+from akgfix.mapping.schedule import Item
 from akgfix.ops.base import identity
-from akgfix.support.errors import UnsupportedError
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +68,7 @@ class Lines:
 class BodyPrinter(ABC):
     def __init__(self, out: Lines, names: Mapping[str, str]) -> None:
         self.out, self.names = out, names
-        self.lanes = 1
+        self.lanes, self._lane = 1, ""  # of the items at hand, and the name of their loop
         self._count = 0
         self.largest_index = 0  # a bound on every index printed, and on its partial sums
         # By what a value is, so that items share work.
@@ -94,7 +93,7 @@ class BodyPrinter(ABC):
 
     def atomic(self, store: Store, piece: Piece, value: str) -> None:
         """Combine one value with a cell that other threads update too."""
-        raise AssertionError("only a GPU's layout has atomic items")
+        raise AssertionError("only a GPU has atomic items")
 
     def lane(self, value: Value, number: int | str) -> str:
         return f"{value.text}[{number}]" if value.vector else value.text
@@ -108,44 +107,16 @@ class BodyPrinter(ABC):
         self.out.add(f"const {scalars.value_type(dtype)} {name} = {text};")
         return Value(name, dtype)
 
-    def print(self, work: Work) -> None:
-        runs = [list(items) for _, items in groupby(work.items, lambda i: (i.inside, i.runs_tail))]
-        if work.ordered:
-            _refuse_mixed_chains(runs)
-        for items in runs:
-            first = items[0]
-            full = first.full(work.lanes) if work.lanes > 1 else first.inside
-            if any(index.high < 0 for index in full):
-                if not work.ordered:
-                    self._tail([items], work.lanes, "")
-                continue
-            with self.out.block(f"if ({self._test(full)})" if full else ""):
-                self._straight([(item, item.store) for item in items], work.lanes, work.ordered)
-            if full and not work.ordered and any(LANE in index.loops for index in first.inside):
-                self._tail([items], work.lanes, "else ")
-        if work.ordered:
-            self._tail(runs, work.lanes, None)
+    def print_items(self, items: Sequence[Item], lane: Var | None) -> None:
+        """Each item in turn, on all the lanes at once."""
+        self.lanes, self._lane = (lane.extent, lane.name) if lane else (1, "")
+        self.out.add(f"/* {', '.join(dict.fromkeys(item.statement.name for item in items))} */")
+        self._straight([(item, store_of(item)) for item in items])
 
-    def _tail(self, runs: list[list[Item]], lanes: int, prefix: str | None) -> None:
-        """The instances of a group that is not full, one by one. No prefix: test for that."""
-        runs = [
-            items for items in runs if items[0].runs_tail and (lanes == 1 or items[0].full(lanes))
-        ]
-        if not runs:
-            return
-        with self.out.block(f"{prefix or ''}for (index_t {LANE} = 0; {LANE} < {lanes}; ++{LANE})"):
-            for items in runs:
-                test = self._test(items[0].inside) or "1"
-                if prefix is None:
-                    test += f" && !({self._test(items[0].full(lanes))})"
-                with self.out.block(f"if ({test})"):
-                    self._straight([(item, item.tail or item.store) for item in items], 1, False)
-
-    def _straight(self, stores: list[tuple[Item, Store]], lanes: int, ordered: bool) -> None:
-        """Loads, arithmetic, then stores. A lane reads what it has itself produced directly."""
-        self.lanes, self._known = lanes, {}
+    def _straight(self, stores: list[tuple[Item, Store]]) -> None:
+        """Stores wait until a load needs them. A lane reads what it has just produced directly."""
+        self._known, lanes = {}, self.lanes
         pending: list[tuple[Item, Store, dict[Expr, Value], Value]] = []
-        self.out.add(f"/* {', '.join(dict.fromkeys(item.label for item, _ in stores))} */")
 
         def flush() -> None:
             for item, store, self._values, value in pending:
@@ -159,19 +130,17 @@ class BodyPrinter(ABC):
                 self._values[node] = self._value(node, stores[0][0])
             if not (test := self._values[when]).vector:
                 with self.out.block(f"if ({test.text})"):
-                    self._straight(
-                        [(stores[0][0], replace(stores[0][1], when=None))], lanes, ordered
-                    )
+                    self._straight([(stores[0][0], replace(stores[0][1], when=None))])
                 return
         for item, store in stores:
             value_node = self._stored_value(item, store)
             loads = [n for n in walk([*store.roots, value_node]) if isinstance(n, Load)]
             unstored = {earlier.tensor.name for _, earlier, _, _ in pending}
             stale = (x for x in loads if x.tensor.name in unstored)
-            if not ordered and any(self._key(x, item) not in self._known for x in stale):
+            if any(self._key(x, item) not in self._known for x in stale):
                 flush()
             self._values = {}
-            widens = item.widens and lanes > 1 and not store.when
+            widens = lanes > 1 and _adds_widened(item, store)
             for node in walk(children(store.value) if widens else store.roots):
                 self._values[node] = self._value(node, item)
             if widens:
@@ -188,14 +157,14 @@ class BodyPrinter(ABC):
             pending.append((item, store, self._values, value))
             name = store.tensor.name
             self._known = {k: v for k, v in self._known.items() if k[:2] != ("load", name)}
-            if not store.when and not item.atomic:
+            if not store.when and item.update == "plain":
                 self._known[self._key(Load(store.tensor, store.point), item)] = value
         flush()
 
     @staticmethod
     def _stored_value(item: Item, store: Store) -> Expr:
         dtype = store.tensor.dtype
-        if not store.combine or item.atomic:
+        if not store.combine or item.update == "atomic":
             return cast(store.value, dtype)
         before = cast(Load(store.tensor, store.point), store.value.dtype)
         return cast(call(store.combine, before, store.value), dtype)
@@ -216,15 +185,15 @@ class BodyPrinter(ABC):
 
     def _key(self, node: Expr, item: Item) -> tuple[object, ...]:
         if isinstance(node, Load):
-            address = ravel(node.point, node.tensor.shape).substitute(item.binding)
-            guard = tighten(index.substitute(item.binding) for index in node.guard)
+            address = item.placed(ravel(node.point, node.tensor.shape))
+            guard = item.placed_guard(node.guard)
             # Data subscripts are told apart by the item that computed them.
-            own = item if data_values([address]) else None
-            return "load", node.tensor.name, address, guard, own
+            computed_by = item if data_values([address]) else None
+            return "load", node.tensor.name, address, guard, computed_by
         if isinstance(node, Call):
             return node.function, node.dtype, *(self._values[arg] for arg in node.args)
         assert isinstance(node, Coordinate)
-        return "index", node.dtype, node.index.substitute(item.binding), item
+        return "index", node.dtype, item.placed(node.index), item
 
     def _value(self, node: Expr, item: Item) -> Value:
         if isinstance(node, Const):
@@ -241,12 +210,12 @@ class BodyPrinter(ABC):
                 return self.vector_call(node, args)
             return self.scalar(scalars.primitive(node, [arg.text for arg in args]), node.dtype)
         if isinstance(node, Coordinate):
-            index, ctype = node.index.substitute(item.binding), scalars.value_type(node.dtype)
+            index, ctype = item.placed(node.index), scalars.value_type(node.dtype)
             if not self._varies([index]):
-                return self.scalar(self._text(index, 0), node.dtype)
-            lanes = [f"({ctype})({self._text(index, lane)})" for lane in range(self.lanes)]
+                return self.scalar(self.text(index, 0), node.dtype)
+            lanes = [f"({ctype})({self.text(index, lane)})" for lane in range(self.lanes)]
             return self.vector_of(lanes, node.dtype)
-        pieces = self._pieces("AT", node, item, item.width(node))
+        pieces = self._pieces("AT", node, item, _width(item, node))
         if len(pieces) * pieces[0].width > 1:
             return self.vector_load(node.tensor, pieces)
         return self.scalar(scalars.from_memory(element(pieces[0]), node.dtype), node.dtype)
@@ -256,11 +225,11 @@ class BodyPrinter(ABC):
         when = self._values[store.when] if store.when and not folded else None
         spread = value.vector or bool(when and when.vector)
         cell = Load(store.tensor, store.point)
-        if item.atomic:
+        if item.update == "atomic":
             for piece in self._pieces("SHARED", cell, item, 1, when, spread=True):
                 self.atomic(store, piece, self.lane(value, piece.lane))
             return
-        pieces = self._pieces("PUT", cell, item, item.write_width, when, spread)
+        pieces = self._pieces("PUT", cell, item, item.widths[-1], when, spread)
         if len(pieces) * pieces[0].width > 1:
             self.vector_store(store.tensor, pieces, value)
         else:
@@ -276,28 +245,29 @@ class BodyPrinter(ABC):
         when: Value | None = None,
         spread: bool = False,
     ) -> list[Piece]:
-        address = ravel(cell.point, cell.tensor.shape).substitute(item.binding)
-        guard = tighten(index.substitute(item.binding) for index in cell.guard)
-        width = min(width, self.lanes)
+        address = item.placed(ravel(cell.point, cell.tensor.shape))
+        guard = item.placed_guard(cell.guard)
         count = self.lanes if width > 1 or spread or self._varies([address, *guard]) else 1
         pieces = []
         for lane in range(0, count, width):
-            tests = [self._test(guard, lane), self.lane(when, lane) if when else ""]
-            offset = self._text(address, lane)
+            tests = [self.test(guard, lane), self.lane(when, lane) if when else ""]
+            offset = self.text(address, lane)
             pointer = f"{macro}({self.names[cell.tensor.name]}, {offset}, {width})"
             aligned = self._on_lane(address, lane) % width == Index()
             pieces.append(Piece(lane, width, pointer, " && ".join(filter(None, tests)), aligned))
         return pieces
 
     def _varies(self, indices: Iterable[Index]) -> bool:
-        return self.lanes > 1 and any(LANE in index.loops for index in indices)
+        return self.lanes > 1 and any(self._lane in index.loops for index in indices)
 
     def _on_lane(self, index: Index, lane: int | None) -> Index:
         return (
-            index if lane is None or self.lanes == 1 else index.substitute({LANE: constant(lane)})
+            index
+            if lane is None or self.lanes == 1
+            else index.substitute({self._lane: constant(lane)})
         )
 
-    def _text(self, index: Index, lane: int | None) -> str:
+    def text(self, index: Index, lane: int | None = None) -> str:
         def leaf(atom: Var | Data) -> str:
             if isinstance(atom, Var):
                 return atom.name
@@ -306,9 +276,9 @@ class BodyPrinter(ABC):
         self.largest_index = max(self.largest_index, index.magnitude)
         return scalars.index_text(self._on_lane(index, lane), leaf)
 
-    def _test(self, guard: Guard, lane: int | None = None) -> str:
+    def test(self, guard: Guard, lane: int | None = None) -> str:
         kept = tighten(self._on_lane(index, lane) for index in guard)
-        return " && ".join(f"{self._text(index, lane)} >= 0" for index in kept)
+        return " && ".join(f"{self.text(index, lane)} >= 0" for index in kept)
 
 
 def element(piece: Piece) -> str:
@@ -320,19 +290,16 @@ def guarded_line(piece: Piece, line: str) -> str:
     return f"if ({piece.condition}) {line}" if piece.condition else line
 
 
-def _refuse_mixed_chains(runs: list[list[Item]]) -> None:
-    """Where the loop carries a dependence, a group's vector work runs before its tail work."""
-    written: set[tuple[str, Index]] = set()
-    for items in runs:
-        for item in items:
-            for load in item.store.loads():
-                address = ravel(load.point, load.tensor.shape).substitute(item.binding)
-                if LANE in address.loops and (load.tensor.name, address) in written:
-                    raise UnsupportedError(
-                        f"no code can be made for {item.label}: it shares a vector loop that "
-                        "carries a dependence with a producer of other bounds"
-                    )
-        for item in items:
-            store = item.store
-            address = ravel(store.point, store.tensor.shape).substitute(item.binding)
-            written.add((store.tensor.name, address))
+def _width(item: Item, load: Load) -> int:
+    return item.read_widths.get((load.tensor.name, load.point, load.guard), 1)
+
+
+def _adds_widened(item: Item, store: Store) -> bool:
+    """It adds a vector of narrower floats to as many float64 accumulators."""
+    value = store.value
+    if store.combine != "add" or store.when or item.transfer or item.write == item.statement.write:
+        return False
+    is_cast = isinstance(value, Call) and value.function == "cast" and value.dtype == FLOAT64
+    return is_cast and all(
+        term.dtype.is_float and term.dtype != FLOAT64 for term in children(value)
+    )

@@ -16,10 +16,10 @@ _LIBRARY = frozenset("exp expm1 log erf sin cos tanh asin acos atan asinh acosh 
 
 
 class CPrinter(BodyPrinter):
-    def __init__(self, out: Lines, names: Mapping[str, str]) -> None:
+    def __init__(self, out: Lines, names: Mapping[str, str], streamed: frozenset[str]) -> None:
         super().__init__(out, names)
         self.typedefs: dict[str, str] = {}
-        self.streamed: frozenset[str] = frozenset()  # written past the caches
+        self.streamed = streamed  # written past the caches
 
     def type(self, ctype: str, size: int, lanes: int = 0) -> str:
         lanes = lanes or self.lanes

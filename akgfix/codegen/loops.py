@@ -1,138 +1,107 @@
-"""The loop IR that every printer reads. isl's AST generator finds its bounds and conditions."""
+"""Print the loops and conditions of a mapped schedule, which look alike in C and CUDA."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterable
+from itertools import groupby
 
-import islpy as isl
-
-from akgfix.ir.index import Guard, Var
-from akgfix.mapping.work import LANE, Kind, Loop, Work
-from akgfix.poly.relations import Notation, conjunction, each
-from akgfix.support.deadlines import DeadlineError
+from akgfix.codegen import scalars
+from akgfix.codegen.body import BodyPrinter
+from akgfix.ir.index import Index, Var, constant, unravel
+from akgfix.mapping.schedule import Allocate, Barrier, Body, If, Item, Loop, Node, Unravel, guarded
 from akgfix.support.errors import UnsupportedError
 
 
-@dataclass(frozen=True, slots=True)
-class For:
-    """for (name = first; test; name += step). Expressions are in the syntax of C and CUDA."""
-
-    name: str
-    first: str
-    test: str
-    step: str
-    kind: Kind
-    extent: int  # of a parallel loop: its values lie from 0 up to this
-    trips: int | None  # when it runs from 0 in steps of 1 to a constant bound
-    body: tuple[Code, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class If:
-    test: str
-    body: tuple[Code, ...]
-    otherwise: tuple[Code, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Do:
-    work: Work
-    values: tuple[tuple[str, str], ...]  # of the loops that the work's indices name
-
-
-Code = For | If | Do
-
-
-def leaves(code: tuple[Code, ...]) -> Iterator[Do]:
-    for node in code:
-        if isinstance(node, Do):
-            yield node
+def print_body(body: Body, printer: BodyPrinter) -> None:
+    for straight, nodes in groupby(body, lambda node: isinstance(node, Item)):
+        if straight:
+            printer.print_items(_items(nodes), None)
         else:
-            yield from leaves(node.body + (node.otherwise if isinstance(node, If) else ()))
+            for node in nodes:
+                _print_node(node, printer)
 
 
-@dataclass(frozen=True, slots=True)
-class _Placed:
-    work: Work
-    loops: tuple[Loop, ...]
-    positions: tuple[int, ...]
-    guard: Guard
+def _items(nodes: Iterable[Node]) -> list[Item]:
+    found = []
+    for node in nodes:
+        if not isinstance(node, Item) or not node.statement.store or node.update == "group":
+            raise UnsupportedError("the mapped schedule holds work that cannot be printed")
+        found.append(node)
+    return found
 
 
-def _place(
-    node: Loop | Work, loops: tuple[Loop, ...], positions: tuple[int, ...]
-) -> Iterator[_Placed]:
+def _print_node(node: Node, printer: BodyPrinter) -> None:
+    out = printer.out
     if isinstance(node, Loop):
-        for position, child in enumerate(node.body):
-            yield from _place(child, (*loops, node), (*positions, position))
-    elif node.items:
-        # Affine conditions that all items share, and no lane affects, become loop bounds.
-        common = tuple(
-            index
-            for index in node.items[0].inside
-            if LANE not in index.loops
-            and all(isinstance(atom, Var) for atom in index.atoms())
-            and all(index in item.inside for item in node.items)
-        )
-        items = (
-            replace(i, inside=tuple(c for c in i.inside if c not in common)) for i in node.items
-        )
-        yield _Placed(replace(node, items=tuple(items)), loops, positions, common)
+        _print_loop(node, printer)
+    elif isinstance(node, If):
+        if node.remark:
+            out.add(f"/* {node.remark} */")
+        test = " || ".join(printer.test(case) or "1" for case in node.cases) or "0"
+        with out.block(f"if ({test})" if test != "1" or node.otherwise else ""):
+            print_body(node.body, printer)
+        if node.otherwise:
+            with out.block("else"):
+                print_body(node.otherwise, printer)
+    elif isinstance(node, Unravel):
+        _print_unravel(node, printer)
+    elif isinstance(node, Allocate):
+        space = "__shared__ " * (node.space == "shared")
+        for tensor in node.tensors:
+            ctype, name = scalars.memory_type(tensor.dtype), printer.names[tensor.name]
+            out.add(f"{space}{ctype} {name}[{tensor.size}] __attribute__((aligned(64)));")
+        print_body(node.body, printer)
+    elif isinstance(node, Barrier):
+        out.add("__syncthreads();")
+    else:
+        raise UnsupportedError("the mapped schedule holds work that cannot be printed")
 
 
-def generate(root: Loop | Work) -> tuple[Code, ...]:
-    placed = list(_place(root, (), ()))
-    depth, say, maps = max((len(p.loops) for p in placed), default=0), Notation(), []
-    for number, p in enumerate(placed):
-        variables = [loop.var for loop in p.loops]
-        time = [
-            text
-            for var, n in zip(variables, p.positions, strict=True)
-            for text in (var.name, str(n))
-        ]
-        time += ["0"] * (2 * depth + 1 - len(time))
-        bounds = conjunction(say.bounds(variables, p.guard))
-        maps.append(f"W{number}{say.loops(variables)} -> [{', '.join(time)}] : {bounds}")
-    try:
-        with nullcontext():
-            schedule = isl.UnionMap("{" + "; ".join(maps) + "}")
-            dimensions = ", ".join(f"t{n}" for n in range(2 * depth + 1))
-            build = isl.AstBuild.from_context(isl.Set("{ : }"))
-            # One copy of each body: without this, isl peels loops and duplicates the work.
-            build = build.set_options(isl.UnionMap(f"{{ [{dimensions}] -> atomic[x] }}"))
-            return _convert(build.node_from_schedule_map(schedule), placed)
-    except DeadlineError as error:
-        raise UnsupportedError(f"no loops can be made: {error}") from None
+def _print_unravel(node: Unravel, printer: BodyPrinter) -> None:
+    out, shape = printer.out, [var.extent for var in node.point]
+    number = Var("_number", math.prod(shape))
+    test = printer.test((node.number, number.extent - 1 - node.number))
+    with out.block(f"if ({test})" if test else ""):
+        if number.extent > 1:
+            out.add(f"const index_t {number.name} = {printer.text(node.number)};")
+        for var, value in zip(node.point, unravel(number.index, shape), strict=True):
+            out.add(f"const index_t {var.name} = {printer.text(value)};")
+        print_body(node.body, printer)
 
 
-def _convert(node: isl.AstNode, placed: list[_Placed]) -> tuple[Code, ...]:
-    types, kind = isl.ast_node_type, node.get_type()
-    if kind == types.block:
-        return tuple(
-            c for child in each(node.block_get_children()) for c in _convert(child, placed)
-        )
-    if kind == types.if_:
-        otherwise = _convert(node.if_get_else_node(), placed) if node.if_has_else_node() else ()
-        body = _convert(node.if_get_then_node(), placed)
-        return (If(node.if_get_cond().to_C_str(), body, otherwise),)
-    if kind == types.user:
-        call = node.user_get_expr()
-        own = placed[int(call.get_op_arg(0).get_id().get_name()[1:])]
-        values = (
-            (loop.var.name, call.get_op_arg(n).to_C_str()) for n, loop in enumerate(own.loops, 1)
-        )
-        return (Do(own.work, tuple(values)),)
-    name, body = node.for_get_iterator().to_C_str(), _convert(node.for_get_body(), placed)
-    first, test, step = (
-        e.to_C_str() for e in (node.for_get_init(), node.for_get_cond(), node.for_get_inc())
-    )
-    inside = next(leaves(body)).work
-    level, between_loops = divmod(int(name[1:]), 2)
-    loops = next(p.loops for p in placed if p.work is inside)
-    loop = None if between_loops or level >= len(loops) else loops[level]
-    own_kind, extent = (loop.kind, loop.var.extent) if loop else ("serial", 0)
-    bound = test.removeprefix(f"{name} <= ")
-    trips = int(bound) + 1 if (first, step) == ("0", "1") and bound.isdigit() else None
-    return (For(name, first, test, step, own_kind, extent, trips, body),)
+def _print_loop(loop: Loop, printer: BodyPrinter) -> None:
+    if loop.kind == "lanes":
+        printer.print_items(_items(loop.body), loop.var)
+        return
+    firsts, lasts, body = _bounds(loop)
+    name, first, last = loop.var.name, _best("max", firsts, printer), _best("min", lasts, printer)
+    with printer.out.block(f"for (index_t {name} = {first}; {name} <= {last}; ++{name})"):
+        print_body(body, printer)
+
+
+def _bounds(loop: Loop) -> tuple[list[Index], list[Index], Body]:
+    """A loop's lower and upper bounds, with any that a condition on all of its body amounts to."""
+    firsts, lasts = [constant(0)], [constant(loop.var.extent - 1)]
+    test = loop.body[0] if len(loop.body) == 1 else None
+    if loop.kind == "threads" or not isinstance(test, If) or test.otherwise or len(test.cases) != 1:
+        return firsts, lasts, loop.body  # OpenMP shares out loops of constant length
+    left = []
+    for condition in test.cases[0]:
+        if step := condition.step(loop.var.name):
+            # step * var + rest >= 0
+            limit = (condition - loop.var.index * step) // abs(step)
+            if step > 0:
+                firsts.append(limit * -1)
+            else:
+                lasts.append(limit)
+        else:
+            left.append(condition)
+    return firsts, lasts, guarded(tuple(left), test.body)
+
+
+def _best(function: str, bounds: list[Index], printer: BodyPrinter) -> str:
+    first, *others = map(printer.text, bounds)
+    for other in others:
+        first = f"{function}({first}, {other})"
+    return first

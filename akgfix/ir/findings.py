@@ -6,11 +6,19 @@ from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+# The prover's obligations, by the finer `check` that a witness names.
+OBLIGATIONS = {
+    "order": "order",
+    **dict.fromkeys(("race", "parallel", "lanes"), "races"),
+    "coverage": "coverage",
+    **dict.fromkeys(("width", "guard", "consecutive", "aligned"), "alignment"),
+    "bounds": "bounds",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Witness:
-    """One instance, and for a conflict the other one, on which a plan goes wrong."""
+    """One instance, and for a conflict the other one, on which a schedule goes wrong."""
 
     check: str
     message: str
@@ -21,6 +29,10 @@ class Witness:
     other_statement: str | None = None
     other_iteration: Mapping[str, int] | None = field(default=None, hash=False)
     index_values: Sequence[int] = field(default=(), hash=False)  # the data that makes them meet
+    obligation: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "obligation", OBLIGATIONS.get(self.check, self.check))
 
 
 @dataclass(frozen=True, slots=True)

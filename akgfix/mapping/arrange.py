@@ -1,33 +1,47 @@
 """Cut a plan's tree into perfect loop nests, each with one vector axis at most.
 
-Only two liberties are taken, both safe for a proved plan: a parallel loop moves inward, and a
-loop is distributed over its statements if it carries no dependence back to an earlier one.
+A parallel loop may move inward, and a loop is distributed over its statements if it carries no
+dependence back to an earlier one.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+from akgfix.ir.graph import Names, Tensor
 from akgfix.ir.index import Var
-from akgfix.mapping.nest import NestBuilder
-from akgfix.mapping.work import Kind, Layout, Loop, Stage, Work
+from akgfix.mapping.lower import loop_for, lowered, nest_of
+from akgfix.mapping.nest import Role, Strategy, Supply, kind_of
+from akgfix.mapping.schedule import Body
+from akgfix.mapping.tasks import nested
 from akgfix.poly.tree import Band, Branch, Member, Node, chain, filters, paths
 from akgfix.support.errors import UnsupportedError
 from akgfix.vectorize.plan import Plan
 
 
-def arrange(plan: Plan, gpu: bool = False) -> Layout:
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Work that may start once the earlier stages of its filter are done."""
+
+    filter: int
+    body: Body
+
+
+def arrange(plan: Plan, strategy: Strategy) -> tuple[list[Stage], tuple[Tensor, ...]]:
+    """The stages, and the workspace through which they hand on partial results."""
     for name, decision in plan.decisions.items():
         sizes = (decision.lanes, *decision.widths)
         if any(size & (size - 1) or size > decision.lanes for size in sizes):
             raise UnsupportedError(f"{name} has lanes or widths that no vector type has")
-    arranger = _Arranger(plan, gpu)
+    arranger = _Arranger(plan, strategy)
     stages = [
         Stage(number, body)
-        for number, node in enumerate(filters(plan.root))
-        for body in arranger.visit(*chain(node), {})
+        for number, root in enumerate(filters(plan.root))
+        for body in arranger.visit(*chain(root), {})
+        if body
     ]
-    return Layout(tuple(stages), tuple(arranger.nests.locals), tuple(arranger.nests.workspace))
+    return stages, tuple(arranger.supply.workspace)
 
 
 def _is_flat(node: Node) -> bool:
@@ -39,55 +53,58 @@ def _is_flat(node: Node) -> bool:
 
 
 class _Arranger:
-    def __init__(self, plan: Plan, gpu: bool) -> None:
-        self.plan, self.gpu = plan, gpu
-        self.nests = NestBuilder(plan, gpu)
+    def __init__(self, plan: Plan, strategy: Strategy) -> None:
+        self.plan, self.strategy = plan, strategy
+        self.supply = Supply(Names(plan.program.buffers))
         self.runs: dict[str, tuple[Member, ...]] = {}  # the members that each axis stands for
         for name, members in paths(plan.root):
             axis = plan.decisions[name].axis
             self.runs[name] = tuple(m for m in members if str(m.values[name]) in axis)
 
-    def kind(self, member: Member, names: Sequence[str]) -> Kind:
+    def role(self, member: Member, names: Sequence[str]) -> Role:
         """What `member` is to these statements alone."""
-        statements, kind = self.plan.program.by_name, "parallel"
+        statements = self.plan.program.by_name
+        role: Role = "parallel"
         for d in self.plan.schedule.carried.get(member, ()):
             if d.source in names and d.sink in names:
                 cell = statements[d.source].write.address
                 if not d.reduction or not cell.loops.isdisjoint(member.values[d.source].loops):
                     return "serial"
-                kind = "reduction"
-        return kind  # type: ignore[return-value]
+                role = "reduction"
+        return role
 
     def visit(
         self, members: Sequence[Member], below: Node, bound: Mapping[Member, Var]
-    ) -> list[Loop | Work]:
+    ) -> list[Body]:
         names = below.statements
         members = [m for m in members if self._moves(m, names)]
-        kinds = {member: self.kind(member, names) for member in members}
+        roles = {member: self.role(member, names) for member in members}
         vectorized = {member for name in names for member in self.runs[name]}
-        serial = [member for member in members if kinds[member] == "serial"]
+        serial = [member for member in members if roles[member] == "serial"]
         if serial and vectorized.isdisjoint(serial) and self._only_forward(members, below):
             return self._distribute(members, below, bound)
-        if _is_flat(below) and self._fit_one_nest(names, kinds):
+        if _is_flat(below) and self._fit_one_nest(names, roles):
             run = next((self.runs[name] for name in names if self.runs[name]), ())
-            return self.nests.build(names, kinds, run, bound)
+            if not any(self.plan.program.by_name[name].box_size for name in names):
+                return []
+            nest = nest_of(self.supply, self.plan, names, roles, run, bound)
+            return lowered(self.supply, self.strategy, self.plan, nest, outermost=not bound)
 
         outer = None
-        # A GPU wants each nest in a launch of its own, unless a serial loop ties them together.
-        fuses = members and (serial or not self.gpu)
-        if fuses and members[0] not in vectorized and kinds[members[0]] != "reduction":
+        fuses = members and (serial or self.strategy.fuses_nests)
+        if fuses and members[0] not in vectorized and roles[members[0]] != "reduction":
             outer = members[0]
         if outer is None and serial:
-            outer = next(member for member in members if kinds[member] != "parallel")
+            outer = next(member for member in members if roles[member] != "parallel")
             if outer in vectorized:
                 raise UnsupportedError(
                     f"no code can be made for {', '.join(names)}: they share a vector loop "
                     "that carries a dependence, but not their lanes or inner loops"
                 )
         if outer is not None:
-            var = self.nests.loop_for(outer, names)
-            body = self.visit([m for m in members if m is not outer], below, {**bound, outer: var})
-            return [Loop(var, kinds[outer], tuple(body))]
+            var = loop_for(self.supply, outer, names)
+            inner = self.visit([m for m in members if m is not outer], below, {**bound, outer: var})
+            return [nested([(var, kind_of(roles[outer]))], (n for body in inner for n in body))]
         return self._distribute(members, below, bound)
 
     def _only_forward(self, members: Sequence[Member], below: Node) -> bool:
@@ -101,17 +118,17 @@ class _Arranger:
 
     def _distribute(
         self, members: Sequence[Member], below: Node, bound: Mapping[Member, Var]
-    ) -> list[Loop | Work]:
+    ) -> list[Body]:
         assert isinstance(below, Branch)
-        parts = [chain(child) for child in below.children]
-        return [node for own, rest in parts for node in self.visit([*members, *own], rest, bound)]
+        chains = map(chain, below.children)
+        return [b for inner, rest in chains for b in self.visit([*members, *inner], rest, bound)]
 
     @staticmethod
     def _moves(member: Member, names: Sequence[str]) -> bool:
         values = {member.values[name] for name in names}
         return len(values) > 1 or bool(values.pop().terms)
 
-    def _fit_one_nest(self, names: Sequence[str], kinds: Mapping[Member, Kind]) -> bool:
+    def _fit_one_nest(self, names: Sequence[str], roles: Mapping[Member, Role]) -> bool:
         """They agree on the vector loop, and their reductions on the loops to reduce over."""
         statements, decisions = self.plan.program.by_name, self.plan.decisions
         run = next((self.runs[name] for name in names if self.runs[name]), ())
@@ -121,6 +138,6 @@ class _Arranger:
             if decision.axis or any(member.values[name].terms for member in run):
                 inner = tuple(statement.extents[loop] for loop in decision.axis[1:])
                 shapes.add((self.runs[name], decision.lanes, decision.start, inner))
-            if statement.combine and "serial" not in kinds.values():
-                reduced.add(tuple(self.kind(member, [name]) for member in kinds))
+            if statement.combine and "serial" not in roles.values():
+                reduced.add(tuple(self.role(member, [name]) for member in roles))
         return len(shapes) <= 1 and len(reduced) <= 1

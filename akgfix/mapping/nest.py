@@ -1,114 +1,87 @@
-"""Lower one perfect loop nest: groups of lanes, loop order, tiles and accumulators."""
+"""One perfect loop nest on its way to a mapped schedule, and what differs between machines."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import get_args
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from akgfix.ir.graph import Names
-from akgfix.ir.index import Index, Var, tighten, unravel
-from akgfix.mapping.accumulate import accumulates_privately, with_accumulators
-from akgfix.mapping.work import LANE, Item, Kind, Loop, Nest, Supply, Work, nested
-from akgfix.poly.program import Statement
-from akgfix.poly.tree import Member
-from akgfix.vectorize.plan import Plan
+from akgfix.ir.dtypes import DType
+from akgfix.ir.graph import Names, Tensor
+from akgfix.ir.index import Index, Var
+from akgfix.mapping.schedule import LoopKind
+from akgfix.mapping.tasks import Task
 
-_TRANSPOSE_TILE = 32
+Role = Literal["parallel", "reduction", "serial"]  # of a loop, from the least bound to the most
 
 
-class NestBuilder(Supply):
-    def __init__(self, plan: Plan, gpu: bool) -> None:
-        super().__init__(Names(plan.program.buffers), gpu)
-        self.plan = plan
+@dataclass(frozen=True, slots=True)
+class Strategy:
+    """What suits a machine."""
 
-    def loop_for(self, member: Member, names: Sequence[str]) -> Var:
-        return self.loop(max(member.values[name].high + 1 for name in names))
-
-    def build(
-        self,
-        names: Sequence[str],
-        kinds: Mapping[Member, Kind],
-        run: Sequence[Member],
-        bound: Mapping[Member, Var],
-    ) -> list[Loop | Work]:
-        """`kinds` has the nest's own loops, `run` the vector axis, and `bound` those outside."""
-        statements = [s for name in names if (s := self.plan.program.by_name[name]).box_size]
-        if not statements:
-            return []
-        variables = {member: self.loop_for(member, names) for member in kinds}
-        values = {member: var.index for member, var in {**bound, **variables}.items()}
-        loops = [(variables[member], kind) for member, kind in kinds.items() if member not in run]
-        group, lanes, limits = None, 1, []
-        along: Kind = "parallel"
-        if run:
-            decision = next(d for name in names if (d := self.plan.decisions[name]).axis)
-            shape, lanes = [variables[member].extent for member in run], decision.lanes
-            head = -decision.start % lanes  # an incomplete group before the first full one
-            group = self.loop(-(-(math.prod(shape) + head) // lanes))
-            position = group.index * lanes + Var(LANE, lanes).index - head
-            values.update(zip(run, unravel(position, shape), strict=True))
-            limits = [position, math.prod(shape) - 1 - position]
-            along = max((kinds[member] for member in run), key=get_args(Kind).index)
-            depth = sum(member not in run for member in list(kinds)[: list(kinds).index(run[0])])
-            loops.insert(depth, (group, along))
-        items = tuple(self._item(statement, values, limits) for statement in statements)
-        nest = Nest(tuple(loops), items, group, lanes)
-
-        scatters = len(items) == 1 and items[0].store.unordered and "serial" in kinds.values()
-        if self.gpu and scatters and along == "parallel":
-            return self._parallel(replace(nest, items=(replace(items[0], atomic=True),)))
-        declared = along == "parallel" or all(i.folds for i in items if i.store.combine)
-        if "serial" in kinds.values() or not declared or not accumulates_privately(nest.items):
-            return nested(loops, [Work(items, lanes, ordered=along == "serial")])
-        if nest.of_kind("reduction"):
-            return with_accumulators(self, nest, shared=not bound)
-        return self._parallel(nest)
-
-    def _item(
-        self, statement: Statement, values: Mapping[Member, Index], limits: list[Index]
-    ) -> Item:
-        binding, inside = {}, list(limits)
-        for member, value in values.items():
-            own = member.values[statement.name]
-            if own.variable:
-                binding[own.variable.name] = value
-                if own.high < max(other.high for other in member.values.values()):
-                    inside.append(own.high - value)
-            else:
-                inside += [value - own, own - value]
-        inside += [index.substitute(binding) for index in statement.where]
-        decision, write = self.plan.decisions[statement.name], statement.write
-        reads = zip(statement.accesses[:-1], decision.widths, strict=False)
-        widths = {(a.tensor.name, a.point, a.guard): width for a, width in reads}
-        cell = frozenset().union(*(index.loops for index in write.point))
-        folds = bool(write.accumulator and decision.reassociates and cell.isdisjoint(decision.axis))
-        assert statement.store
-        return Item(
-            statement.name, statement.store, binding, tighten(inside), widths,
-            decision.widths[-1], folds, runs_tail=decision.runs_tail,
-        )  # fmt: skip
-
-    def _parallel(self, nest: Nest) -> list[Loop | Work]:
-        order = [var for var, _ in nest.loops if var != nest.group]
-        if group := nest.group:
-            across = None if self.gpu else _transposed_loop(nest, order)
-            if across:
-                order.remove(across)
-                nest, rows, row = self.split(nest, across, _TRANSPOSE_TILE)
-                groups = max(_TRANSPOSE_TILE // nest.lanes, 1)
-                nest, columns, column = self.split(nest, group, groups)
-                order += [rows, columns, row, column]
-            else:
-                order.append(group)
-        elif self.gpu:
-            last = nest.contiguous_loop()  # for neighbouring threads
-            order.sort(key=lambda var: var == last)
-        return nested([(var, "parallel") for var in order], [Work(nest.items, nest.lanes)])
+    threads: int  # worth having; a reduction with fewer results is done in stages
+    share: int  # the fewest iterations of a reduction worth giving to a thread
+    coalesces: bool  # neighbouring threads should take neighbouring elements
+    fuses_nests: bool  # nests stay in their common parallel loop, for the cache's sake
+    atomic_scatters: bool
+    column_tile: int = 0  # results that a thread accumulates side by side; 0 for one group
+    transpose_tile: int = 0
 
 
-def _transposed_loop(nest: Nest, others: Sequence[Var]) -> Var | None:
-    """A loop that walks along a tensor which the lanes cross. Tiling both keeps lines in cache."""
-    crossed = (address for _, address in nest.addresses() if abs(address.step(LANE) or 0) > 4)
-    return next((var for address in crossed for var in others if address.step(var.name) == 1), None)
+@dataclass(frozen=True, slots=True)
+class Nest:
+    """Mapped loops, outermost first, and the tasks inside them."""
+
+    loops: tuple[tuple[Var, Role], ...]
+    tasks: tuple[Task, ...]
+    group: Var | None  # the loop over groups of lanes
+    lanes: int
+
+    def with_role(self, wanted: Role) -> list[Var]:
+        return [var for var, role in self.loops if role == wanted]
+
+    def addresses(self) -> Iterator[tuple[Tensor, Index]]:
+        """Each item's write and then its reads, in terms of the mapped loops."""
+        for item in (task.item for task in self.tasks):
+            for access in (item.write, *item.sources):
+                yield access.tensor, item.placed(access.address)
+
+    def contiguous_loop(self) -> Var | None:
+        """The loop that walks along the largest tensor which any loop walks along."""
+        addresses = (a for _, a in sorted(self.addresses(), key=lambda pair: -pair[0].size))
+        return next(
+            (var for a in addresses for var, _ in self.loops if a.step(var.name) == 1), None
+        )
+
+    def substituted(self, values: Mapping[str, Index], *conditions: Index) -> Nest:
+        return replace(self, tasks=tuple(t.substituted(values, *conditions) for t in self.tasks))
+
+
+def kind_of(role: Role) -> LoopKind:
+    return "parallel" if role == "parallel" else "serial"
+
+
+class Supply:
+    """Hands out the loops and the tensors that a mapped schedule adds to a program."""
+
+    def __init__(self, names: Names) -> None:
+        self._names, self._loops = names, 0
+        self.workspace: list[Tensor] = []
+
+    def loop(self, extent: int) -> Var:
+        self._loops += 1
+        return Var(f"_c{self._loops}", extent)
+
+    def accumulator(self, size: int, dtype: DType) -> Tensor:
+        return Tensor(self._names.fresh("sum"), (size,), dtype)
+
+    def partial(self, size: int, dtype: DType) -> Tensor:
+        self.workspace.append(Tensor(self._names.fresh("partial"), (size,), dtype))
+        return self.workspace[-1]
+
+    def split(self, nest: Nest, var: Var, size: int) -> tuple[Nest, Var, Var]:
+        """Replace a loop by one over tiles and one within a tile."""
+        size = min(size, var.extent)
+        tiles, within = self.loop(-(-var.extent // size)), self.loop(size)
+        value = tiles.index * size + within.index
+        return nest.substituted({var.name: value}, var.extent - 1 - value), tiles, within

@@ -95,13 +95,27 @@ class Program:
     def by_name(self) -> dict[str, Statement]:
         return {statement.name: statement for statement in self.statements}
 
+    @cached_property
+    def order_dependent(self) -> frozenset[str]:
+        """Tensors whose values are not just the last plain write and the terms added since.
+
+        Data picks the cell of some write, or whether it overwrites, or operations alternate.
+        """
+        found, operations = set(), dict[str, str]()
+        for statement in self.statements:
+            write, combine = statement.write, statement.combine
+            mixes = combine and operations.setdefault(write.tensor.name, combine) != combine
+            if mixes or write.data or (write.may and not combine):
+                found.add(write.tensor.name)
+        return frozenset(found)
+
 
 def accesses_of(store: Store) -> tuple[Access, ...]:
     accumulates = store.combine is not None
     condition = None if store.when is None else loops_of(store.when)
     reads = [Access(load.tensor, "read", load.point, load.guard) for load in store.loads()]
-    own = [
+    updates = [
         Access(store.tensor, mode, store.point, (), condition, accumulates)
         for mode in (("read", "write") if accumulates else ("write",))
     ]
-    return (*dict.fromkeys(reads), *own)
+    return (*dict.fromkeys(reads), *updates)

@@ -40,7 +40,7 @@ def schedule_of(program: Program) -> Schedule:
 
 
 def schedule_as_written(program: Program) -> Schedule:
-    return schedule_with(program, dependences_of(program), _as_written(program.statements, 0))
+    return schedule_with(program, dependences_of(program), as_written(program.statements))
 
 
 def schedule_with(program: Program, dependences: tuple[Dependence, ...], root: Node) -> Schedule:
@@ -134,7 +134,7 @@ def _fused(statements: list[Statement], dependences: list[Dependence], late: set
         return tree
     operators = [list(lowered) for _, lowered in groupby(statements, _operator)]
     if len(operators) == 1:
-        return _as_written(statements, 0)
+        return as_written(statements)
     subgraphs = (subgraph for lowered in operators for subgraph in _connected(lowered, dependences))
     return branch(True, (_fused(*subgraph, late) for subgraph in subgraphs))
 
@@ -148,12 +148,12 @@ def is_rectangular(root: Node, statements: Mapping[str, Statement]) -> bool:
     return True
 
 
-def _as_written(statements: Sequence[Statement], depth: int) -> Node:
-    """The loops of one operator in the order of its own text."""
+def as_written(statements: Sequence[Statement], depth: int = 0) -> Node:
+    """The loops in the order of the program's text."""
     if all(depth >= len(statement.time) for statement in statements):
         return branch(True, (Leaf(statement.name) for statement in statements))
     times = {s.name: s.time[depth] if depth < len(s.time) else ZERO for s in statements}
     if any(time.terms for time in times.values()):
-        return band([Member(times, False)], False, _as_written(statements, depth + 1))
+        return band([Member(times, False)], False, as_written(statements, depth + 1))
     runs = groupby(statements, lambda statement: times[statement.name])
-    return branch(True, (_as_written(list(run), depth + 1) for _, run in runs))
+    return branch(True, (as_written(list(run), depth + 1) for _, run in runs))

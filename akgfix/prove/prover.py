@@ -1,144 +1,178 @@
-"""Decide whether a plan computes what the program does, at the true shapes.
+"""Decide whether a mapped schedule computes what its program does, at the true shapes.
 
-It trusts the accesses and the program's order, and nothing else: not the dependences, not the
-tree's coincidence flags, and none of the chooser's patterns.
+It trusts the program's accesses and order, and nothing else: not the dependences, and none of the
+reasons of whoever made the schedule.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 from akgfix.ir.findings import Witness
-from akgfix.poly.relations import conjunction
-from akgfix.poly.tree import Band, Branch, Leaf, Member, Node, filters
-from akgfix.prove.conflicts import Conflict, conflicts, lexicographically_less
-from akgfix.prove.groups import in_full_group, own_position, position, statement_faults
-from akgfix.prove.witness import Instance, Proof, disjunction, find
-from akgfix.support.deadlines import DeadlineError
-from akgfix.vectorize.plan import Decision, Plan
+from akgfix.mapping.schedule import Item, MappedSchedule
+from akgfix.poly.program import Statement
+from akgfix.prove import accesses, coverage, flow, order, races
+from akgfix.prove.events import Site, as_written, sites_of, touches_by_tensor
+from akgfix.prove.history import every_element, mapped_history, program_history
+from akgfix.prove.ordering import Ordering
+from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError
+from akgfix.support.deadlines import DeadlineError, each_within
 
-_Route = tuple[Member | tuple[Branch, int], ...]  # from the root down to a statement
-
-
-def prove(plan: Plan) -> Proof:
-    program = plan.program
-    routes = dict(_routes(plan.root, ()))
-    filter_of = {s: n for n, node in enumerate(filters(plan.root)) for s in node.statements}
-    assert sorted(plan.root.statements) == sorted(program.by_name), (
-        "a statement runs never or twice"
-    )
-
-    def obligations() -> Iterator[tuple[str, Callable[[], Iterator[Witness | None]]]]:
-        for conflict in conflicts(program):
-            yield conflict.y.statement.name, partial(_conflict_faults, conflict, routes, plan)
-        for statement in program.statements:
-            decision = plan.decisions[statement.name]
-            yield statement.name, partial(statement_faults, statement, decision, plan.target)
-
-    witnesses: dict[int, Witness] = {}
-    reason = ""
-    for name, faults in obligations():
-        if filter_of[name] not in witnesses:
-            try:
-                if witness := next(filter(None, faults()), None):
-                    witnesses[filter_of[name]] = witness
-            except DeadlineError as error:
-                reason = reason or f"{error} on {name}"
-    if witnesses:
-        return Proof("refuted", tuple(witnesses[n] for n in sorted(witnesses)))
-    return Proof("unknown", reason=reason) if reason else Proof("proved")
+SECONDS = 10.0  # for one question
+_Progress = str | Witness | Doubt | tuple[str, str]  # what is asked next, an answer, or a repeat
 
 
-def _routes(node: Node, above: _Route) -> Iterator[tuple[str, _Route]]:
-    if isinstance(node, Leaf):
-        yield node.statement, above
-    elif isinstance(node, Band):
-        yield from _routes(node.child, above + node.members)
-    else:
-        for number, child in enumerate(node.children):
-            yield from _routes(child, (*above, (node, number)))
+def prove(mapped: MappedSchedule, about: Subject) -> Proof:
+    """It gives one witness at most for each filter and obligation."""
+    witnesses: list[Witness] = []
+    doubts: list[Doubt] = []
+    repeats: dict[str, str] = {}
+    asked = "the schedule"
+    try:
+        for progress in each_within(SECONDS, lambda: _Prover(mapped).run()):
+            if isinstance(progress, str):
+                asked = progress
+            elif isinstance(progress, Witness):
+                witnesses.append(progress)
+            elif isinstance(progress, Doubt):
+                doubts.append(progress)
+            else:
+                repeats.setdefault(*progress)
+    except DeadlineError as error:
+        doubts.append(Doubt(Cause.DEADLINE, f"isl {error} on {asked}"))
+    return Proof(about, tuple(witnesses), tuple(dict.fromkeys(doubts)), repeats)
 
 
-def _meeting(a: _Route, b: _Route) -> tuple[list[Member], bool]:
-    """The loops around both, and whether a runs first within one iteration of them."""
-    shared = []
-    for one, other in zip(a, b, strict=False):
-        if isinstance(one, Member):
-            shared.append(one)
-        elif one != other:
-            assert not isinstance(other, Member)
-            return shared, one[0].ordered and one[1] < other[1]
-    return shared, False
+@dataclass(frozen=True, slots=True)
+class _Question:
+    obligation: str
+    statement: str
+    answer: Callable[[], Witness | None]
 
 
-def _conflict_faults(
-    conflict: Conflict, routes: Mapping[str, _Route], plan: Plan
-) -> Iterator[Witness | None]:
-    x, y = conflict.x, conflict.y
-    if not find(x.variables + y.variables, conflict.conditions, nothing="0"):
-        return
-    shared, in_order = _meeting(routes[x.statement.name], routes[y.statement.name])
-    times = [(x.say(m.values[x.statement.name]), y.say(m.values[y.statement.name])) for m in shared]
-    swapped = lexicographically_less([(b, a) for a, b in times], or_equal=not in_order)
-    yield conflict.witness("order", [swapped], "the schedule does not keep that order")
+class _Prover:
+    def __init__(self, mapped: MappedSchedule) -> None:
+        self.mapped, self.program = mapped, mapped.program
+        everything = list(sites_of(mapped))
+        self.sites = [site for site in everything if isinstance(site.node, Item)]
+        self.ordering = Ordering([site for site in everything if not isinstance(site.node, Item)])
+        self.runs: dict[str, list[Site]] = {name: [] for name in self.program.by_name}
+        # The stand-ins, and the tensors that they stand in for. Their values are followed one by
+        # one; for the others it is enough, and much cheaper, that every conflict keeps its order.
+        self.staged: set[str] = set()
+        for site in self.sites:
+            item = site.item
+            if item.transfer:
+                self.staged.update(access.tensor.name for access in item.accesses)
+                continue
+            self.runs[item.statement.name].append(site)
+            for meant, made in zip(item.statement.accesses, item.accesses, strict=True):
+                self.staged.update([meant.tensor.name, made.tensor.name] * (meant != made))
+        self.refuted: set[tuple[int | None, str]] = set()
 
-    equal = [f"{a} = {b}" for a, b in times]
-    carried = [
-        conjunction([*equal[:depth], f"{times[depth][0]} != {times[depth][1]}"])
-        for depth, member in enumerate(shared)
-        if member.coincident
-    ]
-    problem = "they lie in different iterations of a loop that is marked coincident"
-    yield conflict.witness("parallel", [disjunction(carried)], problem)
+    def run(self) -> Iterator[_Progress]:
+        for question in self._order():
+            yield from self._ask(question)
+        for statement in self.program.statements:
+            for question in self._statement(statement):
+                yield from self._ask(question)
+            yield f"the coverage of {statement.name}"
+            for repeat in coverage.repeats(self.runs[statement.name]):
+                yield statement.name, repeat.by
+                if statement.write.tensor.name not in self.staged:
+                    answer = partial(coverage.updates_run_once, repeat)
+                    yield from self._ask(_Question("coverage", statement.name, answer))
+        for questions in (self._accesses(), self._races(), self._flow()):
+            for question in questions:
+                yield from self._ask(question)
 
-    for own, other in ((y, x), (x, y)):
-        decision = plan.decisions[own.statement.name]
-        if decision.axis:
-            yield from _lane_faults(conflict, own, other, decision, shared, equal)
-
-
-def _lane_faults(
-    conflict: Conflict,
-    own: Instance,
-    other: Instance,
-    decision: Decision,
-    shared: list[Member],
-    equal: list[str],
-) -> Iterator[Witness | None]:
-    """`own` runs in lanes. No other lane of its group may take part in the conflict."""
-    statement, axis = own.statement, decision.axis
-    loops = [str(member.values[statement.name]) for member in shared]
-    if axis[0] not in loops:
-        return  # the other statement is outside the vector loop
-    depth = loops.index(axis[0])
-    run, same_loop = shared[depth : depth + len(axis)], equal[:depth]
-    if len(run) < len(axis):
-        problem = f"only one of them is inside all the loops of {decision.axis_name}"
-        yield conflict.witness("lanes", same_loop, problem)
-        return
-
-    write = statement.write
-    subscripts = frozenset().union(*(index.loops for index in write.point))
-    reduces = write.accumulator and not write.data and subscripts.isdisjoint(axis)
-    if reduces and decision.reassociates:
-        if conflict.is_accumulation:
+    def _ask(self, question: _Question) -> Iterator[_Progress]:
+        number = self.mapped.filters.get(question.statement)
+        yield f"the {question.obligation} of {question.statement or 'the kernel'}"
+        try:
+            witness = question.answer()
+        except UnknownError as error:
+            yield error.doubt
             return
-        if (conflict.first if own is conflict.x else conflict.second).accumulator:
-            problem = "the lanes keep their partial results apart until the loop ends"
-            yield conflict.witness("lanes", same_loop, problem)
+        if witness and (key := (number, witness.obligation)) not in self.refuted:
+            self.refuted.add(key)
+            yield replace(witness, statement=witness.statement or question.statement)
 
-    theirs = [other.say(member.values[other.statement.name]) for member in run]
-    mine, there = own_position(own, decision), position(theirs, statement, decision)
-    lanes = decision.lanes
-    together = [
-        *same_loop,
-        *(f"0 <= {c} < {statement.extents[name]}" for c, name in zip(theirs, axis, strict=True)),
-        in_full_group(own, decision),
-        f"floor({mine}/{lanes}) = floor({there}/{lanes})",
-        f"{mine} != {there}",
-    ]
-    problem = f"they are lanes of one group of {lanes} along {decision.axis_name}"
-    if reduces and conflict.is_accumulation:
-        problem += ", and the plan declares no reduction"
-    yield conflict.witness("lanes", together, problem)
+    def _is_refuted(self, statement: str, *obligations: str) -> bool:
+        return any((self.mapped.filters.get(statement), o) in self.refuted for o in obligations)
+
+    def _order(self) -> Iterator[_Question]:
+        for conflict in order.conflicts(self.program):
+            first, second = (t.site.statement.name for t in (conflict.first, conflict.second))
+            direct = conflict.first.access.tensor.name not in self.staged
+            if direct and not self._is_refuted(second, "order", "races"):
+                sites = self.runs[first], self.runs[second]
+                answer = partial(order.order_is_kept, conflict, *sites, self.ordering)
+                yield _Question("order", second, answer)
+
+    def _statement(self, statement: Statement) -> Iterator[_Question]:
+        name, sites = statement.name, self.runs[statement.name]
+        if not statement.box_size:
+            return
+        for access in statement.accesses:
+            answer = partial(accesses.stays_in_bounds, as_written(statement), access)
+            yield _Question("bounds", name, answer)
+        for site in sites:
+            yield _Question("bounds", name, partial(coverage.only_instances_run, site))
+        yield _Question("coverage", name, partial(coverage.every_instance_runs, statement, sites))
+
+    def _accesses(self) -> Iterator[_Question]:
+        for site in self.sites:
+            item, name = site.item, site.statement.name
+            for access, width in zip(item.accesses, item.widths, strict=True):
+                if item.transfer or access not in item.statement.accesses:
+                    yield _Question("bounds", name, partial(accesses.stays_in_bounds, site, access))
+                if width > 1 and not self._is_refuted(name, "alignment"):
+                    stand_in = access.tensor.name not in self.program.buffers
+                    arguments = site, access, width, self.mapped.target, stand_in
+                    yield _Question(
+                        "alignment", name, partial(accesses.vector_is_sound, *arguments)
+                    )
+
+    def _races(self) -> Iterator[_Question]:
+        for site in self.ordering.barriers:
+            yield _Question("races", "", partial(races.barrier_is_reached_by_all, site))
+        for name, touches in touches_by_tensor(self.sites).items():
+            if name in self.staged:
+                for n, write in enumerate(touches):
+                    for m, other in enumerate(touches):
+                        if write.access.is_write and (m >= n or not other.access.is_write):
+                            answer = partial(races.is_race_free, write, other, self.ordering)
+                            yield _Question("races", other.site.statement.name, answer)
+
+    def _flow(self) -> Iterator[_Question]:
+        program = self.program
+        histories = program_history(program.statements), mapped_history(self.sites, self.ordering)
+        for name, site in self._readers():
+            for position, read in enumerate(site.statement.accesses[:-1]):
+                if read.tensor.name not in self.staged or read.accumulator:
+                    continue
+                if read.tensor.name in program.order_dependent:
+                    yield _Question("order", name, partial(_order_matters, read.tensor.name))
+                elif not self._is_refuted(name, "races", "coverage", "order", "bounds"):
+                    answer = partial(flow.read_gets_its_value, site, position, *histories)
+                    yield _Question("coverage", name, answer)
+
+    def _readers(self) -> Iterator[tuple[str, Site]]:
+        """Each instance, and then the caller, who sees every written tensor but a temporary."""
+        program = self.program
+        yield from ((name, site) for name, sites in self.runs.items() for site in sites)
+        computed = {s.write.tensor.name: s.name for s in program.statements}
+        writers = {
+            site.item.write.tensor.name: site.statement.name for site in self.sites
+        } | computed
+        for name, writer in writers.items():
+            if name in program.results or (name in program.buffers and name not in computed):
+                caller = as_written(every_element(program.buffers[name]))
+                yield writer, replace(caller, number=len(self.mapped.launches))
+
+
+def _order_matters(tensor: str) -> None:
+    raise UnknownError(Cause.DATA, f"{tensor} has a stand-in, and the order of its writes matters")

@@ -1,89 +1,107 @@
-"""What a proof ends in, and the search for a point that breaks an obligation."""
+"""Turn a formula that some point meets into a witness: the least such point, in words."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
-
-import islpy as isl
 
 from akgfix.ir.findings import Witness
-from akgfix.ir.index import Data, Var, strides
-from akgfix.poly.program import Access, Statement
-from akgfix.poly.relations import Notation, conjunction, coordinates, instance_text
+from akgfix.ir.graph import Tensor
+from akgfix.ir.index import strides
+from akgfix.poly.program import Access
+from akgfix.poly.relations import instance_text
+from akgfix.prove.events import Event
+from akgfix.prove.formula import Formula, Values
 
 
-@dataclass(frozen=True, slots=True)
-class Proof:
-    status: Literal["proved", "refuted", "unknown"]
-    witnesses: tuple[Witness, ...] = ()  # at most one for each filter
-    reason: str = ""  # why it is unknown
-
-
-Values = Mapping[str, int]
-
-
-class Instance:
-    """A symbolic instance of a statement. Its variables all end in `suffix`."""
-
-    def __init__(self, statement: Statement, suffix: str) -> None:
-        self.statement = statement
-        self.say = Notation(suffix)
-        for atom in statement.data:  # declare the data subscripts
-            self.say.name(atom)
-
-    @property
-    def variables(self) -> list[str]:
-        return [self.say.name(atom) for atom in self._atoms]
-
-    @property
-    def _atoms(self) -> list[Var | Data]:
-        return [*self.statement.loops, *self.say.data]
-
-    def exists(self) -> list[str]:
-        return self.say.bounds(self._atoms, self.statement.where)
-
-    def touches(self, access: Access) -> list[str]:
-        return self.say.bounds((), access.guard)
-
-    def address(self, access: Access) -> str:
-        """Left to isl to simplify: the chooser's own arithmetic plays no part."""
-        pairs = zip(strides(access.tensor.shape), access.point, strict=True)
-        return "(" + " + ".join(f"{stride}*({self.say(index)})" for stride, index in pairs) + ")"
-
-    def iteration(self, values: Values) -> dict[str, int]:
-        return {loop.name: values[self.say.name(loop)] for loop in self.statement.loops}
-
-    def text(self, values: Values) -> str:
-        return instance_text(self.statement.name, self.iteration(values))
-
-    def data_values(self, access: Access, values: Values) -> list[int]:
-        return [values[self.say.name(atom)] for atom in access.data]
-
-
-def disjunction(conditions: Iterable[str]) -> str:
-    return "(" + (" or ".join(f"({condition})" for condition in conditions) or "false") + ")"
-
-
-def find(variables: Sequence[str], conditions: Sequence[str], **named: str) -> Values | None:
-    """The least point that meets `conditions`, with the `named` expressions at it, if any."""
-    with nullcontext():
-        points = isl.Set(f"{{ [{', '.join(variables)}] : {conjunction(conditions)} }}")
-        if points.is_empty():
-            return None
-        least = points.lexmin().sample_point()
-        values = dict(zip(variables, coordinates(least), strict=True))
-        outputs = isl.Map(f"{{ [{', '.join(variables)}] -> [{', '.join(named.values())}] }}")
-        results = coordinates(isl.Set.from_point(least).apply(outputs).sample_point())
-    return values | dict(zip(named, results, strict=True))
-
-
-def element(access: Access, address: int) -> str:
+def element(tensor: Tensor, address: int) -> str:
     """tensor[i, j] for a row-major address, or tensor + offset outside the tensor."""
-    tensor = access.tensor
     if not 0 <= address < tensor.size:
         return f"{tensor.name} + {address}"
     pairs = zip(strides(tensor.shape), tensor.shape, strict=True)
     return f"{tensor.name}[{', '.join(str(address // stride % n) for stride, n in pairs)}]"
+
+
+def _loops(x: Event) -> dict[str, str]:
+    """The statement's loops, each with a variable for its value. A transfer has none."""
+    loops = () if x.item.transfer else x.site.statement.loops
+    return {loop.name: f"_{x.tag}__at_{loop.name}" for loop in loops}
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """Values for some events, and for some expressions in them."""
+
+    values: Values
+
+    def __getitem__(self, name: str) -> int:
+        return self.values[f"_{name}"]
+
+    def _worker(self, x: Event) -> dict[str, int]:
+        return {var.name.lstrip("_"): self.values[x.name(var)] for var in x.site.workers}
+
+    def iteration(self, x: Event) -> dict[str, int]:
+        """The instance; or for a transfer, the block and the thread."""
+        if x.item.transfer:
+            return self._worker(x)
+        return {loop: self.values[name] for loop, name in _loops(x).items()}
+
+    def text(self, x: Event) -> str:
+        item, launch = x.item, x.site.launch
+        what = instance_text(item.statement.name, self.iteration(x))
+        if item.transfer:
+            verb = "merge" if item.write.accumulator else "copy" if item.sources else "clearing"
+            what = f"the {verb} {'into' if item.sources else 'of'} {item.write.tensor.name}"
+        if not x.site.workers:
+            return what
+
+        def place(kind: str, names: list[str]) -> str:
+            numbers = ", ".join(str(self.values[name]) for name in names) or "0"
+            return f"{kind} ({numbers})" if len(names) > 1 else f"{kind} {numbers}"
+
+        kinds = (("block", launch.blocks), ("thread", launch.threads))
+        return f"{what} in {', '.join(place(kind, x.names(axes)) for kind, axes in kinds if axes)}"
+
+    def data(self, x: Event, access: Access) -> list[int]:
+        return [self.values.get(x.name(atom), 0) for atom in access.data]
+
+
+def example(points: Formula, *events: Event, **named: str) -> Example:
+    """The point with the earliest instances."""
+    first: Mapping[str, str] = {
+        name: value
+        for x in events
+        for name, value in zip(_loops(x).values(), x.instance if _loops(x) else (), strict=True)
+    }
+    order = [name for x in events for name in x.variables]
+    return Example(points.least({**first, **{f"_{k}": v for k, v in named.items()}}, order))
+
+
+def about_one(check: str, x: Event, access: Access, at: Example, problem: str) -> Witness:
+    """`at` gives the access's address as "here"."""
+    message, name = f"{at.text(x)} {problem}", x.site.statement.name
+    data = at.data(x, access)
+    return Witness(
+        check, message, name, at.iteration(x), access.tensor.name, at["here"], index_values=data
+    )
+
+
+def about_pair(
+    check: str,
+    pairs: Formula,
+    first: tuple[Event, Access],
+    second: tuple[Event, Access],
+    problem: str,
+) -> Witness:
+    (x, a), (y, b) = first, second
+    at = example(pairs, x, y, here=x.say(a.address))
+    data = at.data(x, a) + at.data(y, b)
+    given = f" when their indices hold {', '.join(map(str, data))}" if data else ""
+    message = (
+        f"{at.text(x)} {a.mode}s {element(a.tensor, at['here'])} and "
+        f"{at.text(y)} then {b.mode}s it{given}, but {problem}"
+    )
+    return Witness(
+        check, message, y.site.statement.name, at.iteration(y), a.tensor.name, at["here"],
+        x.site.statement.name, at.iteration(x), data,
+    )  # fmt: skip

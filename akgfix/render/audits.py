@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 from akgfix.akg.audit.kernel import Audit
 from akgfix.render import summary
-from akgfix.render.records import SCHEMA, Record, filter_record, record
+from akgfix.render.records import SCHEMA, Record, filter_record, proof_fields, record
 from akgfix.render.text import finding_lines, lines_of, statement_lines
 from akgfix.render.words import count, duration, listed, short_name, table
 from akgfix.repair.fix.checked import Fix
@@ -43,11 +43,14 @@ def akg_record(audit: Audit) -> Record:
 @record.register
 def _audit_record(audit: Audit) -> Record:
     filters = [
-        filter_record(own.ours, own.choices)
-        | {"akg": {key: getattr(own, key) for key in ("lanes", "template", "lead", "part", "why")}}
-        for own in audit.filters
+        filter_record(filter.ours, filter.choices)
+        | {
+            "akg": {
+                key: getattr(filter, key) for key in ("lanes", "template", "lead", "part", "why")
+            }
+        }
+        for filter in audit.filters
     ]
-    proof = audit.proof
     return {
         "schema": SCHEMA,
         "kernel": audit.name,
@@ -57,23 +60,21 @@ def _audit_record(audit: Audit) -> Record:
         "filters": filters,
         "findings": [asdict(finding) for finding in audit.findings],
         "akg": akg_record(audit),
-        "proof": proof.status,
-        **({"witness": asdict(proof.witnesses[0])} if proof.witnesses else {}),
-        **({"proof_reason": proof.reason} if proof.reason else {}),
+        **proof_fields(audit.proof),
     }
 
 
 def audit_rows(audit: Audit) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("filter", "writes", "loops", "ours", "AKG", "why AKG")]
-    for own in audit.filters:
-        largest = max(own.ours.statements, key=lambda statement: statement.box_size)
-        ours = summary.vector(largest, own.choices[largest.name].decision)
-        theirs = f"{own.lanes} lanes" if own.lanes > 1 else "none"
-        why = f"{own.template}{', lead' * own.lead}: {own.why}"
+    for filter in audit.filters:
+        largest = max(filter.ours.statements, key=lambda statement: statement.box_size)
+        ours = summary.vector(largest, filter.choices[largest.name].decision)
+        theirs = f"{filter.lanes} lanes" if filter.lanes > 1 else "none"
+        why = f"{filter.template}{', lead' * filter.lead}: {filter.why}"
         writes = listed(
-            [short_name(n, 24) for n in own.ours.outputs or [largest.write.tensor.name]]
+            [short_name(n, 24) for n in filter.ours.outputs or [largest.write.tensor.name]]
         )
-        rows.append((str(own.ours.number), writes, summary.loops(largest), ours, theirs, why))
+        rows.append((str(filter.ours.number), writes, summary.loops(largest), ours, theirs, why))
     return rows
 
 
@@ -82,9 +83,12 @@ def _audit_lines(audit: Audit, verbose: bool) -> list[str]:
     lines = [f"{audit.name if verbose else short_name(audit.name)}   AKG: {launch_text(audit)}"]
     lines += table(audit_rows(audit)) if audit.filters else []
     lines += [*finding_lines(audit.findings, verbose), f"proof    {summary.proof(audit.proof)}"]
-    for own in audit.filters if verbose else ():
-        for statement in own.ours.statements:
-            lines += ["", *statement_lines(own.ours.number, statement, own.choices[statement.name])]
+    for filter in audit.filters if verbose else ():
+        for statement in filter.ours.statements:
+            lines += [
+                "",
+                *statement_lines(filter.ours.number, statement, filter.choices[statement.name]),
+            ]
     return lines
 
 
@@ -97,6 +101,7 @@ def _fix_record(fix: Fix) -> Record:
         "changes": list(fix.changes),
         "reasons": [asdict(finding) for finding in fix.reasons],
         "note": fix.note,
+        **(proof_fields(fix.proof) if fix.proof else {}),
         **{key: akg_record(audit) for key, audit in audits.items() if audit},
     }
 
@@ -112,6 +117,7 @@ def _fix_lines(fix: Fix, verbose: bool) -> list[str]:
     rows = [("because", reason) for reason in reasons if fix.changed]
     rows += [("change", change) for change in fix.changes]
     rows += [("checked", fix.note)] * fix.changed
+    rows += [("proof", summary.proof(fix.proof))] if fix.proof else []
     for label, audit in (("before", fix.before), ("after" if fix.changed else "tried", fix.after)):
         rows += [(label, launch_text(audit))] if audit else []
     left = [replace(finding, remedy="") for finding in fix.findings]

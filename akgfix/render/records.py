@@ -9,6 +9,7 @@ from typing import Any
 
 from akgfix.akg.analysis import Analysis
 from akgfix.poly.program import Statement
+from akgfix.prove.verdict import Proof
 from akgfix.support.errors import AkgfixError
 from akgfix.testing.verdict import Verdict
 from akgfix.vectorize.analysis import Filter
@@ -22,6 +23,15 @@ def refusal(name: str | None, error: AkgfixError) -> Record:
     return {"schema": SCHEMA, "kernel": name, "status": error.status, "error": str(error)}
 
 
+def proof_fields(proof: Proof) -> Record:
+    fields: Record = {"proof": proof.status, "proof_about": proof.about.value}
+    if proof.witnesses:
+        fields["witness"] = asdict(proof.witnesses[0])
+    if proof.cause:
+        fields |= {"proof_cause": proof.cause.value, "proof_reason": proof.reason}
+    return fields
+
+
 @singledispatch
 def record(result: object) -> Record:
     raise TypeError(f"{type(result).__name__} is no result of akgfix")
@@ -29,9 +39,8 @@ def record(result: object) -> Record:
 
 @record.register(Verdict)
 def _verdict(verdict: Verdict[Analysis]) -> Record:
-    proof, execution = verdict.proof, verdict.execution
+    execution = verdict.execution
     optional: Record = {
-        "witness": proof.witnesses and asdict(proof.witnesses[0]),
         "partitions": tuple(
             {
                 "output": check.output,
@@ -42,7 +51,6 @@ def _verdict(verdict: Verdict[Analysis]) -> Record:
             }
             for check in verdict.partitions
         ),
-        "proof_reason": proof.reason,
         "execution_reason": execution.reason,
         "mismatch": execution.mismatch and asdict(execution.mismatch),
         "shrunk": {name: list(s) for name, s in (execution.shrunk or {}).items()},
@@ -55,7 +63,7 @@ def _verdict(verdict: Verdict[Analysis]) -> Record:
     return {
         **record(verdict.analysis),
         "findings": [asdict(finding) for finding in verdict.findings],
-        "proof": proof.status,
+        **proof_fields(verdict.proof),
         "execution": execution.status,
         **{key: value for key, value in optional.items() if value not in (None, "", (), {})},
     }
@@ -71,15 +79,15 @@ def _analysis(analysis: Analysis) -> Record:
         "target": analysis.target.name,
         "policy": analysis.policy,
         "root": analysis.root,
-        "filters": [filter_record(part, analysis.choices) for part in analysis.filters],
+        "filters": [filter_record(f, analysis.choices) for f in analysis.filters],
         "findings": [asdict(finding) for finding in analysis.findings],
         **({"tilings": tilings} if tilings else {}),
     }
 
 
-def filter_record(part: Filter, choices: Mapping[str, Choice]) -> Record:
-    statements = [_statement(statement, choices[statement.name]) for statement in part.statements]
-    return {"outputs": list(part.outputs), "lanes": part.lanes, "statements": statements}
+def filter_record(filter: Filter, choices: Mapping[str, Choice]) -> Record:
+    statements = [_statement(statement, choices[statement.name]) for statement in filter.statements]
+    return {"outputs": list(filter.outputs), "lanes": filter.lanes, "statements": statements}
 
 
 def _statement(statement: Statement, choice: Choice) -> Record:

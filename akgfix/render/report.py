@@ -16,12 +16,13 @@ from akgfix.akg.rules.model import predict
 from akgfix.codegen.c import c_source
 from akgfix.ir.findings import SEVERITIES, Finding
 from akgfix.ir.targets import TARGETS, Target
-from akgfix.prove.prover import prove
+from akgfix.mapping.cpu import on_cpu
 from akgfix.render import audits, graphs, lanes, summary
 from akgfix.render.drawing import inline_svg
 from akgfix.render.graphs import View
 from akgfix.render.words import printable, short_name
 from akgfix.support.errors import AkgfixError
+from akgfix.testing.proofs import prove_plan
 from akgfix.testing.verdict import Execution, Verdict
 
 
@@ -99,10 +100,10 @@ def _page(views: Sequence[View], findings: Sequence[Finding], target: Target, **
 
 
 def kernel_section(analysis: Analysis) -> Section:
-    name, proof, view = analysis.kernel.name, prove(analysis.plan), View.of(analysis)
+    name, proof, view = analysis.kernel.name, prove_plan(analysis.plan), View.of(analysis)
     findings = Verdict(analysis, proof, Execution("skipped")).findings
     try:
-        code = c_source(analysis.plan, name).text
+        code = c_source(on_cpu(analysis.plan), name).text
         code = code[code.index("#define t0") :]
     except AkgfixError as error:
         code = f"/* {error} */"

@@ -9,11 +9,21 @@ from dataclasses import dataclass
 from akgfix.ir.index import Var, format_guard
 from akgfix.mapping.ascend import Tiling
 from akgfix.poly.program import Access, Statement
-from akgfix.prove.witness import Proof
+from akgfix.prove.verdict import Proof, Subject
 from akgfix.render.words import count, listed
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.analysis import Analysis, Filter
 from akgfix.vectorize.plan import Choice, Decision
+
+_SUBJECTS = {
+    Subject.PLAN: "the plan",
+    Subject.C: "the plan and its loops in C",
+    Subject.CUDA: "the plan and its launches in CUDA",
+    Subject.GROUPS: "the kernel's groups, run in any order",
+    Subject.AKG_TREE: "AKG's schedule tree",
+    Subject.AKG_SETTING: "the mapping that the setting asks for",
+    Subject.AKG_BAND: "any tiling of the band; AKG picks the tiles",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +72,9 @@ def reference(access: Access) -> str:
     return str(access) + (f" if {' and '.join(guard)}" if guard else "")
 
 
-def rows(choices: Mapping[str, Choice], part: Filter) -> list[Row]:
+def rows(choices: Mapping[str, Choice], filter: Filter) -> list[Row]:
     units: dict[tuple[str, ...], list[Statement]] = {}
-    for statement in part.statements:
+    for statement in filter.statements:
         units.setdefault(choices[statement.name].unit, []).append(statement)
     alike: dict[tuple[str, str, str], list[Statement]] = {}
     for statements in units.values():
@@ -83,7 +93,10 @@ def rows(choices: Mapping[str, Choice], part: Filter) -> list[Row]:
 
 
 def proof(result: Proof) -> str:
-    return f"unknown, because {result.reason}" if result.status == "unknown" else result.status
+    subject = _SUBJECTS[result.about]
+    if result.status == "unknown":
+        return f"unknown, because {result.reason} (the question is {subject})"
+    return f"{result.status} for {subject}"
 
 
 def execution(result: Execution) -> str:
@@ -96,11 +109,11 @@ def execution(result: Execution) -> str:
     return f"{text}: {result.reason}" if result.reason else text
 
 
-def tiling(own: Tiling) -> list[str]:
-    lines = [f"{own.op} {own.output}: {own.strategy}, because {own.why}"]
-    if own.tiling_key is not None:
-        memory = f"; {own.ub_bytes:,} bytes of UB" if own.ub_bytes is not None else ""
+def tiling(tiled: Tiling) -> list[str]:
+    lines = [f"{tiled.op} {tiled.output}: {tiled.strategy}, because {tiled.why}"]
+    if tiled.tiling_key is not None:
+        memory = f"; {tiled.ub_bytes:,} bytes of UB" if tiled.ub_bytes is not None else ""
         lines.append(
-            f"  {count(own.cores, 'core')}: {own.split}{memory}; TilingKey {own.tiling_key}"
+            f"  {count(tiled.cores, 'core')}: {tiled.split}{memory}; TilingKey {tiled.tiling_key}"
         )
     return lines

@@ -6,8 +6,9 @@ import json
 from dataclasses import asdict, replace
 
 from akgfix.ir.graph import Kernel
+from akgfix.render import summary
 from akgfix.render.audits import akg_record, launch_text
-from akgfix.render.records import SCHEMA, Record, record
+from akgfix.render.records import SCHEMA, Record, proof_fields, record
 from akgfix.render.text import finding_lines, lines_of
 from akgfix.render.words import count, duration, short_name, table
 from akgfix.repair.reduce.search import Reduction
@@ -19,12 +20,11 @@ _SHOWN = 3
 
 @record.register
 def _check_record(check: Check) -> Record:
-    witness = next((asdict(f.witness) for f in check.findings if f.witness), None)
     return {
         **record(replace(check.analysis, findings=check.findings)),
         "verdict": check.verdict,
         "attrs": list(check.attrs),
-        **({"witness": witness} if witness else {}),
+        **proof_fields(check.proof),
         **({"akg": akg_record(check.audit)} if check.audit else {}),
     }
 
@@ -33,6 +33,7 @@ def _check_record(check: Check) -> Record:
 def _check_lines(check: Check, verbose: bool) -> list[str]:
     rows = [("attrs", json.dumps(attrs)) for attrs in check.attrs if attrs]
     rows += [("AKG", launch_text(check.audit))] if check.audit else []
+    rows += [("proof", summary.proof(check.proof))] if check.proof.status != "unknown" else []
     head = f"{short_name(check.analysis.kernel.name)}   the setting is {check.verdict}"
     return [head, *table(rows), *finding_lines(check.findings, verbose)]
 

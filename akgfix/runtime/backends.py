@@ -10,6 +10,8 @@ from akgfix.codegen.cuda import CudaSource, cuda_source
 from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array
 from akgfix.ir.graph import Tensor
+from akgfix.mapping.backends import mapped_for
+from akgfix.mapping.schedule import MappedSchedule
 from akgfix.runtime.emulator import emulated
 from akgfix.runtime.gpu import Gpu, find_gpu, run_on_gpu
 from akgfix.runtime.host import run_on_host
@@ -44,10 +46,14 @@ class Runner:
 
 def runner_for(plan: Plan, name: str, backend: str) -> Runner:
     """It raises at once, before any inputs are made, if the plan cannot be run."""
+    return runner_of(mapped_for(plan, backend), name, backend)
+
+
+def runner_of(mapped: MappedSchedule, name: str, backend: str) -> Runner:
     if backend == "c":
         require_compiler()
-        return Runner(c_source(plan, name))
-    source, gpu = cuda_source(plan, name), find_gpu()
+        return Runner(c_source(mapped, name))
+    source, gpu = cuda_source(mapped, name), find_gpu()
     if isinstance(gpu, Gpu):
         return Runner(source, Place(gpu.name))
     require_compiler()

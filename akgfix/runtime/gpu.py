@@ -11,7 +11,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from akgfix.codegen.cuda import Launch
+from akgfix.codegen.cuda import KernelCall
 from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array
 from akgfix.ir.graph import Tensor
@@ -46,7 +46,7 @@ def find_gpu() -> Gpu | str:
 
 def run_on_gpu(
     source: Source,
-    launches: Sequence[Launch],
+    launches: Sequence[KernelCall],
     inputs: Mapping[str, Array],
     wanted: Iterable[Tensor],
     image: Path | None = None,
@@ -59,8 +59,8 @@ def run_on_gpu(
             "image": image and str(image),
             "buffers": str(buffers.path),
             "launches": [
-                (own.function, own.grid, own.block, [offsets[n] for n in own.arguments])
-                for own in launches
+                (call.function, call.grid, call.block, [offsets[n] for n in call.arguments])
+                for call in launches
             ],
         }
         path.write_text(json.dumps(request))

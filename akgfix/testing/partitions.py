@@ -10,8 +10,8 @@ from akgfix.mapping.ascend import Tiling
 from akgfix.poly.schedule import schedule_as_written
 from akgfix.poly.statements import program_of
 from akgfix.poly.tree import Band
-from akgfix.prove.prover import prove
 from akgfix.testing.execute import execute
+from akgfix.testing.proofs import prove_claims
 from akgfix.testing.verdict import PartitionCheck
 from akgfix.vectorize.analysis import Analysis
 from akgfix.vectorize.plan import Plan, scalar
@@ -32,7 +32,7 @@ def partition_checks(
             plan = Plan(
                 schedule, analysis.target, {s.name: scalar(s) for s in schedule.program.statements}
             )
-            proof = prove(claiming_cores(plan)) if exclusive else None
+            proof = prove_claims(claiming_cores(plan)) if exclusive else None
             execution = execute(kernel, plan, backend, seed, memory, exact=exclusive, shrink=False)
             yield PartitionCheck(tiling.output, tiling.strategy, proof, execution)
 

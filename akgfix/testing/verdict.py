@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, Literal, TypeVar
 
 from akgfix.ir.findings import Finding
-from akgfix.prove.witness import Proof
+from akgfix.prove.verdict import Proof
 from akgfix.runtime.place import Place
 from akgfix.vectorize.access import pattern, walk_of
 from akgfix.vectorize.analysis import Analysis

@@ -10,7 +10,7 @@ from typing import Literal
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Program, Statement
 from akgfix.poly.schedule import Schedule
-from akgfix.poly.tree import Node
+from akgfix.poly.tree import Node, filters
 
 Pattern = Literal["contiguous", "invariant", "strided", "irregular", "indirect"]
 Cause = Literal["dependence", "recurrence", "conflict", "unknown", "layout", "alignment", "cost"]
@@ -64,6 +64,11 @@ class Plan:
     @property
     def root(self) -> Node:
         return self.schedule.root
+
+    @property
+    def filters(self) -> dict[str, int]:
+        """The number of each statement's filter."""
+        return {name: n for n, node in enumerate(filters(self.root)) for name in node.statements}
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from akgfix.akg.audit.part import AuditedFilter, Part, audit_part
+from akgfix.akg.audit.part import AuditedFilter, Part, audit_part, needed_launch
 from akgfix.akg.compiler.runner import Akg, Compiled
 from akgfix.akg.cuda import dump as dumps
-from akgfix.akg.cuda.dump import Dump, Launch
+from akgfix.akg.cuda.dump import Dimensions, Dump
 from akgfix.akg.cuda.lift import lift
 from akgfix.akg.cuda.scop import Scop, read_scop
 from akgfix.akg.rules.model import multiprocessors
@@ -20,7 +21,9 @@ from akgfix.ir.graph import Kernel
 from akgfix.poly import tree
 from akgfix.poly.resize import tensors_of
 from akgfix.poly.statements import program_of
-from akgfix.prove.witness import Proof
+from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, together
+from akgfix.support.deadlines import DeadlineError
+from akgfix.support.errors import UnsupportedError
 
 _MOST_THREADS = 1024
 _BLOCK_LIMITS, GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
@@ -30,10 +33,11 @@ _BLOCK_LIMITS, GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
 class Audit:
     name: str
     error: str  # why AKG aborted; empty if it did not
-    launch: Launch | None
+    launch: Dimensions | None
     vector_bytes: int
     parts: tuple[Part, ...]
     findings: tuple[Finding, ...]
+    proof: Proof
     source: str  # the generated CUDA, if it was dumped
     headers: str = ""  # AKG's own, where it was run
     device: str | None = None  # the GPU that was asked to time it
@@ -46,25 +50,13 @@ class Audit:
 
     @property
     def filters(self) -> tuple[AuditedFilter, ...]:
-        return tuple(own for part in self.parts for own in part.filters)
+        return tuple(filter for part in self.parts for filter in part.filters)
 
     @property
     def root(self) -> str | None:
         if len(self.parts) == 1:
             return tree.kind(self.parts[0].lifted.tree)
-        in_turn = any(own.part.startswith("Stitch") for own in self.filters)
-        return None if not self.parts else "sequence" if in_turn else "set"
-
-    @property
-    def proof(self) -> Proof:
-        if witnesses := tuple(f.witness for f in self.findings if f.witness):
-            return Proof("refuted", witnesses)
-        reasons = [part.proof.reason for part in self.parts if part.proof.reason]
-        if self.error or not self.parts:
-            reasons.insert(0, "AKG did not finish")
-        if self.root == "sequence" and len(self.parts) > 1:
-            reasons.append("the joints between stitched pieces are not modelled")
-        return Proof("unknown", reason=reasons[0]) if reasons else Proof("proved")
+        return None if not self.parts else "sequence" if _stitched(self.parts) else "set"
 
 
 def audit_kernel(
@@ -76,6 +68,13 @@ def audit_kernel(
 
 
 def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | None = None) -> Audit:
+    try:
+        return _audit(dump, kernel, compiled)
+    except DeadlineError as error:
+        raise UnsupportedError(f"{dump.path}: isl {error} on the dump of {dump.name}") from None
+
+
+def _audit(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
     kernel = kernel or dumps.kernel_of(dump)
     launch, code = dumps.launch_of(dump), dumps.meta_file(dump, ".cu")
     source = compiled.source if compiled else dumps.read_text(code) if code else ""
@@ -90,19 +89,13 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
     for label, scop in scops:
         lifted = lift(scop, arguments or _matched(scop, results.get(label, [])), dtypes)
         first = sum(len(part.filters) for part in parts)
-        parts.append(
-            audit_part(
-                label,
-                scop,
-                lifted,
-                first,
-                multiprocessors(kernel),
-                bool(error),
-                None if label else launch,
-            )
-        )
+        needed, sms = needed_launch(scop), multiprocessors(kernel)
+        gets = (None, _room(launch, label, needed, parts)) if label else (launch, None)
+        parts.append(audit_part(label, scop, lifted, first, sms, bool(error), needed, *gets))
 
     findings = [finding for part in parts for finding in part.findings]
+    timed_out = bool(compiled and compiled.timed_out)
+    doubts = _doubts(dump, parts, launch, error, timed_out)
     if error:
         forced = next((f for f in findings if f.code == "forced-vector-axis"), None)
         remedy = forced.remedy if forced else "shrink the kernel until the cause shows"
@@ -113,7 +106,7 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
         )
     else:
         launch = launch or _combined(parts)
-        findings += _impossible(launch)
+        findings += impossible_launch(launch)
     if guessed := sorted({name for part in parts for name in part.lifted.guessed}):
         message = (
             f"the dump does not give the dtype of {', '.join(guessed[:5])}; float32 is assumed"
@@ -125,6 +118,10 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
         dumps.vector_bytes(source) if source else max((p.vector_bytes for p in parts), default=0)
     )
     name = kernel.name if kernel else dump.name
+    about = Subject.AKG_TREE
+    # The findings have each part's witnesses, and those against a forced vector axis too.
+    whole = Proof(about, tuple(f.witness for f in findings if f.witness), tuple(doubts))
+    proof = together(about, [whole, *(replace(part.proof, witnesses=()) for part in parts)])
     return Audit(
         name,
         error,
@@ -132,9 +129,59 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
         widest,
         tuple(parts),
         tuple(findings),
+        proof,
         source,
         compiled.headers if compiled else "",
     )
+
+
+def _stitched(parts: Sequence[Part]) -> bool:
+    return any(filter.part.startswith("Stitch") for part in parts for filter in part.filters)
+
+
+def _room(
+    launch: Dimensions | None, label: str, needed: Dimensions | None, earlier: Sequence[Part]
+) -> tuple[int, int] | None:
+    """The blocks and threads that a part gets of a flat launch, if they are too few."""
+    if not launch:
+        return None
+    taken = sum(part.launch.blocks if part.launch else 1 for part in earlier)
+    blocks = max(launch.blocks - taken * label.startswith("Parallel"), 0)
+    wanted = (needed.blocks, needed.threads) if needed else (1, 1)
+    room = min(blocks, wanted[0]), min(launch.threads, wanted[1])
+    return None if room == wanted else room
+
+
+def _doubts(
+    dump: Dump, parts: Sequence[Part], launch: Dimensions | None, error: str, timed_out: bool
+) -> list[Doubt]:
+    """What the proofs of the parts leave open."""
+    if timed_out:
+        return [Doubt(Cause.AKG_TIMEOUT, "AKG ran out of time")]
+    if error or not parts:
+        return [Doubt(Cause.NO_SCHEDULE, "AKG did not finish")]
+    if not any(label for label, _ in dump.parts):
+        return []
+    reasons = []
+    if len(parts) > 1 and not all(label.startswith("Parallel") for label, _ in dump.parts):
+        reasons.append("the joints between stitched pieces are not modelled")
+    elif launch and launch.blocks != _combined(parts).blocks:
+        reasons.append("the launch has other blocks than AKG's trees account for")
+    reasons += (f"one group assigns {name}, and another uses it" for name in _contested(parts))
+    return [Doubt(Cause.UNMODELLED, reason) for reason in reasons]
+
+
+def _contested(parts: Sequence[Part]) -> list[str]:
+    """Inputs that one part assigns and another uses. AKG's other names repeat between parts."""
+    used = ({part.scop.buffers.get(r.tensor) for r in part.scop.references} for part in parts)
+    users = Counter(name for names in used for name in names)
+    assigned = (
+        part.scop.buffers[r.tensor]
+        for part in parts
+        for r in part.scop.references
+        if r.is_write and part.scop.buffers.get(r.tensor, r.tensor) != r.tensor
+    )
+    return sorted({name for name in assigned if users[name] > 1})
 
 
 def _has_log(folder: Path) -> bool:
@@ -172,21 +219,22 @@ def _matched(scop: Scop, outputs: Sequence[str]) -> dict[str, str]:
     writes = sorted(
         (r for r in scop.references if r.is_write), key=lambda r: (len(r.statement), r.statement)
     )
-    own = list(dict.fromkeys(r.tensor for r in writes if scop.buffers.get(r.tensor) == r.tensor))
-    return dict(zip(own, outputs, strict=True)) if len(own) == len(outputs) else {}
+    written = list(
+        dict.fromkeys(r.tensor for r in writes if scop.buffers.get(r.tensor) == r.tensor)
+    )
+    return dict(zip(written, outputs, strict=True)) if len(written) == len(outputs) else {}
 
 
-def _combined(parts: Sequence[Part]) -> Launch:
+def _combined(parts: Sequence[Part]) -> Dimensions:
     """The launch, where the meta folder is gone. Groups add blocks and share threads."""
-    launches = [part.launch or Launch((1, 1, 1), (1, 1, 1)) for part in parts]
+    launches = [part.launch or Dimensions((1, 1, 1), (1, 1, 1)) for part in parts]
     if len(launches) == 1:
         return launches[0]
-    in_turn = any(own.part.startswith("Stitch") for part in parts for own in part.filters)
-    blocks = (max if in_turn else sum)([launch.blocks for launch in launches])
-    return Launch((blocks, 1, 1), (max(launch.threads for launch in launches), 1, 1))
+    blocks = (max if _stitched(parts) else sum)([launch.blocks for launch in launches])
+    return Dimensions((blocks, 1, 1), (max(launch.threads for launch in launches), 1, 1))
 
 
-def launch_fault(launch: Launch) -> str | None:
+def _launch_fault(launch: Dimensions) -> str | None:
     if math.prod(launch.block) > _MOST_THREADS:
         return f"a block of {launch.threads:,} threads; CUDA allows {_MOST_THREADS:,}"
     for kind, sizes, limits in (
@@ -199,7 +247,7 @@ def launch_fault(launch: Launch) -> str | None:
     return None
 
 
-def _impossible(launch: Launch) -> Iterator[Finding]:
-    if fault := launch_fault(launch):
+def impossible_launch(launch: Dimensions) -> Iterator[Finding]:
+    if fault := _launch_fault(launch):
         remedy = "lower bind_thread or bind_block; AKG does not check them"
         yield Finding("impossible-launch", "error", None, f"the kernel asks for {fault}", remedy)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from akgfix.akg.audit.kernel import Audit
 from akgfix.akg.cuda.dump import entry_points
-from akgfix.codegen.cuda import Launch
+from akgfix.codegen.cuda import KernelCall
 from akgfix.codegen.source import Source
 from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel, Names
@@ -55,7 +55,7 @@ def _seconds(audit: Audit, kernel: Kernel, gpu: Gpu) -> float:
         raise UnsupportedError(f"its arguments take more than {_LARGEST >> 30} GB")
     assert audit.launch
     grid, block = audit.launch.grid, audit.launch.block
-    launch = Launch(next(iter(functions)), grid, block, tuple(range(len(buffers))))
+    launch = KernelCall(next(iter(functions)), grid, block, tuple(range(len(buffers))))
     # AKG defines htanh in every float16 kernel, and so do CUDA's own headers by now.
     text = re.sub(r"\bhtanh\b", "akg_htanh", audit.source)
     with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:

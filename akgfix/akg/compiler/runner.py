@@ -33,6 +33,7 @@ class Compiled:
     source: str = ""  # the generated CUDA, unless AKG failed
     headers: str = ""  # the folder of what that includes
     error: str = ""
+    timed_out: bool = False
 
 
 class _Server:
@@ -113,7 +114,7 @@ class Akg:
                 result = json.loads((folder / "result.json").read_text())
             except (OSError, ValueError):
                 limit = f" after {self.seconds} s" * (finished.status is None)
-                result = {"error": f"it {finished.ending}{limit}"}
+                result = {"error": f"it {finished.ending}{limit}", "timed_out": bool(limit)}
             yield Compiled(folder, name, **result)
 
 

@@ -37,7 +37,9 @@ class Dump:
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
+class Dimensions:
+    """The sizes of a launch, along x, y and z."""
+
     grid: tuple[int, ...]
     block: tuple[int, ...]
 
@@ -48,6 +50,10 @@ class Launch:
     @property
     def threads(self) -> int:
         return math.prod(self.block)
+
+    @property
+    def size(self) -> int:
+        return self.blocks * self.threads
 
 
 def read_text(path: Path) -> str:
@@ -68,13 +74,17 @@ def _owner(folder: Path) -> tuple[str, str] | None:
 def find_dumps(path: str | Path) -> Iterator[Dump]:
     """The dumps in and below a folder. It may also be one kernel's own folder, or its poly/."""
     start = Path(path)
-    for own in (start, start.resolve(), start.resolve().parent if start.name == "poly" else start):
-        if owner := _owner(own):
-            yield from (dump for dump in _dumps_in(own.parent) if dump.name == owner[0])
+    for folder in (
+        start,
+        start.resolve(),
+        start.resolve().parent if start.name == "poly" else start,
+    ):
+        if owner := _owner(folder):
+            yield from (dump for dump in _dumps_in(folder.parent) if dump.name == owner[0])
             return
-    for folder, folders, _ in os.walk(start):
-        yield from _dumps_in(Path(folder))
-        folders[:] = sorted(n for n in folders if n[0] != "." and not _owner(Path(folder, n)))
+    for parent, folders, _ in os.walk(start):
+        yield from _dumps_in(Path(parent))
+        folders[:] = sorted(n for n in folders if n[0] != "." and not _owner(Path(parent, n)))
 
 
 def _dumps_in(root: Path) -> Iterator[Dump]:
@@ -100,7 +110,7 @@ def kernel_of(dump: Dump) -> Kernel | None:
     return load(path) if path else None
 
 
-def launch_of(dump: Dump) -> Launch | None:
+def launch_of(dump: Dump) -> Dimensions | None:
     path = meta_file(dump, ".json")
     if not path:
         return None
@@ -111,7 +121,7 @@ def launch_of(dump: Dump) -> Launch | None:
             type(meta.get(k)) is not int for k in keys[0] + keys[1]
         ):
             raise InvalidError("it gives no CUDA launch (blockIdx.x to threadIdx.z)")
-    return Launch(*(tuple(meta[key] for key in own) for own in keys))
+    return Dimensions(*(tuple(meta[key] for key in axes) for axes in keys))
 
 
 def vector_bytes(source: str) -> int:

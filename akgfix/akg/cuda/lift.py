@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import islpy as isl
 
-from akgfix.akg.cuda.scop import Reference, Scop, parsing
+from akgfix.akg.cuda.scop import Reference, Scop, parsed
 from akgfix.ir.dtypes import DTYPES, FLOAT32, DType
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Data, Index, Point, Var, constant, point_of
@@ -16,7 +17,7 @@ from akgfix.poly.program import Access, Program, Statement
 from akgfix.poly.relations import each, index_of
 from akgfix.poly.schedule import Schedule, schedule_with
 from akgfix.poly.tree import Band, Branch, Leaf, Node, from_isl
-from akgfix.support.errors import require
+from akgfix.support.errors import located, require
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,17 +37,17 @@ def _extents(points: isl.Set) -> tuple[int, ...]:
     return tuple(max(value.to_python() + 1, 0) for value in highest)
 
 
-def _subscripts(reference: Reference, loops: tuple[Var, ...], tensor: Tensor) -> Point:
+def subscripts(reference: Reference, loops: tuple[Var, ...], tensor: Tensor) -> Point:
     """A subscript that is no single quasi-affine function counts as coming from data."""
     relation, point = reference.relation, []
     rank = relation.dim(isl.dim_type.out)
     for axis, extent in enumerate(tensor.shape):
         pieces = []
         if axis < rank:
-            own = relation.project_out(isl.dim_type.out, axis + 1, rank - axis - 1)
-            own = own.project_out(isl.dim_type.out, 0, axis)
-            if own.is_single_valued():
-                pieces = isl.PwMultiAff.from_map(own).coalesce().get_pw_aff(0).get_pieces()
+            single = relation.project_out(isl.dim_type.out, axis + 1, rank - axis - 1)
+            single = single.project_out(isl.dim_type.out, 0, axis)
+            if single.is_single_valued():
+                pieces = isl.PwMultiAff.from_map(single).coalesce().get_pw_aff(0).get_pieces()
         if len(pieces) == 1:
             point.append(index_of(pieces[0][1], point_of(loops)))
         else:
@@ -59,8 +60,8 @@ def _times(node: Node, prefix: Mapping[str, Point]) -> Iterator[tuple[str, Point
     if isinstance(node, Leaf):
         yield node.statement, prefix[node.statement]
     elif isinstance(node, Band):
-        own = {s: (*prefix[s], *(m.values[s] for m in node.members)) for s in node.statements}
-        yield from _times(node.child, own)
+        longer = {s: (*prefix[s], *(m.values[s] for m in node.members)) for s in node.statements}
+        yield from _times(node.child, longer)
     else:
         for n, child in enumerate(node.children):
             yield from _times(child, {s: (*prefix[s], constant(n)) for s in child.statements})
@@ -77,21 +78,8 @@ def _unflagged(node: Node) -> Node:
 
 def lift(scop: Scop, names: Mapping[str, str], dtypes: Mapping[str, DType]) -> Lifted:
     """`names` gives the user's name for AKG's, and `dtypes` go by the user's names."""
-    initial = scop.tree("InitSchedule")
-    scheduled = scop.tree("ComputeSchedule") or initial
-    assert initial and scheduled
-    with parsing(scop.folder / "poly", "dump"):
-        tensors, guessed = _tensors(scop, names, dtypes)
-        domains = {d.get_tuple_name(): d for d in each(initial.get_domain().get_set_list())}
-        statements = {}
-        for name in sorted(domains, key=lambda name: (len(name), name)):
-            own = [reference for reference in scop.references if reference.statement == name]
-            if any(reference.is_write for reference in own):
-                statements[name] = _statement(name, domains[name], own, tensors)
-        require(statements, f"{scop.folder}: scop.log and the trees share no statement")
-        tree = from_isl(scheduled.get_root(), statements)
-        start = dict.fromkeys(statements, (ZERO,))
-        times = dict(_times(from_isl(initial.get_root(), statements), start))
+    read = partial(_read, scop, names, dtypes)
+    tensors, guessed, statements, tree, times = parsed(scop.folder / "poly", "dump", read)
     complete = sorted(tree.statements) == sorted(statements) == sorted(times)
     require(complete, f"{scop.folder}: the trees do not hold each statement once")
     accumulated = {s.write.tensor.name for s in statements.values() if s.combine}
@@ -105,6 +93,32 @@ def lift(scop: Scop, names: Mapping[str, str], dtypes: Mapping[str, DType]) -> L
     schedule = schedule_with(program, dependences_of(program), _unflagged(tree))
     homes = {name: scop.buffers.get(name, name) for name in tensors}
     return Lifted(schedule, tree, tensors, {k: names.get(v, v) for k, v in homes.items()}, guessed)
+
+
+def _read(
+    scop: Scop, names: Mapping[str, str], dtypes: Mapping[str, DType]
+) -> tuple[dict[str, Tensor], tuple[str, ...], dict[str, Statement], Node, dict[str, Point]]:
+    """The tensors, those with a guessed dtype, the statements, AKG's tree, and their times."""
+    initial = scop.tree("InitSchedule")
+    scheduled = scop.tree("ComputeSchedule") if "ComputeSchedule" in scop.passes else initial
+    tensors, guessed = _tensors(scop, names, dtypes)
+    domains = {d.get_tuple_name(): d for d in each(initial.get_domain().get_set_list())}
+    statements = {}
+    for name in sorted(domains, key=lambda name: (len(name), name)):
+        references = [reference for reference in scop.references if reference.statement == name]
+        if any(reference.is_write for reference in references):
+            statements[name] = _statement(name, domains[name], references, tensors)
+    require(statements, f"{scop.folder}: scop.log and the trees share no statement")
+    with located(str(scop.folder)):
+        tree = from_isl(scheduled.get_root(), statements)
+        written = from_isl(initial.get_root(), statements)
+    return (
+        tensors,
+        guessed,
+        statements,
+        tree,
+        dict(_times(written, dict.fromkeys(statements, (ZERO,)))),
+    )
 
 
 def _tensors(
@@ -136,14 +150,14 @@ def _statement(
 ) -> Statement:
     loops = tuple(Var(f"i{n}", extent) for n, extent in enumerate(_extents(domain)))
     accesses = [
-        Access(t := tensors[r.tensor], "write" if r.is_write else "read", _subscripts(r, loops, t))
+        Access(t := tensors[r.tensor], "write" if r.is_write else "read", subscripts(r, loops, t))
         for r in references
     ]
     write = accesses[-1]
     reduces = write.address.loops < {loop.name for loop in loops if loop.extent > 1}
-    own = replace(write, mode="read")
-    if not (reduces and own in accesses):
+    old = replace(write, mode="read")
+    if not (reduces and old in accesses):
         return Statement(name, loops, (), (), tuple(accesses))
-    others = [access for access in accesses[:-1] if access != own]
-    both = (replace(access, accumulator=True) for access in (own, write))
+    others = [access for access in accesses[:-1] if access != old]
+    both = (replace(access, accumulator=True) for access in (old, write))
     return Statement(name, loops, (), (), (*others, *both), combine="reduce")

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import islpy as isl
 
 from akgfix.akg.cuda.dump import read_text
 from akgfix.ir.graph import Shape
 from akgfix.poly.relations import each
-from akgfix.support.deadlines import DeadlineError
+from akgfix.support.deadlines import within
 from akgfix.support.errors import InvalidError, UnsupportedError, located, require
+
+Parsed = TypeVar("Parsed")
+SECONDS = 20.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -23,6 +26,7 @@ class Reference:
     tensor: str
     is_write: bool
     relation: isl.Map  # { S_n[...] -> tensor[...] }
+    tag: str  # AKG's name for it
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,6 +38,7 @@ class Scop:
     shapes: Mapping[str, Shape]  # of arguments and of their copies in registers
     buffers: Mapping[str, str]  # an in-place result lies in the buffer of its destination
     dtypes: Mapping[str, str]  # of computed tensors
+    promoted: Mapping[str, frozenset[str]]  # the tags of the references that each copy serves
     dim: str  # the attr, if one was given
     lead: int | None  # the band whose needs set the launch, by tiling.log
 
@@ -41,25 +46,29 @@ class Scop:
     def restarted(self) -> bool:
         return len(self.passes.get("AnalyzeSchedule", ())) > 1
 
-    def tree(self, name: str, attempt: int = -1) -> isl.Schedule | None:
-        if name not in self.passes:
-            return None
-        path = self.passes[name][attempt]
+    def tree(self, name: str) -> isl.Schedule:
+        """The tree after a pass. Call it within `parsed`."""
+        path = self.passes[name][-1]
         # Long strings are cut into adjacent quoted pieces, which isl does not read.
         text = re.sub(r'"\n\s*"', " ", read_text(path))
-        with parsing(path, "schedule tree"):
+        try:
             return isl.Schedule(text)
+        except isl.Error:
+            raise InvalidError(
+                f"{path}: the schedule tree is damaged; isl cannot read it"
+            ) from None
 
 
-@contextmanager
-def parsing(path: Path, what: str) -> Iterator[None]:
-    try:
-        with located(str(path)), nullcontext():
-            yield
-    except DeadlineError as error:
-        raise UnsupportedError(f"{path}: {error}") from None
-    except isl.Error:
-        raise InvalidError(f"{path}: the {what} is damaged; isl cannot read it") from None
+def parsed(path: Path, what: str, read: Callable[[], Parsed]) -> Parsed:
+    """What `read` makes of a file with isl's help, in a child process that has a deadline."""
+
+    def checked() -> Parsed:
+        try:
+            return read()
+        except isl.Error:
+            raise InvalidError(f"{path}: the {what} is damaged; isl cannot read it") from None
+
+    return within(SECONDS, checked)
 
 
 def read_scop(folder: Path) -> Scop:
@@ -80,14 +89,7 @@ def read_scop(folder: Path) -> Scop:
             require(
                 name in sections, f"the section {name} is missing; the file is cut off or damaged"
             )
-    references = []
-    with parsing(log, "list of reads or writes"):
-        for mode in ("reads", "writes"):
-            tagged = each(isl.UnionMap(sections[mode]).get_map_list())
-            for relation in sorted(tagged, key=_tag):
-                plain = relation.domain_factor_domain()
-                ends = (plain.get_tuple_name(end) for end in (isl.dim_type.in_, isl.dim_type.out))
-                references.append(Reference(next(ends), next(ends), mode == "writes", plain))
+    references = parsed(log, "list of reads or writes", lambda: list(_references(sections)))
 
     pattern = r"Tensor\(shape=\[([\d, ]*)\], op\.name=(.*?)\) : buffer\((.*?),"
     bound = re.findall(pattern, sections["binds"] + sections["binds_orig"])
@@ -103,9 +105,26 @@ def read_scop(folder: Path) -> Scop:
         {name: tuple(map(int, re.findall(r"\d{1,18}", shape))) for shape, name, _ in bound},
         {name: buffer for _, name, buffer in bound},
         dict(re.findall(r"realize (\S+?)<(\w+)>", read_text(loops))) if loops else {},
+        _promoted(sections.get("active_buffer_footprints", "")),
         dim[1].strip() if dim else "",
         int(lead[1]) if lead else None,
     )
+
+
+def _promoted(footprints: str) -> dict[str, frozenset[str]]:
+    found: dict[str, frozenset[str]] = {}
+    pieces = re.split(r"^cluster_id : (\S+)$", footprints, flags=re.MULTILINE)
+    for name, text in zip(pieces[1::2], pieces[2::2], strict=True):
+        found[name] = found.get(name, frozenset()).union(re.findall(r"footprint_id: (\w+)", text))
+    return found
+
+
+def _references(sections: Mapping[str, str]) -> Iterator[Reference]:
+    for mode in ("reads", "writes"):
+        for relation in sorted(each(isl.UnionMap(sections[mode]).get_map_list()), key=_tag):
+            plain = relation.domain_factor_domain()
+            ends = (plain.get_tuple_name(end) for end in (isl.dim_type.in_, isl.dim_type.out))
+            yield Reference(next(ends), next(ends), mode == "writes", plain, _tag(relation)[1])
 
 
 def _tag(relation: isl.Map) -> tuple[int, str]:

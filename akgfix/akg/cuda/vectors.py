@@ -1,4 +1,4 @@
-"""The vector accesses in AKG's final tree, and whether they are aligned."""
+"""The copies in AKG's final tree, and which of them are vectors."""
 
 from __future__ import annotations
 
@@ -9,82 +9,57 @@ from dataclasses import dataclass
 import islpy as isl
 
 from akgfix.akg.cuda.scop import Scop
-from akgfix.ir.findings import Witness
 from akgfix.ir.graph import Tensor
-from akgfix.poly.relations import coordinates, each
-from akgfix.prove.mapping import offsets
-from akgfix.prove.placement import descend
+from akgfix.poly.relations import each
 
-_PARAM, _OUT = isl.dim_type.param, isl.dim_type.out
+_TYPES, _OUT = isl.schedule_node_type, isl.dim_type.out
 
 
 @dataclass(frozen=True, slots=True)
-class Copy:
+class VectorCopy:
     """A vector load into registers, or a store from them."""
 
     tensor: Tensor
     lanes: int
     statements: frozenset[str]  # that it serves
-    misaligned: Witness | None
 
 
-def vector_copies(scop: Scop, tree: isl.Schedule, tensors: Mapping[str, Tensor]) -> Iterator[Copy]:
-    for at in descend(tree):
-        node = at.node
-        is_mark = node.get_type() == isl.schedule_node_type.mark
-        if not is_mark or node.mark_get_id().get_name() != "for_vectorized":
-            continue
-        for instances in each(at.instances.get_set_list()):
-            if not instances.is_wrapping():
-                continue
-            # { [[outer loops] -> tensor[...]] -> copy[...] }
-            copies = instances.intersect_params(at.context).unwrap()
-            source = copies.domain_factor_range().reverse()
-            name, local = source.get_tuple_name(_OUT), copies.get_tuple_name(_OUT)
-            shape = scop.shapes.get(local)
-            if name in tensors and shape:
-                served = at.hosts
-                yield from _checked(
-                    copies, tensors[name], Tensor(local, shape, tensors[name].dtype), served
-                )
+def copied(copies: isl.Set) -> tuple[str, str]:
+    """The tensor and its stand-in, for { [[outer iterations] -> tensor[...]] -> stand_in[...] }."""
+    space = copies.get_space().unwrap()
+    return space.domain().unwrap().get_tuple_name(_OUT), space.get_tuple_name(_OUT)
 
 
-def _checked(
-    copies: isl.Map, tensor: Tensor, local: Tensor, served: frozenset[str]
-) -> Iterator[Copy]:
-    lanes = math.prod(local.shape)
-    if lanes < 2 or local.shape[-1] != lanes:
-        return  # a strided copy keeps the mark, but becomes scalar loads
-    by_lane = offsets(copies, local)
-
-    def lane(number: int) -> isl.Map:
-        """{ [outer loops] -> [offset] }"""
-        return offsets(by_lane.fix_val(_OUT, 0, isl.Val(number)).domain().unwrap(), tensor)
-
-    witness, first, width = None, lane(0), 1 << (lanes.bit_length() - 1)
-    while width > 1 and not witness:
-        # The groups that have exactly this many lanes: a short last group is a narrower vector.
-        groups = lane(width - 1).domain().subtract(lane(width).domain())
-        starts = first.intersect_domain(groups).range()
-        skewed = starts.intersect(isl.Set(f"{{ [a] : a mod {width} != 0 }}"))
-        if not skewed.is_empty():
-            witness = _witness(skewed, tensor, width, min(served, default=""))
-        width //= 2
-    yield Copy(tensor, lanes, served, witness)
+def vector_lanes(scop: Scop, copies: isl.Set) -> int:
+    """Of copies that are marked as vectors. A strided one keeps the mark, but becomes scalar."""
+    shape = scop.shapes.get(copied(copies)[1], (1,)) if copies.is_wrapping() else (1,)
+    lanes = math.prod(shape)
+    return lanes if shape[-1:] == (lanes,) and not lanes & (lanes - 1) else 1
 
 
-def _witness(starts: isl.Set, tensor: Tensor, width: int, statement: str) -> Witness:
-    names = starts.get_var_names(_PARAM)
-    flat = starts.move_dims(isl.dim_type.set, 1, _PARAM, 0, len(names))
-    offset, *values = coordinates(flat.lexmin().sample_point())
-    worker = {
-        name: value
-        for name, value in sorted(zip(names, values, strict=True))
-        if name[-1] == "0" or value
-    }
-    who = ", ".join(f"{name}={value}" for name, value in worker.items())
-    message = (
-        f"with block and thread {who}, AKG moves {width} elements of {tensor.name} "
-        f"from offset {offset}, which is no multiple of {width}"
-    )
-    return Witness("aligned", message, statement, worker, tensor.name, offset)
+def marked(tree: isl.Schedule) -> Iterator[tuple[str, isl.Set, frozenset[str]]]:
+    """Each mark with each set of instances below it, and the statements that those were added to.
+
+    isl's own query for the instances at a node refuses extensions.
+    """
+    stack = [(tree.get_root(), tree.get_domain().universe(), frozenset[str]())]
+    while stack:
+        node, instances, hosts = stack.pop()
+        if node.get_type() == _TYPES.filter:
+            instances = instances.intersect(node.filter_get_filter().universe())
+        elif node.get_type() == _TYPES.extension:
+            hosts = frozenset(part.get_tuple_name() for part in each(instances.get_set_list()))
+            instances = instances.union(node.extension_get_extension().universe().range())
+        elif node.get_type() == _TYPES.mark:
+            mark = node.mark_get_id().get_name()
+            yield from ((mark, part, hosts) for part in each(instances.get_set_list()))
+        stack += [(node.get_child(n), instances, hosts) for n in range(node.n_children())]
+
+
+def vector_copies(
+    scop: Scop, tree: isl.Schedule, tensors: Mapping[str, Tensor]
+) -> Iterator[VectorCopy]:
+    for mark, copies, hosts in marked(tree):
+        lanes = vector_lanes(scop, copies) if mark == "for_vectorized" else 1
+        if lanes > 1 and (tensor := tensors.get(copied(copies)[0])):
+            yield VectorCopy(tensor, lanes, hosts)

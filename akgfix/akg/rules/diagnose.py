@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from akgfix.akg.rules.vectorization import Band, Shared, alone, outcome
-from akgfix.ir.findings import Finding
+from akgfix.ir.findings import Finding, Witness
 
 SPLIT = "give it a parallel_fusion group of its own; akgfix fix does"
 RECOMPUTE = "recompute the shared value for its readers and split the filters; akgfix fix does"
@@ -23,9 +23,9 @@ def sibling_findings(
 ) -> Iterator[Finding]:
     """`lanes` is what each band got, or is predicted to get."""
     for band in bands:
-        own, shared = alone(band).lanes, outcome(band, kernel_wide)
+        by_itself, shared = alone(band).lanes, outcome(band, kernel_wide)
         culprit = shared.culprit
-        if lanes[band] >= own or band.size < LEAST_WORTH_VECTORS or not culprit:
+        if lanes[band] >= by_itself or band.size < LEAST_WORTH_VECTORS or not culprit:
             continue
         if culprit.filter == band.filter:
             continue  # it is no sibling, and no rewrite parts the two
@@ -33,7 +33,7 @@ def sibling_findings(
             continue  # the rule does not explain it, so no sibling is blamed
         got = f"{lanes[band]} lanes" if lanes[band] > 1 else "no vectors"
         message = (
-            f"AKG gives it {got}, but {own} lanes in a kernel of its own: {shared.why} "
+            f"AKG gives it {got}, but {by_itself} lanes in a kernel of its own: {shared.why} "
             f"({shared.rule} rule), here because of {describe(culprit)}"
         )
         code = "vectors-narrowed" if lanes[band] > 1 else "vectors-lost"
@@ -66,3 +66,25 @@ def repeat_finding(band: Band, workers: str, size: int) -> Finding:
         message += f": AKG does not guard {why}"
     remedy = SPLIT if band.scalar else RECOMPUTE
     return Finding("repeated-work", "warning", band.filter, message, remedy)
+
+
+_FAULTS = {
+    "races": ("race", SPLIT),
+    "order": ("race", "split the kernel, so that the two run in different launches"),
+    "coverage": (
+        "skipped-elements",
+        "launch every block and thread that the tiles need; name a block on a parallel loop, and "
+        "on no reduced one without atomic add",
+    ),
+    "alignment": (
+        "misaligned-vector",
+        "make each block's tile in dim a multiple of the vector tile",
+    ),
+    "bounds": ("out-of-bounds", "shrink the kernel until the cause shows"),
+}
+
+
+def witness_finding(witness: Witness, filter: int | None) -> Finding:
+    """The prover's witness against a mapping of AKG's."""
+    code, remedy = _FAULTS[witness.obligation]
+    return Finding(code, "error", filter, witness.message, remedy, witness=witness)

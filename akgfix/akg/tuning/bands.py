@@ -59,13 +59,13 @@ def from_dump(part: Part) -> list[TunableBand] | None:
         extents = [max(value.high for value in m.values.values()) + 1 for m in node.members]
         loops, statements = tuple(Var(f"i{n}", extent) for n, extent in enumerate(extents)), []
         for statement in (by_name[name] for name in node.statements):
-            own = [member.values[statement.name].variable for member in node.members]
+            variables = [member.values[statement.name].variable for member in node.members]
             if statement.role == "init":
                 continue
-            if not all(own) or statement.box_size != math.prod(extents):
+            if not all(variables) or statement.box_size != math.prod(extents):
                 return None
             values: dict[str, Index] = {
-                v.name: i for v, i in zip(own, point_of(loops), strict=True) if v
+                v.name: i for v, i in zip(variables, point_of(loops), strict=True) if v
             }
             statements.append(_over(statement, loops, values))
         flags = tuple(member.coincident for member in node.members)
@@ -86,10 +86,10 @@ def from_kernel(analysis: Analysis) -> list[TunableBand] | None:
     ):
         return None
     (band,) = segments[0]
-    own = [statement for statement in band.statements if statement.role != "init"]
-    loops = own[0].loops
-    steps = {v: [a.address.step(v.name) for s in own for a in s.accesses] for v in loops}
-    plain = all(s.loops == loops for s in own) and not any(
+    computing = [statement for statement in band.statements if statement.role != "init"]
+    loops = computing[0].loops
+    steps = {v: [a.address.step(v.name) for s in computing for a in s.accesses] for v in loops}
+    plain = all(s.loops == loops for s in computing) and not any(
         None in column for column in steps.values()
     )
     if not loops or not plain or any(op.name == "Transpose" for op in kernel.ops):
@@ -100,11 +100,11 @@ def from_kernel(analysis: Analysis) -> list[TunableBand] | None:
             runs.append([])
         runs[-1].append(inner)
     reduces = [
-        any(s.combine and not s.write.address.step(run[0].name) for s in own) for run in runs
+        any(s.combine and not s.write.address.step(run[0].name) for s in computing) for run in runs
     ]
-    if any(reduces) and (len(runs) != 2 or len(own) > 1):
+    if any(reduces) and (len(runs) != 2 or len(computing) > 1):
         return None
-    if len(runs) > 1 and any(1 in s.write.tensor.shape for s in own if not s.combine):
+    if len(runs) > 1 and any(1 in s.write.tensor.shape for s in computing if not s.combine):
         return None  # an axis of extent 1 may keep its neighbours apart
     runs = [run for _, run in sorted(zip(reduces, runs, strict=True), key=lambda pair: pair[0])]
     merged = tuple(Var(f"i{n}", math.prod(v.extent for v in run)) for n, run in enumerate(runs))
@@ -113,6 +113,6 @@ def from_kernel(analysis: Analysis) -> list[TunableBand] | None:
         values |= zip(
             (v.name for v in run), unravel(var.index, [v.extent for v in run]), strict=True
         )
-    statements = tuple(_over(statement, merged, values) for statement in own)
+    statements = tuple(_over(statement, merged, values) for statement in computing)
     flags = tuple(not reduced for reduced in sorted(reduces))
     return [TunableBand(band.filter, merged, flags, statements, _eligible(band, [band]))]

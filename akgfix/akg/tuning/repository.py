@@ -79,7 +79,7 @@ def with_entry(repository: Attrs, key: Key, attrs: Attrs) -> dict[str, Any]:
     return entry
 
 
-def own_attrs(kernel: Kernel) -> dict[str, Any]:
+def embedded_attrs(kernel: Kernel) -> dict[str, Any]:
     """`func_compile_attrs`, which travel in the kernel's JSON and beat every other source."""
     attrs: dict[str, Any] = {}
     for op in kernel.ops:

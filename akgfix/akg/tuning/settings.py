@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from akgfix.akg.cuda.dump import Dimensions
 from akgfix.akg.tuning.repository import ENTRY_ATTRS, Attrs
 from akgfix.ir.findings import Finding
 from akgfix.support.errors import brief, suggestion
@@ -32,6 +33,10 @@ class Setting:
     block: tuple[int, ...]
     vector_bits: int  # 0 if vectors are off
     findings: tuple[Finding, ...]
+
+    @property
+    def dimensions(self) -> Dimensions:
+        return Dimensions((*self.grid, 1, 1, 1)[:3], (*self.block, 1, 1, 1)[:3])
 
 
 def rejected(why: str) -> Finding:

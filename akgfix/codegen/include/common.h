@@ -2,7 +2,6 @@
 
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
-#define floord floor_div
 #define udiv(a, k) ((index_t)((uindex_t)(a) / (k)))
 #define umod(a, k) ((index_t)((uindex_t)(a) % (k)))
 

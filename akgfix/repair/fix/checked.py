@@ -15,9 +15,11 @@ from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
 from akgfix.ops.meaning import evaluate
 from akgfix.poly.resize import retyped, tensors_of
+from akgfix.prove.verdict import Proof
 from akgfix.repair.fix.rewrite import independent_groups, lost_argument, recomputed
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
+from akgfix.testing.proofs import prove_groups
 from akgfix.testing.shrink import footprint, shrunk
 
 _MEMORY = 32  # MB, for checking by execution
@@ -33,6 +35,7 @@ class Fix:
     note: str  # how the result was checked, or why nothing was changed
     before: Audit | None = None
     after: Audit | None = None  # of the rewrite, even one that was turned down
+    proof: Proof | None = None  # of the rewrite: AKG's tree for it, or else its groups
 
     @property
     def kernel(self) -> Kernel:
@@ -64,8 +67,8 @@ def fix(kernel: Kernel, akg: Akg | None = None) -> Fix:
     structural = tuple(f for f in original.findings if f.code in _TROUBLE[1:])
     reasons = _serious(before.findings + structural if before else original.findings)
 
-    def unchanged(note: str, after: Audit | None = None) -> Fix:
-        return Fix(original, (), reasons, note, before, after)
+    def unchanged(note: str, after: Audit | None = None, proof: Proof | None = None) -> Fix:
+        return Fix(original, (), reasons, note, before, after, proof)
 
     if not reasons:
         return unchanged("it needs nothing")
@@ -78,6 +81,11 @@ def fix(kernel: Kernel, akg: Akg | None = None) -> Fix:
         return unchanged(f"splitting it would change the kernel: {lost}")
     if not before and not structural and _loses_vectors(original, result):
         return unchanged("AKG is predicted to lose vectors on the rewritten kernel")
+    if trouble := next((f for f in result.findings if f.code in _TROUBLE[1:]), None):
+        return unchanged(f"no rewrite is sound: {trouble.message}")
+    proof = prove_groups(result.plan)
+    if proof.status != "proved":
+        return unchanged("the rewritten kernel is not proved", proof=proof)
     checked = _check_values(kernel, result.kernel)
     if not checked:
         return unchanged("it is too large to check by execution, even when shrunk")
@@ -85,9 +93,10 @@ def fix(kernel: Kernel, akg: Akg | None = None) -> Fix:
     if akg and before:
         before = timed(before, kernel)
         after = timed(audit_kernel(result.kernel, akg), result.kernel)
+        proof = after.proof
     if before and after and (why := _no_better(before, after, result.kernel, bool(structural))):
-        return unchanged(f"AKG does no better on the rewritten kernel: {why}", after)
-    return Fix(result, tuple(changes), reasons, checked, before, after)
+        return unchanged(f"AKG does no better on the rewritten kernel: {why}", after, proof)
+    return Fix(result, tuple(changes), reasons, checked, before, after, proof)
 
 
 def _obstacle(kernel: Kernel) -> str | None:
@@ -125,7 +134,7 @@ def _rewritten(analysis: Analysis) -> tuple[Analysis, list[str]]:
 
 def _blocking_tensors(analysis: Analysis) -> set[str]:
     """Values that one iteration produces and others read."""
-    carried = (d for own in analysis.schedule.carried.values() for d in own)
+    carried = (d for by_loop in analysis.schedule.carried.values() for d in by_loop)
     return {d.tensor for d in carried if d.kind == "flow" and d.source != d.sink}
 
 
@@ -172,6 +181,8 @@ def _no_better(before: Audit, after: Audit, kernel: Kernel, repaired: bool) -> s
         return "an argument is dropped"
     if fault := next((f for f in after.findings if f.code == "device-fault"), None):
         return fault.message
+    if after.proof.witnesses and not before.proof.witnesses and before.launch:
+        return f"its tree is refuted: {after.proof.witnesses[0].message}"
     if repaired or not before.launch or count(after, "error") < count(before, "error"):
         return None
     if count(after, "error") > count(before, "error"):

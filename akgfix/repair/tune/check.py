@@ -9,18 +9,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from akgfix.akg.analysis import Analysis, analyze
-from akgfix.akg.audit.kernel import Audit, audit_kernel, launch_fault
-from akgfix.akg.audit.part import SHARED_BLOCK_NAME
+from akgfix.akg.audit.kernel import Audit, audit_kernel, impossible_launch
 from akgfix.akg.compiler.runner import Akg
-from akgfix.akg.cuda.dump import Launch
-from akgfix.akg.tuning import apply, repository
+from akgfix.akg.rules.diagnose import witness_finding
+from akgfix.akg.rules.model import predict
 from akgfix.akg.tuning import bands as band_shapes
+from akgfix.akg.tuning import repository
 from akgfix.akg.tuning.bands import TunableBand
+from akgfix.akg.tuning.mapped import NEEDS_THE_TREE
+from akgfix.akg.tuning.proof import PICKS_TILES, prove_setting
+from akgfix.akg.tuning.remarks import remarks
 from akgfix.akg.tuning.repository import Attrs
 from akgfix.akg.tuning.settings import Setting, read_setting, warning
 from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
 from akgfix.poly.dataflow import split
+from akgfix.prove.verdict import Cause, Proof, Subject, together, unknown
 from akgfix.support.errors import UnsupportedError
 
 NEEDS_AKG = "AKG's band numbers and merged axes are not evident here; give --akg or --dump"
@@ -33,12 +37,13 @@ class Check:
     attrs: tuple[Attrs, ...]  # in force, for each `parallel_fusion` group
     findings: tuple[Finding, ...]
     audit: Audit | None  # of AKG's compile with the setting
+    proof: Proof  # of AKG's tree if it was compiled, and else of the mapping that is asked for
 
     @property
     def verdict(self) -> str:
         if any(finding.severity == "error" for finding in self.findings):
             return "wrong"
-        return "unknown" if any(f.code == "setting-unjudged" for f in self.findings) else "ok"
+        return "ok" if self.proof.status == "proved" else "unknown"
 
 
 def groups_of(kernel: Kernel) -> list[Kernel]:
@@ -56,8 +61,8 @@ def bands_of(groups: Sequence[Kernel], audit: Audit | None) -> list[list[Tunable
         ]
     found, first = [], 0
     for analysis in map(analyze, groups):
-        own = band_shapes.from_kernel(analysis)
-        found.append([replace(band, filter=first) for band in own] if own else NEEDS_AKG)
+        bands = band_shapes.from_kernel(analysis)
+        found.append([replace(band, filter=first) for band in bands] if bands else NEEDS_AKG)
         first += len(analysis.filters)
     return found
 
@@ -79,58 +84,72 @@ def check(kernel: Kernel, document: Attrs, akg: Akg | None, dump: Audit | None) 
             f"settings are checked for cuda kernels, and this one is {kernel.process}"
         )
     analysis, groups = analyze(kernel), groups_of(kernel)
-    stored, own = repository.is_repository(document), repository.own_attrs(kernel)
+    stored, embedded = repository.is_repository(document), repository.embedded_attrs(kernel)
     attrs = [
-        {**(repository.lookup(document, group) if stored else document), **own} for group in groups
+        {**(repository.lookup(document, group) if stored else document), **embedded}
+        for group in groups
     ]
     findings = [
         warning("ignored", f"the kernel's func_compile_attrs override {name}")
-        for name in own
-        if not stored and document.get(name, own[name]) != own[name]
+        for name in embedded
+        if not stored and document.get(name, embedded[name]) != embedded[name]
     ]
-    if not any(attrs):
-        missing = f"the repository has no entry at {' / '.join(repository.key_of(groups[0]))}"
-        findings.append(
-            Finding("setting-unjudged", "warning", None, missing if stored else "nothing is set")
-        )
     audit = audit_with(kernel, akg, document) if akg and any(attrs) else None
-    findings += audit.findings if audit else ()
-    if audit and audit.proof.reason == SHARED_BLOCK_NAME:
-        findings.append(
-            Finding("setting-unjudged", "warning", None, f"unknown, because {SHARED_BLOCK_NAME}")
-        )
-    for group, given, bands in zip(groups, attrs, bands_of(groups, audit or dump), strict=True):
+    # That AKG was slow says nothing against the setting.
+    compiled = audit if audit and audit.proof.cause != Cause.AKG_TIMEOUT else None
+    findings += compiled.findings if compiled else ()
+    proofs = []
+    for group, given, bands in zip(groups, attrs, bands_of(groups, compiled or dump), strict=True):
         tensors = (*group.inputs, *group.real_outputs)
         setting = read_setting(given, max((t.dtype.real.size for t in tensors), default=1))
         # AKG's own run outranks our reading of what it would reject.
-        findings += (
-            f for f in setting.findings if not audit or audit.error or f.severity != "error"
-        )
-        if not any(finding.severity == "error" for finding in setting.findings):
-            atomic = any(
-                own.get("enable_atomic_add") for own in (given, *(op.attrs for op in group.ops))
-            )
-            findings += _judged(setting, bands, audit is not None, atomic)
-    return Check(analysis, tuple(attrs), tuple(dict.fromkeys(findings)), audit)
-
-
-def _judged(
-    setting: Setting, bands: list[TunableBand] | str, compiled: bool, atomic: bool
-) -> Iterator[Finding]:
-    if not compiled and (
-        fault := launch_fault(Launch((*setting.grid, 1, 1, 1)[:3], (*setting.block, 1, 1, 1)[:3]))
-    ):
-        yield Finding("impossible-launch", "error", None, f"the kernel asks for {fault}")
-    if not setting.entries:
-        return
-    if not isinstance(bands, str):
-        yield from apply.remarks(bands, setting)
-        reduces = not all(all(band.coincident) for band in bands)
-        if reduces and (not setting.named or atomic):
-            bands = "how AKG maps and combines this reduction shows only with --akg"
-    if compiled:
-        return
-    if isinstance(bands, str):
-        yield Finding("setting-unjudged", "warning", None, f"unknown, because {bands}")
+        accepted = compiled and not compiled.error
+        findings += (f for f in setting.findings if not accepted or f.severity != "error")
+        if any(finding.severity == "error" for finding in setting.findings):
+            proofs.append(_unjudged("AKG rejects the setting"))
+            continue
+        if setting.entries and not isinstance(bands, str):
+            findings += remarks(bands, setting)
+        if not compiled:
+            findings += impossible_launch(setting.dimensions)
+        if not audit:
+            proofs.append(_prove(bands, setting, _is_atomic(group, given)))
+            findings += _proof_findings(proofs[-1], bands)
+    if not any(attrs):
+        missing = f"the repository has no entry at {' / '.join(repository.key_of(groups[0]))}"
+        proof = _unjudged(missing if stored else "nothing is set")
     else:
-        yield from apply.faults(bands, setting)
+        proof = audit.proof if audit else together(proofs[0].about, proofs)
+    if proof.status == "unknown" and not any(f.severity == "error" for f in findings):
+        findings.append(warning("unjudged", f"unknown, because {proof.reason}"))
+        if proof.cause == Cause.NO_SCHEDULE and not audit:
+            findings += (f for f in predict(analysis).findings if f.code == "race")
+    return Check(analysis, tuple(attrs), tuple(dict.fromkeys(findings)), audit, proof)
+
+
+def _unjudged(reason: str) -> Proof:
+    return unknown(Subject.AKG_SETTING, Cause.NO_SCHEDULE, reason)
+
+
+def _is_atomic(kernel: Kernel, attrs: Attrs) -> bool:
+    return any(given.get("enable_atomic_add") for given in (attrs, *(o.attrs for o in kernel.ops)))
+
+
+def _prove(bands: list[TunableBand] | str, setting: Setting, atomic: bool) -> Proof:
+    if isinstance(bands, str):
+        return _unjudged(bands if setting.entries else PICKS_TILES)
+    if not all(all(band.coincident) for band in bands) and (not setting.named or atomic):
+        return _unjudged(NEEDS_THE_TREE)
+    return prove_setting(bands, setting)
+
+
+def _proof_findings(proof: Proof, bands: list[TunableBand] | str) -> Iterator[Finding]:
+    if isinstance(bands, str):
+        return
+    filters = {statement.name: band.filter for band in bands for statement in band.statements}
+    for witness in proof.witnesses:
+        yield witness_finding(witness, filters.get(witness.statement, bands[0].filter))
+    for name, who in proof.repeats.items() if not proof.witnesses else ():
+        remedy = "name each bind once, or bind a multiple of a row's need"
+        message = f"several {who} write the same elements"
+        yield Finding("repeated-work", "warning", filters.get(name), message, remedy)

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from akgfix.akg.tuning import repository
 from akgfix.codegen.c import c_source
-from akgfix.prove.prover import prove
+from akgfix.mapping.cpu import on_cpu
 from akgfix.repair.tune.candidates import Candidate, Group
 from akgfix.runtime.host import run_on_host
 from akgfix.testing.inputs import sample
+from akgfix.testing.proofs import prove_plan
 from akgfix.testing.shrink import shrunk
 from akgfix.vectorize.analysis import Analysis, plan_for
 
@@ -26,10 +27,10 @@ def register_widths(analysis: Analysis) -> Group:
         plan = plan_for(small, replace(analysis.target, vector_bytes=size))
         if plan.decisions in seen:
             pruned["it gives the same plan as a wider one"] += 1
-        elif prove(plan).status != "proved":
+        elif prove_plan(plan, "c").status != "proved":
             pruned["it is not proved"] += 1
         else:
-            seconds = run_on_host(c_source(plan, kernel.name), inputs, (), False, 7).seconds
+            seconds = run_on_host(c_source(on_cpu(plan), kernel.name), inputs, (), False, 7).seconds
             lanes = max(decision.lanes for decision in plan.decisions.values())
             detail = f"{1e3 * seconds:.3f} ms in our C back end" + ", shrunk" * (
                 small is not kernel

@@ -10,8 +10,10 @@ from itertools import product
 
 from akgfix.akg.audit.kernel import GRID_LIMITS
 from akgfix.akg.tuning import repository
-from akgfix.akg.tuning.apply import Mapped, is_vector, lanes_of, misalignment
 from akgfix.akg.tuning.bands import TunableBand
+from akgfix.akg.tuning.proof import prove_setting
+from akgfix.akg.tuning.settings import read_setting
+from akgfix.akg.tuning.tiles import Tiled, is_vector, lanes_of
 from akgfix.ir.graph import Kernel
 from akgfix.repair.tune.candidates import Candidate, Group
 
@@ -20,16 +22,16 @@ _STEPS = (1, 2, 4)  # groups of lanes for each thread
 _WARP, _SECTOR, _LANES_TO_FILL_AN_SM = 32, 32, 512
 
 
-def _members(band: TunableBand, threads: int, steps: int, lanes: int) -> list[Mapped] | str:
+def _members(band: TunableBand, threads: int, steps: int, lanes: int) -> list[Tiled] | str:
     """One block's tile: threads fill the innermost member, then rows. Or why there is none."""
     *outer, last = band.loops
     if lanes > 1 and not band.eligible:
         return "AKG does not vectorize this band"
     needed = -(-last.extent // lanes)
-    members = [Mapped(loop, 1, 1, "-", "-") for loop in outer]
-    members.append(Mapped(last, min(threads * steps * lanes, last.extent), lanes, "-", "t0"))
+    members = [Tiled(loop, 1, 1, "-", "-") for loop in outer]
+    members.append(Tiled(last, min(threads * steps * lanes, last.extent), lanes, "-", "t0"))
     if outer and (rows := threads // needed) > 1:
-        members[-2] = Mapped(outer[-1], min(rows * steps, outer[-1].extent), 1, "-", "t1")
+        members[-2] = Tiled(outer[-1], min(rows * steps, outer[-1].extent), 1, "-", "t1")
     # Each name serves one member, and b0 always serves one: AKG goes wrong otherwise.
     spread = [n for n, member in enumerate(members) if member.tiles > 1] or [0]
     for axis, n in enumerate(spread[::-1][:3]):
@@ -39,11 +41,11 @@ def _members(band: TunableBand, threads: int, steps: int, lanes: int) -> list[Ma
     accesses = [access for statement in band.statements for access in statement.accesses]
     if lanes > 1 and not any(is_vector(a, members[-1], lanes, len(band.loops)) for a in accesses):
         return "no row length is a multiple of the lanes"
-    return "a vector would be misaligned" if misalignment(band, members[-1], lanes) else members
+    return members
 
 
 def _estimate(
-    band: TunableBand, members: Sequence[Mapped], threads: int, sms: int
+    band: TunableBand, members: Sequence[Tiled], threads: int, sms: int
 ) -> tuple[float, ...]:
     """Warp-wide memory instructions, 32-byte sectors, and the share of the SMs kept busy."""
     last, size = members[-1], math.prod(loop.extent for loop in band.loops)
@@ -82,28 +84,37 @@ def estimated(kernel: Kernel, bands: list[TunableBand] | str, sms: int) -> Group
             tiled = [
                 _members(b, threads, steps, lanes if b.eligible or not some else 1) for b in bands
             ]
-            if why := next((own for own in tiled if isinstance(own, str)), None):
+            if why := next((members for members in tiled if isinstance(members, str)), None):
+                pruned[why] += 1
+                continue
+            legal = [members for members in tiled if not isinstance(members, str)]
+            candidate = _candidate(bands, legal, threads, sms)
+            if repr(candidate.attrs) not in candidates and (why := _unproved(bands, candidate)):
                 pruned[why] += 1
             else:
-                candidate = _candidate(
-                    bands, [own for own in tiled if not isinstance(own, str)], threads, sms
-                )
                 candidates[repr(candidate.attrs)] = candidate
     return Group(key, filters, tuple(sorted(candidates.values(), key=lambda c: c.score)), pruned)
 
 
+def _unproved(bands: Sequence[TunableBand], candidate: Candidate) -> str:
+    proof = prove_setting(bands, read_setting(candidate.attrs, 1))
+    if any(witness.obligation == "alignment" for witness in proof.witnesses):
+        return "a vector would be misaligned"
+    return "" if proof.status == "proved" else f"its proof is {proof.status}"
+
+
 def _candidate(
-    bands: Sequence[TunableBand], tiled: Sequence[list[Mapped]], threads: int, sms: int
+    bands: Sequence[TunableBand], tiled: Sequence[list[Tiled]], threads: int, sms: int
 ) -> Candidate:
     entries = (
         f"{number} {axis} {m.tile} {m.vector} {m.block} {m.thread}"
         for number, members in enumerate(tiled)
         for axis, m in enumerate(members)
     )
-    members = [member for own in tiled for member in own]
+    members = [member for of_band in tiled for member in of_band]
     grid = [max((m.tiles for m in members if m.block == f"b{n}"), default=0) for n in range(3)]
     grid = [min(count, limit) for count, limit in zip(grid, GRID_LIMITS, strict=True) if count]
-    across = min(max(own[-1].groups for own in tiled), threads)
+    across = min(max(of_band[-1].groups for of_band in tiled), threads)
     down = max((min(m.groups, threads // across) for m in members if m.thread == "t1"), default=0)
     lanes = max(member.vector for member in members)
     attrs = {"dim": " ".join(entries), "bind_block": " ".join(map(str, grid))}
@@ -117,7 +128,7 @@ def _candidate(
         max(p[2] for p in parts),
     )
     detail = f"{instructions:,.0f} instructions, {sectors:,.0f} sectors, {busy:.0%} of the SMs"
-    score = sum((own[0] + own[1]) / own[2] for own in parts)
+    score = sum((p[0] + p[1]) / p[2] for p in parts)
     return Candidate(
         attrs | ({} if lanes > 1 else {"enable_vectorization": False}), lanes, score, detail
     )

@@ -42,7 +42,7 @@ class Tuning:
 
     def merged_into(self, existing: Attrs) -> Attrs:
         return reduce(
-            lambda so_far, own: repository.with_entry(so_far, *own), self.chosen, existing
+            lambda so_far, entry: repository.with_entry(so_far, *entry), self.chosen, existing
         )
 
 
@@ -79,7 +79,8 @@ def _trials(tuning: Tuning, akg: Akg, count: int) -> Iterator[tuple[Tuning, Audi
         audit = audit_with(tuning.analysis.kernel, akg, trial.merged_into({}))
         repeats = next((f.message for f in audit.findings if f.code == "repeated-work"), "")
         ignored = "AKG did not pick the entry up" * (not any(p.scop.dim for p in audit.parts))
-        yield trial, audit, _fault(audit) or repeats or ignored
+        unproved = audit.proof.reason and f"its proof is unknown, because {audit.proof.reason}"
+        yield trial, audit, _fault(audit) or repeats or ignored or unproved
 
 
 def _fault(audit: Audit) -> str:
@@ -101,7 +102,7 @@ def _first_clean(tuning: Tuning, akg: Akg) -> Tuning:
 def _fastest(tuning: Tuning, akg: Akg) -> Tuning:
     """The clean setting that runs fastest on the GPU, unless AKG's own is sound and as fast."""
     assert tuning.before
-    own = math.inf if _fault(tuning.before) else tuning.before.seconds or math.inf
+    default = math.inf if _fault(tuning.before) else tuning.before.seconds or math.inf
     best, least = replace(tuning, chosen=()), math.inf
     failures, times = [], {}
     for rank, (trial, compiled, fault) in enumerate(_trials(tuning, akg, _TIMED)):
@@ -110,7 +111,7 @@ def _fastest(tuning: Tuning, akg: Akg) -> Tuning:
             failures.append(fault or _fault(audit) or audit.why_untimed)
             continue
         times[rank] = audit.seconds
-        if audit.seconds < least and faster(audit.seconds, own):
+        if audit.seconds < least and faster(audit.seconds, default):
             best, least = replace(trial, after=audit), audit.seconds
 
     def by_time(group: Group) -> Group:

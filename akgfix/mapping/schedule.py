@@ -1,0 +1,231 @@
+"""The mapped schedule: which block, thread, lane or serial step does each piece of work.
+
+It is a list of launches, each a loop nest that every thread of every block runs. This one value
+is what the prover judges and what the printers print, whether it came from our plan, from AKG's
+tuning attrs or from AKG's trees.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from akgfix.ir.graph import Tensor
+from akgfix.ir.index import Guard, Index, Point, Var, tighten
+from akgfix.ir.targets import Target
+from akgfix.poly.program import Access, Program, Statement
+
+EACH = "_each"
+LoopKind = Literal[
+    "serial",  # iterations run in order
+    "parallel",  # in any order, or at once
+    "threads",  # the same, and a CPU's threads do share them
+    "lanes",  # at once for the items that name it as their `lane`, and in order for the others
+    "implied",  # it takes the values that the conditions inside it leave, in any order
+]
+Update = Literal[
+    "plain",
+    "atomic",
+    "group",  # the threads that reach it together combine their values, and one of them writes
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One instance of a statement, or a transfer of values on its behalf.
+
+    An instance has its statement's accesses, though some may go to a stand-in: a copy of the
+    tensor in faster memory, or a partial result. A transfer writes the combination of all that it
+    reads: one value is a copy, and none is the neutral element. A read that names the variable EACH
+    is one for each of its values.
+    """
+
+    statement: Statement
+    binding: Mapping[str, Index]  # the statement's loops, in terms of the mapped ones
+    accesses: tuple[Access, ...]  # the reads, then the write
+    widths: tuple[int, ...]  # elements that each access moves at once
+    transfer: bool = False
+    lane: Var | None = None  # the loop that its vectors lie along
+    update: Update = "plain"
+    folds: bool = False  # its lanes are combined before they reach memory
+    any_order: bool = False  # it accumulates, and the order of the terms is free
+
+    @property
+    def write(self) -> Access:
+        return self.accesses[-1]
+
+    @property
+    def sources(self) -> tuple[Access, ...]:
+        """The reads, less that of an accumulator's old value."""
+        return tuple(access for access in self.accesses[:-1] if not access.accumulator)
+
+    @cached_property
+    def read_widths(self) -> dict[tuple[str, Point, Guard], int]:
+        reads = zip(self.accesses[:-1], self.widths, strict=False)
+        return {(read.tensor.name, read.point, read.guard): width for read, width in reads}
+
+    def placed(self, index: Index) -> Index:
+        return index.substitute(self.binding)
+
+    def placed_guard(self, guard: Guard) -> Guard:
+        return tighten(map(self.placed, guard))
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    var: Var
+    kind: LoopKind
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class If:
+    cases: tuple[Guard, ...]  # `body` runs where any of them holds
+    body: Body
+    otherwise: Body = ()
+    remark: str = ""  # for a reader of the printed code
+
+
+@dataclass(frozen=True, eq=False)
+class Unravel:
+    """`body` runs for the point of a box that has this row-major number, if there is one."""
+
+    number: Index
+    point: tuple[Var, ...]
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Allocate:
+    """Stand-ins that hold nothing at first: one for each thread, or one that a block shares."""
+
+    tensors: tuple[Tensor, ...]
+    space: Literal["private", "shared"]
+    body: Body
+    # They are subscripted like the tensors that they stand in for, as their layout is not known.
+    by_element: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Concurrent:
+    """Branches that may run in any order, or at once."""
+
+    branches: tuple[Body, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Barrier:
+    """Every thread of the block waits here for the others."""
+
+
+Node = Item | Loop | If | Unravel | Allocate | Concurrent | Barrier
+Body = tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    """It starts when the launches before it are done. Without blocks, it runs on the host."""
+
+    body: Body
+    blocks: tuple[Var, ...] = ()  # x first
+    threads: tuple[Var, ...] = ()
+    remark: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class MappedSchedule:
+    program: Program
+    target: Target
+    launches: tuple[Launch, ...]
+    filters: Mapping[str, int]  # the number of each statement's filter
+    workspace: tuple[Tensor, ...] = ()  # stand-ins in global memory, handed from launch to launch
+    streamed: frozenset[str] = frozenset()  # tensors that are written past a CPU's caches
+
+
+def instance(statement: Statement, binding: Mapping[str, Index]) -> Item:
+    """The statement as it is, one element at a time."""
+    return Item(statement, binding, statement.accesses, (1,) * len(statement.accesses))
+
+
+def transfer(
+    statement: Statement,
+    binding: Mapping[str, Index],
+    sources: Iterable[Access],
+    to: Access,
+    accumulates: bool = False,
+) -> Item:
+    reads = [Access(source.tensor, "read", source.point) for source in sources]
+    accesses = (*reads, *updating(to, accumulates))
+    return Item(statement, binding, accesses, (1,) * len(accesses), transfer=True)
+
+
+def updating(cell: Access, accumulates: bool) -> tuple[Access, ...]:
+    """The write of a cell, after the read of its old value if it accumulates."""
+    read, write = (
+        Access(cell.tensor, mode, cell.point, (), cell.condition, accumulates)
+        for mode in ("read", "write")
+    )
+    return (read, write) if accumulates else (write,)
+
+
+def each_of(source: Access) -> Var | None:
+    """The variable EACH, if a transfer's read has it."""
+    variables = (atom for atom in source.address.atoms() if isinstance(atom, Var))
+    return next((var for var in variables if var.name == EACH), None)
+
+
+def guarded(guard: Guard, body: Iterable[Node]) -> Body:
+    """`body` where `guard` holds."""
+    guard, body = tighten(guard), tuple(body)
+    if not body or any(condition.high < 0 for condition in guard):
+        return ()
+    return (If((guard,), body),) if guard else body
+
+
+def children(node: Node) -> Body:
+    if isinstance(node, Item | Barrier):
+        return ()
+    if isinstance(node, Concurrent):
+        return tuple(child for branch in node.branches for child in branch)
+    return node.body + node.otherwise if isinstance(node, If) else node.body
+
+
+def nodes(body: Body) -> Iterator[Node]:
+    """Every node, in the order of the text."""
+    for node in body:
+        yield node
+        yield from nodes(children(node))
+
+
+def items(body: Body) -> Iterator[Item]:
+    return (node for node in nodes(body) if isinstance(node, Item))
+
+
+def allocated(body: Body) -> Iterator[Tensor]:
+    return (t for node in nodes(body) if isinstance(node, Allocate) for t in node.tensors)
+
+
+def global_tensors(body: Body) -> dict[str, Tensor]:
+    """Those that it touches, by name."""
+    local = set(allocated(body))
+    touched = (access.tensor for item in items(body) for access in item.accesses)
+    return {tensor.name: tensor for tensor in touched if tensor not in local}
+
+
+def written(body: Body) -> frozenset[str]:
+    """The global tensors that it writes."""
+    return frozenset(item.write.tensor.name for item in items(body)) & global_tensors(body).keys()
+
+
+def work(body: Body) -> int:
+    """A bound on the number of items that one thread runs."""
+    total = 0
+    for node in body:
+        if isinstance(node, If):
+            total += max(work(node.body), work(node.otherwise))
+        else:
+            inside = isinstance(node, Item) or work(children(node))
+            total += inside * (node.var.extent if isinstance(node, Loop) else 1)
+    return total

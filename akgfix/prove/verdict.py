@@ -1,0 +1,84 @@
+"""What a proof ends in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+from akgfix.ir.findings import Witness
+
+
+class Subject(StrEnum):
+    """What a verdict is about."""
+
+    PLAN = "plan"  # its claims alone, where no code can be made of it
+    C = "c"  # the plan, and the mapped schedule that is printed as C
+    CUDA = "cuda"  # the same for CUDA
+    GROUPS = "groups"  # a kernel's parallel_fusion groups, run in no order
+    AKG_TREE = "akg-tree"
+    AKG_SETTING = "akg-setting"  # the mapping that tuning attrs ask of AKG
+    AKG_BAND = "akg-band"  # a band whose tiles AKG picks, with each instance on another thread
+
+
+class Cause(StrEnum):
+    """Why a verdict is unknown."""
+
+    DEADLINE = "deadline"  # isl took too long
+    DATA = "data"  # it depends on the values in a tensor
+    UNMODELLED = "unmodelled"  # the schedule holds something that the prover cannot follow
+    NO_SCHEDULE = "no-schedule"  # there is none to judge
+    AKG_TIMEOUT = "akg-timeout"
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    cause: Cause
+    reason: str
+
+
+class UnknownError(Exception):
+    """An obligation can be neither proved nor refuted."""
+
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(cause, reason)
+        self.doubt = Doubt(cause, reason)
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """Its status follows from its evidence, so no doubt can be dropped on the way to the user."""
+
+    about: Subject
+    witnesses: tuple[Witness, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    # The statements that several "blocks" or "threads" run. That alone is waste, and no fault.
+    repeats: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def status(self) -> Literal["proved", "refuted", "unknown"]:
+        return "refuted" if self.witnesses else "unknown" if self.doubts else "proved"
+
+    @property
+    def cause(self) -> Cause | None:
+        return self.doubts[0].cause if self.status == "unknown" else None
+
+    @property
+    def reason(self) -> str:
+        return self.doubts[0].reason if self.status == "unknown" else ""
+
+
+def unknown(about: Subject, cause: Cause, reason: str) -> Proof:
+    return Proof(about, doubts=(Doubt(cause, reason),))
+
+
+def together(about: Subject, proofs: Iterable[Proof]) -> Proof:
+    """The verdict on all of them."""
+    proofs = list(proofs)
+    return Proof(
+        about,
+        tuple(witness for proof in proofs for witness in proof.witnesses),
+        tuple(doubt for proof in proofs for doubt in proof.doubts),
+        {name: who for proof in proofs for name, who in proof.repeats.items()},
+    )
