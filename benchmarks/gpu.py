@@ -32,10 +32,10 @@ def main():
     if not isinstance(gpu, Gpu):
         sys.exit(f"nothing is measured, because {gpu}")
     kernel, rows = akgfix.load(FIXTURES / "pr778.json"), {}
-    for label, own in (
+    for label, version in (
         (("AKG", kernel), ("AKG after fix", akgfix.fix(kernel).kernel)) if akg else ()
     ):
-        audit = timed(akgfix.audit(own, akg=akg), own)
+        audit = timed(akgfix.audit(version, akg=akg), version)
         rows[label] = audit.seconds or audit.error or audit.why_untimed
     runner = runner_for(akgfix.analyze(kernel).plan, kernel.name, "cuda")
     rows["akgfix"] = runner.run(draw(kernel), ())[1].seconds

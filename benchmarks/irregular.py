@@ -62,19 +62,21 @@ def nms(transposed):
     laid_out = boxes.transpose(0, 2, 1)[:, None] if transposed else boxes[:, :, None]
     limits = {"score_threshold": 0.05, "iou_threshold": 0.5, "max_size_per_class": 50}
     operator = "BatchMultiClassNonMaxSuppression"
-    own = ours(operator, (laid_out, scores), **limits, max_total_size=100, transpose_box=transposed)
+    seconds = ours(
+        operator, (laid_out, scores), **limits, max_total_size=100, transpose_box=transposed
+    )
     # The peer is spared the merge across classes.
     arrays = boxes, scores.transpose(0, 2, 1).copy(), np.int64([50]), *np.float32([[0.5], [0.05]])
-    return own, runtime("NonMaxSuppression", arrays, 11)
+    return seconds, runtime("NonMaxSuppression", arrays, 11)
 
 
 if __name__ == "__main__":
     print("| operator | peer | akgfix, ms | peer / akgfix |\n|---|---|---:|---:|")
-    for name, peer, (own, theirs) in (
+    for name, peer, (seconds, theirs) in (
         ("ScatterElements, add, 2048 x 1024, axis 0", "onnxruntime", scatter(0)),
         ("the same, axis 1", "onnxruntime", scatter(1)),
         ("ConfusionMatrix, 2,000,000 samples, 100 classes", "scikit-learn", confusion()),
         ("NMS, 4 x 2000 boxes, 20 classes, 50 picks", "onnxruntime", nms(False)),
         ("the same, `transpose_box`", "onnxruntime", nms(True)),
     ):
-        print(f"| {name} | {peer} | {1e3 * own:.1f} | {theirs / own:.2f} |")
+        print(f"| {name} | {peer} | {1e3 * seconds:.1f} | {theirs / seconds:.2f} |")

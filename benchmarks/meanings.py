@@ -69,13 +69,13 @@ def main(python, folder, count=300):
                 stage_for_akg(Path(scratch, str(n)), b[1], b[2]) for n, b in enumerate(batch)
             ]
             results = zip(batch, folders, run_akg_cpu(python, folders), strict=True)
-            for (path, kernel, inputs, expected), own, result in results:
+            for (path, kernel, inputs, expected), staged, result in results:
                 names = {op.name for op in kernel.ops}
                 every |= names
                 if "error" in result:
                     outcome, detail = "AKG fails", result["error"][:120]
                 else:
-                    actual = dict(np.load(own / "out.npz"))
+                    actual = dict(np.load(staged / "out.npz"))
                     # AKG 2.x does not write the result of an Assign.
                     unwritten = (op.output.name for op in kernel.ops if op.name == "Assign")
                     actual |= {name: expected[name] for name in unwritten if name in expected}

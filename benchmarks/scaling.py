@@ -100,7 +100,7 @@ def batch_memory(corpus):
         for _ in child.stdout:
             family = Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().split()
             with suppress(OSError):  # a worker has just retired
-                sizes.append(sum(kilobytes("VmRSS", own) for own in (child.pid, *family)) >> 10)
+                sizes.append(sum(kilobytes("VmRSS", pid) for pid in (child.pid, *family)) >> 10)
     step = len(sizes) // 9
     peaks = (max(sizes[n * step :][:step]) for n in range(9))
     print(f"\nThe most MB, workers included, in each {step} kernels of one batch:", *peaks)
@@ -118,7 +118,8 @@ def main(corpus=None):
             runs = [[in_child("--time", path) for path in paths] for _ in range(REPEATS)]
             heap = [in_child("--heap", path) for path in paths]
         small, large = (
-            list(map(statistics.median, zip(*own, strict=True))) for own in zip(*runs, strict=True)
+            list(map(statistics.median, zip(*repeats, strict=True)))
+            for repeats in zip(*runs, strict=True)
         )
         cells = [f"{small[0]:.2f}", f"{large[0]:.2f}", f"{large[0] / small[0]:.1f}x"]
         cells += [f"{heap[1] / heap[0]:.1f}x", f"{small[1] / 1024:.1f}, {large[1] / 1024:.1f}"]

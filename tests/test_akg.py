@@ -40,7 +40,7 @@ def test_pr778_on_2_9_0():
         "restart",
         "vectors-lost",
     ]
-    assert [(own.ours.lanes, own.lanes) for own in audit.filters] == [(1, 1), (4, 1), (4, 1)]
+    assert [(f.ours.lanes, f.lanes) for f in audit.filters] == [(1, 1), (4, 1), (4, 1)]
     assert (codes(audit, "error"), audit.proof.status) == ([], "proved")
 
 
@@ -59,7 +59,7 @@ def test_a_sum_whose_parts_nobody_combines_and_an_impossible_launch():
 
 def test_parallel_fusion_parts_even_without_the_meta_folder(tmp_path):
     audit = akgfix.audit(DUMPS / "race-fixed")
-    assert [(own.part, own.ours.outputs) for own in audit.filters] == [
+    assert [(f.part, f.ours.outputs) for f in audit.filters] == [
         ("Parallel_0", ("y",)),
         ("Parallel_1", ("x",)),
     ]

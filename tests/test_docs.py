@@ -10,6 +10,7 @@ import pytest
 
 import akgfix
 from akgfix.formats.onnx.operators import TRANSLATIONS
+from akgfix.ir.findings import CODES
 from akgfix.ops import OPERATORS
 from tests.support import ROOT
 
@@ -54,7 +55,9 @@ def test_everything_is_listed():
 
     assert {*OPERATORS, *TRANSLATIONS} <= words("operators.md")
     assert set(akgfix.__all__) - {"Finding"} <= words("library.md")
-    source = "".join(path.read_text() for path in (ROOT / "akgfix").rglob("*.py"))
-    codes = set(re.findall(r'Finding\(\s*"([\w-]+)"', source))
-    assert len(codes) > 10
-    assert codes <= words("findings.md")
+
+
+def test_each_finding_is_listed_with_its_severity():
+    rows = re.findall(r"^\| (`.*?`) \| (\w+)", (ROOT / "docs/findings.md").read_text(), re.M)
+    listed = {code: severity for codes, severity in rows for code in re.findall("[a-z-]+", codes)}
+    assert listed == CODES

@@ -63,10 +63,10 @@ def test_widths_on_cuda(name):
 
 
 def test_pr778_under_both_policies():
-    own = akgfix.analyze(fixture("pr778"))
-    assert (own.root, [part.lanes for part in own.filters]) == ("set", [1, 4, 4])
-    assert own.filters[0].outputs == ("output_0_2", "output_0_7")
-    assert ("forced-vector-axis", 0) in [(f.code, f.filter) for f in own.findings]
+    per_filter = akgfix.analyze(fixture("pr778"))
+    assert (per_filter.root, [part.lanes for part in per_filter.filters]) == ("set", [1, 4, 4])
+    assert per_filter.filters[0].outputs == ("output_0_2", "output_0_7")
+    assert ("forced-vector-axis", 0) in [(f.code, f.filter) for f in per_filter.findings]
     wide = akgfix.analyze(fixture("pr778"), policy="global")
     assert [part.lanes for part in wide.filters] == [4, 4, 4]
 

@@ -250,7 +250,8 @@ def test_nms_agrees_with_onnxruntime_class_by_class(backend):
         )
         for b in range(2):
             kept = sorted(
-                ((c, n) for own, c, n in picks if own == b), key=lambda p: -scores[b, p[1], p[0]]
+                ((c, n) for batch, c, n in picks if batch == b),
+                key=lambda p: -scores[b, p[1], p[0]],
             )
             assert ours[3][b] == len(kept) > 0
             assert ours[0][b, : len(kept)].tolist() == [boxes[b, n, 0].tolist() for _, n in kept]
@@ -290,7 +291,10 @@ def test_what_the_analysis_derives_for_nms(shape, pattern):
     kinds = {"batch": "parallel", "class": "parallel", "pick": "sequential", "box": "parallel"}
     assert (dict(choice.loops), choice.decision.axis) == (kinds, ("box",))
     pairs = zip(sweep.accesses, choice.patterns, strict=True)
-    assert {own for access, own in pairs if access.tensor.name == "x0"} == {pattern, "invariant"}
+    assert {found for access, found in pairs if access.tensor.name == "x0"} == {
+        pattern,
+        "invariant",
+    }
 
 
 F, I = "float32", "int32"  # noqa: E741

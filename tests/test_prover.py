@@ -10,19 +10,19 @@ import pytest
 from hypothesis import settings
 
 import akgfix
-from akgfix.poly.schedule import schedule_with
-from akgfix.poly.tree import Band, Branch, Leaf
+from akgfix.poly.tree import Branch, Leaf
 from akgfix.testing.proofs import prove_claims
 from tests.graphs import random_kernel
+from tests.mutants import OF_PLANS
 from tests.support import address, along, cli, fixture, fixture_path, instances
 
 
-def run_in_order(node, own, prefix=()):
+def run_in_order(node, runs, prefix=()):
     """(statement, point, [(member, iteration)]) for every instance, in the tree's order."""
     if isinstance(node, Leaf):
-        return [(s, point, prefix) for s, point in own]
+        return [(s, point, prefix) for s, point in runs]
     if isinstance(node, Branch):
-        parts = ([x for x in own if x[0].name in child.statements] for child in node.children)
+        parts = ([x for x in runs if x[0].name in child.statements] for child in node.children)
         return [
             x for c, p in zip(node.children, parts, strict=True) for x in run_in_order(c, p, prefix)
         ]
@@ -32,7 +32,7 @@ def run_in_order(node, own, prefix=()):
 
     return [
         x
-        for time, group in itertools.groupby(sorted(own, key=key), key)
+        for time, group in itertools.groupby(sorted(runs, key=key), key)
         for x in run_in_order(
             node.child, list(group), prefix + tuple(zip(node.members, time, strict=True))
         )
@@ -115,61 +115,23 @@ def is_legal(plan):
     return True
 
 
-def swapped(node, rng):
-    if isinstance(node, Band):
-        return replace(node, child=swapped(node.child, rng))
-    if isinstance(node, Leaf):
-        return node
-    children = [swapped(child, rng) for child in node.children]
-    if node.ordered and rng.random() < 0.6:
-        n = rng.randrange(len(children) - 1)
-        children[n : n + 2] = children[n + 1], children[n]
-    return Branch(node.ordered, tuple(children))
-
-
-def mutate(plan, kind, rng):
-    if kind == "swapped statements":
-        schedule = schedule_with(plan.program, plan.schedule.dependences, swapped(plan.root, rng))
-        return replace(plan, schedule=schedule)
-    statement = rng.choice(plan.program.statements)
-    d = plan.decisions[statement.name]
-    if kind == "wrong axis" and statement.loops:
-        widths = rng.choice([d.widths, (1,) * len(d.widths)])
-        d = replace(
-            d, axis=(rng.choice(statement.loops).name,), lanes=max(d.lanes, 2), widths=widths
-        )
-    elif kind == "doubled width" and d.axis:
-        n = rng.randrange(len(d.widths))
-        widths = (*d.widths[:n], 2 * d.widths[n], *d.widths[n + 1 :])
-        d = replace(d, widths=widths, lanes=max(d.lanes, *widths))
-    elif kind == "shifted start":
-        d = replace(d, start=rng.choice([1, 2, d.lanes]))
-    elif kind == "dropped tail":
-        d = replace(d, runs_tail=False)
-    return replace(plan, decisions={**plan.decisions, statement.name: d})
-
-
-@pytest.mark.parametrize(
-    "kind", ["wrong axis", "doubled width", "shifted start", "dropped tail", "swapped statements"]
-)
+@pytest.mark.parametrize("kind", [kind for kind in OF_PLANS if kind != "partial groups"])
 def test_it_refutes_exactly_the_illegal_mutants(kind):
-
     verdicts = Counter()
     for seed in range(max(60, settings().max_examples)):
         rng = random.Random(f"{kind} {seed}")
         plan = akgfix.analyze(random_kernel(seed), target=rng.choice(["cuda", "cuda", "sse"])).plan
-        mutant = mutate(plan, kind, rng)
+        mutant = OF_PLANS[kind][0](plan, rng)
         status = prove_claims(mutant).status
         assert status == ("proved" if is_legal(mutant) else "refuted"), seed
         verdicts[status] += 1
-    print(kind, dict(verdicts))
     assert verdicts["proved"] and verdicts["refuted"]
 
 
 def edited(name, statement=-1, **change):
     plan = akgfix.analyze(fixture(name)).plan
-    own = plan.program.statements[statement].name
-    return replace(plan, decisions={**plan.decisions, own: replace(plan.decisions[own], **change)})
+    key = plan.program.statements[statement].name
+    return replace(plan, decisions={**plan.decisions, key: replace(plan.decisions[key], **change)})
 
 
 def test_a_witness_beyond_32_bits():

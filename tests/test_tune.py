@@ -102,8 +102,8 @@ def test_several_bands_need_a_dump():
 
 
 def test_the_kernels_embedded_attrs_win(tmp_path):
-    own = {"func_compile_attrs": json.dumps(setting("0 0 1022 4"))}
-    akgfix.save(replace(FLAT, ops=(replace(FLAT.ops[0], attrs=own),)), tmp_path / "k.json")
+    embedded = {"func_compile_attrs": json.dumps(setting("0 0 1022 4"))}
+    akgfix.save(replace(FLAT, ops=(replace(FLAT.ops[0], attrs=embedded),)), tmp_path / "k.json")
     done = cli("tune", tmp_path / "k.json", "--akg=", "--format=json", "--check")
     assert (done.returncode, json_lines(done)[0]["witness"]["address"]) == (1, 1022)
 
@@ -167,6 +167,8 @@ def test_reduce_keeps_a_finding():
         True,
     )
     assert max(tensor.size for tensor in result.kernel.outputs) == 4
+    with pytest.raises(InvalidError, match=r"no finding has the code 'races'.* race,"):
+        akgfix.reduce(fixture("pr778"), finding="races")
 
 
 @pytest.mark.parametrize("seed", range(15))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from akgfix.akg.rules import kernel_wide
 from akgfix.akg.rules.advice import policy_findings, segment_findings
-from akgfix.ir.findings import Finding
+from akgfix.ir.findings import finding
 from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import target_for
 from akgfix.mapping.ascend import Device, Tiling, tilings
@@ -45,11 +45,11 @@ def analyze(
                 f"isl ran past its deadline on {', '.join(late)}, so a simpler schedule is used, "
                 "with each operator's loops apart; a better one may exist"
             )
-            findings.append(Finding("simpler-schedule", "note", filter.number, message))
+            findings.append(finding("simpler-schedule", filter.number, message))
         findings += policy_findings(filter.number, filter.statements, ours, wide, policy)
     tiled = tuple(tilings(kernel, device or Device())) if machine.name == "ascend950" else ()
     findings += (
-        Finding("unavailable-on-target", "warning", None, tiling.why)
+        finding("unavailable-on-target", None, tiling.why)
         for tiling in tiled
         if tiling.tiling_key is None
     )

@@ -9,7 +9,7 @@ from itertools import groupby
 from akgfix.codegen import scalars
 from akgfix.codegen.body import BodyPrinter
 from akgfix.ir.index import Index, Var, constant, unravel
-from akgfix.mapping.schedule import Allocate, Barrier, Body, If, Item, Loop, Node, Unravel, guarded
+from akgfix.mapping.schedule import Allocate, Body, If, Item, Loop, Node, Unravel, guarded
 from akgfix.support.errors import UnsupportedError
 
 
@@ -46,14 +46,11 @@ def _print_node(node: Node, printer: BodyPrinter) -> None:
                 print_body(node.otherwise, printer)
     elif isinstance(node, Unravel):
         _print_unravel(node, printer)
-    elif isinstance(node, Allocate):
-        space = "__shared__ " * (node.space == "shared")
+    elif isinstance(node, Allocate) and node.space == "private":
         for tensor in node.tensors:
             ctype, name = scalars.memory_type(tensor.dtype), printer.names[tensor.name]
-            out.add(f"{space}{ctype} {name}[{tensor.size}] __attribute__((aligned(64)));")
+            out.add(f"{ctype} {name}[{tensor.size}] __attribute__((aligned(64)));")
         print_body(node.body, printer)
-    elif isinstance(node, Barrier):
-        out.add("__syncthreads();")
     else:
         raise UnsupportedError("the mapped schedule holds work that cannot be printed")
 

@@ -6,6 +6,40 @@ from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+# Every code, with its severity. A prediction is at most a warning. docs/findings.md explains them.
+CODES: Mapping[str, Severity] = {
+    # Of an analysis
+    "no-vector-axis": "note",
+    "policies-differ": "note",
+    "simpler-schedule": "note",
+    "unordered-segments": "error",
+    "output-in-no-segment": "error",
+    "unavailable-on-target": "warning",
+    # Of a plan
+    "refuted": "error",
+    "mismatch": "error",
+    # Of what AKG did, or is predicted to do
+    "abort": "error",
+    "forced-vector-axis": "error",
+    "misaligned-vector": "error",
+    "race": "error",
+    "skipped-elements": "error",
+    "out-of-bounds": "error",
+    "impossible-launch": "error",
+    "device-fault": "error",
+    "vectors-lost": "warning",
+    "vectors-narrowed": "warning",
+    "launch-too-small": "warning",
+    "repeated-work": "warning",
+    "restart": "warning",
+    "dtype-assumed": "note",
+    # Of a tuning setting
+    "setting-rejected": "error",
+    "setting-ignored": "warning",
+    "setting-changed": "warning",
+    "setting-slow": "warning",
+    "setting-unjudged": "warning",
+}
 # The prover's obligations, by the finer `check` that a witness names.
 OBLIGATIONS = {
     "order": "order",
@@ -44,3 +78,17 @@ class Finding:
     remedy: str = ""
     predicted: bool = False  # by a model of AKG, not seen in its output
     witness: Witness | None = None
+
+
+def finding(
+    code: str,
+    filter: int | None,
+    message: str,
+    remedy: str = "",
+    *,
+    witness: Witness | None = None,
+    at_most: Severity = "error",
+) -> Finding:
+    """A finding with the severity of its code, or a milder one."""
+    severity = max(CODES[code], at_most, key=SEVERITIES.index)
+    return Finding(code, severity, filter, message, remedy, witness=witness)

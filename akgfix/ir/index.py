@@ -174,8 +174,8 @@ class Index:
         """A bound on the size of every number that arises while it is evaluated."""
         total, inner = abs(self.const), 0
         for term in self.terms:
-            own = Index((term,))
-            total += max(-own.low, own.high)
+            part = Index((term,))
+            total += max(-part.low, part.high)
             if isinstance(term[0], Div | Mod):
                 inner = max(inner, term[0].inner.magnitude)
         return max(total, inner)

@@ -83,7 +83,8 @@ class _Arranger:
         serial = [member for member in members if roles[member] == "serial"]
         if serial and vectorized.isdisjoint(serial) and self._only_forward(members, below):
             return self._distribute(members, below, bound)
-        if _is_flat(below) and self._fit_one_nest(names, roles):
+        sums_inside = serial and vectorized.isdisjoint(serial) and self._sums_inside(roles, names)
+        if _is_flat(below) and not sums_inside and self._fit_one_nest(names, roles):
             run = next((self.runs[name] for name in names if self.runs[name]), ())
             if not any(self.plan.program.by_name[name].box_size for name in names):
                 return []
@@ -106,6 +107,15 @@ class _Arranger:
             inner = self.visit([m for m in members if m is not outer], below, {**bound, outer: var})
             return [nested([(var, kind_of(roles[outer]))], (n for body in inner for n in body))]
         return self._distribute(members, below, bound)
+
+    def _sums_inside(self, roles: Mapping[Member, Role], names: Sequence[str]) -> bool:
+        """A float sum runs inside a serial loop. In one nest with it, each step would round."""
+        bound = [role for role in roles.values() if role != "parallel"]
+        statements = map(self.plan.program.by_name.__getitem__, names)
+        sums = any(
+            s.combine in ("add", "mul") and s.write.tensor.dtype.is_float for s in statements
+        )
+        return sums and bound[0] == "serial" and bound[-1] == "reduction"
 
     def _only_forward(self, members: Sequence[Member], below: Node) -> bool:
         """No loop carries a dependence from a later child of `below` back to an earlier one."""

@@ -25,6 +25,7 @@ LoopKind = Literal[
     "lanes",  # at once for the items that name it as their `lane`, and in order for the others
     "implied",  # it takes the values that the conditions inside it leave, in any order
 ]
+Space = Literal["private", "shared"]
 Update = Literal[
     "plain",
     "atomic",
@@ -102,7 +103,7 @@ class Allocate:
     """Stand-ins that hold nothing at first: one for each thread, or one that a block shares."""
 
     tensors: tuple[Tensor, ...]
-    space: Literal["private", "shared"]
+    space: Space
     body: Body
     # They are subscripted like the tensors that they stand in for, as their layout is not known.
     by_element: bool = False

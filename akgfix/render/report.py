@@ -130,7 +130,7 @@ def audit_section(audit: Audit) -> Section:
         View(
             audit.name,
             part.lifted.schedule,
-            [own.ours for own in part.filters],
+            [audited.ours for audited in part.filters],
             part.filters[0].choices,
             audit.findings,
         )
@@ -148,7 +148,9 @@ def audit_section(audit: Audit) -> Section:
         audit=audits.audit_rows(audit),
         code=audit.source,
     )
-    traffic = _traffic(views, {own.ours.number for own in audit.filters if own.lanes > 1})
+    traffic = _traffic(
+        views, {audited.ours.number for audited in audit.filters if audited.lanes > 1}
+    )
     return Section(
         audit.name, html, audit.findings, len(audit.filters), *traffic, "AKG", audit.proof.status
     )

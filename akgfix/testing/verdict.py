@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Generic, Literal, TypeVar
 
-from akgfix.ir.findings import Finding
+from akgfix.ir.findings import Finding, finding
 from akgfix.prove.verdict import Proof
 from akgfix.runtime.place import Place
 from akgfix.vectorize.access import pattern, walk_of
@@ -62,21 +62,17 @@ class Verdict(Generic[AnyAnalysis]):
     def findings(self) -> tuple[Finding, ...]:
         filter_of = {s.name: part.number for part in self.analysis.filters for s in part.statements}
         found = [
-            Finding(
-                "refuted", "error", filter_of[witness.statement], witness.message, witness=witness
-            )
+            finding("refuted", filter_of[witness.statement], witness.message, witness=witness)
             for witness in self.proof.witnesses
         ]
         if self.execution.status == "mismatch":
-            found.append(Finding("mismatch", "error", None, self.execution.reason))
+            found.append(finding("mismatch", None, self.execution.reason))
         for check in self.partitions:
             label = f"the {check.strategy} partition of {check.output}"
             for witness in check.proof.witnesses if check.proof else ():
-                found.append(Finding("refuted", "error", None, f"{label}: {witness.message}"))
+                found.append(finding("refuted", None, f"{label}: {witness.message}"))
             if check.execution.status == "mismatch":
-                found.append(
-                    Finding("mismatch", "error", None, f"{label}: {check.execution.reason}")
-                )
+                found.append(finding("mismatch", None, f"{label}: {check.execution.reason}"))
         return (*found, *self.analysis.findings)
 
 
@@ -84,11 +80,11 @@ def with_plan(analysis: AnyAnalysis, plan: Plan) -> AnyAnalysis:
     """An analysis that shows a plan from a file, in place of our own decisions."""
     choices = {}
     for statement in plan.program.statements:
-        decision, own = plan.decisions[statement.name], analysis.choices[statement.name]
-        if decision != own.decision:
+        decision, choice = plan.decisions[statement.name], analysis.choices[statement.name]
+        if decision != choice.decision:
             axis = decision.axis or tuple(loop.name for loop in statement.loops[-1:])
             patterns = tuple(pattern(walk_of(statement, a, axis)) for a in statement.accesses)
-            own = Choice(decision, patterns, "as the plan file says", (), (statement.name,))
-        choices[statement.name] = own
+            choice = Choice(decision, patterns, "as the plan file says", (), (statement.name,))
+        choices[statement.name] = choice
     policies = {**analysis.policies, "plan": choices}
     return replace(analysis, schedule=plan.schedule, policy="plan", policies=policies, findings=())

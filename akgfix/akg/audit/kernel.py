@@ -16,7 +16,7 @@ from akgfix.akg.cuda.dump import Dimensions, Dump
 from akgfix.akg.cuda.lift import lift
 from akgfix.akg.cuda.scop import Scop, read_scop
 from akgfix.akg.rules.model import multiprocessors
-from akgfix.ir.findings import Finding
+from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
 from akgfix.poly import tree
 from akgfix.poly.resize import tensors_of
@@ -100,9 +100,7 @@ def _audit(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audi
         forced = next((f for f in findings if f.code == "forced-vector-axis"), None)
         remedy = forced.remedy if forced else "shrink the kernel until the cause shows"
         findings.append(
-            Finding(
-                "abort", "error", forced.filter if forced else None, f"AKG aborted: {error}", remedy
-            )
+            finding("abort", forced.filter if forced else None, f"AKG aborted: {error}", remedy)
         )
     else:
         launch = launch or _combined(parts)
@@ -111,9 +109,7 @@ def _audit(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audi
         message = (
             f"the dump does not give the dtype of {', '.join(guessed[:5])}; float32 is assumed"
         )
-        findings.append(
-            Finding("dtype-assumed", "note", None, message, "keep the kernel_meta folder")
-        )
+        findings.append(finding("dtype-assumed", None, message, "keep the kernel_meta folder"))
     widest = (
         dumps.vector_bytes(source) if source else max((p.vector_bytes for p in parts), default=0)
     )
@@ -250,4 +246,4 @@ def _launch_fault(launch: Dimensions) -> str | None:
 def impossible_launch(launch: Dimensions) -> Iterator[Finding]:
     if fault := _launch_fault(launch):
         remedy = "lower bind_thread or bind_block; AKG does not check them"
-        yield Finding("impossible-launch", "error", None, f"the kernel asks for {fault}", remedy)
+        yield finding("impossible-launch", None, f"the kernel asks for {fault}", remedy)

@@ -13,7 +13,7 @@ from akgfix.akg.cuda.vectors import VectorCopy, vector_copies
 from akgfix.akg.cuda.workers import dimensions_for
 from akgfix.akg.rules import diagnose, facts
 from akgfix.akg.rules import vectorization as rules
-from akgfix.ir.findings import Finding, Witness
+from akgfix.ir.findings import Finding, Witness, finding
 from akgfix.ir.targets import TARGETS
 from akgfix.poly import tree
 from akgfix.poly.peel import peeled
@@ -157,9 +157,8 @@ def _forced(
         if witness:
             message = f"AKG forces {count} lanes on it, as its rule ignores coincidence{scope}: "
             message += witness.message
-            yield Finding(
+            yield finding(
                 "forced-vector-axis",
-                "error",
                 band.filter,
                 message,
                 diagnose.RECOMPUTE,
@@ -179,13 +178,8 @@ def _restart(scop: Scop, bands: Sequence[rules.Band], lead: rules.Band | None) -
         b is not lead and b.size >= diagnose.LEAST_WORTH_VECTORS for b in bands
     )
     remedy = (diagnose.SPLIT if lead.coincident else diagnose.RECOMPUTE) if costly else ""
-    yield Finding(
-        "restart",
-        "warning" if costly else "note",
-        None if scop.dim else lead.filter,
-        message,
-        remedy,
-    )
+    blamed = None if scop.dim else lead.filter
+    yield finding("restart", blamed, message, remedy, at_most="warning" if costly else "note")
 
 
 def _filters(

@@ -12,7 +12,7 @@ from akgfix.akg.audit.kernel import Audit
 from akgfix.akg.cuda.dump import entry_points
 from akgfix.codegen.cuda import KernelCall
 from akgfix.codegen.source import Source
-from akgfix.ir.findings import Finding
+from akgfix.ir.findings import finding
 from akgfix.ir.graph import Kernel, Names
 from akgfix.runtime.gpu import Gpu, compile_with_nvcc, find_gpu, run_on_gpu
 from akgfix.runtime.host import FaultError
@@ -40,7 +40,7 @@ def timed(audit: Audit, kernel: Kernel) -> Audit:
     except UnsupportedError as error:
         return replace(audit, why_untimed=str(error))
     except FaultError as error:
-        fault = Finding("device-fault", "error", None, f"on {gpu.name}, {error}")
+        fault = finding("device-fault", None, f"on {gpu.name}, {error}")
         return replace(audit, findings=(*audit.findings, fault))
 
 

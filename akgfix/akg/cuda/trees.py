@@ -28,6 +28,8 @@ from akgfix.mapping.schedule import (
     If,
     Item,
     Loop,
+    LoopKind,
+    Space,
     instance,
     transfer,
     updating,
@@ -39,6 +41,7 @@ from akgfix.prove.verdict import Cause, UnknownError
 _IN, _OUT, _PARAM, _SET = (getattr(isl.dim_type, name) for name in ("in_", "out", "param", "set"))
 _TYPES = isl.schedule_node_type
 _REALIZE = re.compile(r"REALIZE_((.+?)(?:_promotion_\d+)?_(shared|local))")
+_SPACES: Mapping[str, Space] = {"shared": "shared", "local": "private"}
 _LIBRARY_CALL = re.compile(r"red_(init|update)_\w+?_(S_\d+)_\d+")
 
 
@@ -48,9 +51,7 @@ class _Place:
 
     runs: isl.UnionMap  # { instance -> [an iteration of each band member above] }
     times: Point = ()  # those iterations
-    stand_ins: Mapping[str, str] = field(
-        default_factory=dict
-    )  # each with the tensor that it is for
+    stand_ins: Mapping[str, str] = field(default_factory=dict)  # each with its tensor
     accumulators: Mapping[str, Tensor] = field(default_factory=dict)  # by statement
     atomic: bool = False
     lane: Var | None = None
@@ -116,13 +117,12 @@ class TreeReader:
                 inside = replace(at, stand_ins={**at.stand_ins, stand_in: name})
                 tensor = replace(self.exact.buffers[name], name=stand_in)
                 rest = self._sequence(children[position + 1 :], inside)
-                where = "shared" if space == "shared" else "private"
-                return (*body, Allocate((tensor,), where, rest, by_element=True))  # type: ignore[arg-type]
+                return (*body, Allocate((tensor,), _SPACES[space], rest, by_element=True))
             body += self._visit(child, at)
         return body
 
     def _band(self, node: isl.ScheduleNode, at: _Place) -> Body:
-        members, loops = node.band_n_member(), []
+        members = node.band_n_member()
         if not members:
             return self._visit(node.get_child(0), at)
         runs = at.runs.flat_range_product(node.band_get_partial_schedule_union_map())
@@ -130,6 +130,7 @@ class TreeReader:
             return ()
         iterations = self._bounded(isl.Set.from_union_set(runs.range()))
         times, lane = at.times, at.lane
+        loops: list[tuple[Var, LoopKind]] = []
         for axis in range(iterations.dim(_SET) - members, iterations.dim(_SET)):
             low, extent = span(iterations, axis)
             lanes = (
@@ -145,7 +146,7 @@ class TreeReader:
             node.get_child(0), replace(at, runs=runs, times=times, lane=lane, vector=False)
         )
         for var, kind in reversed(loops):
-            body = (Loop(var, kind, body),) if var.extent > 1 else body  # type: ignore[arg-type]
+            body = (Loop(var, kind, body),) if var.extent > 1 else body
         return body
 
     def _mark(self, node: isl.ScheduleNode, at: _Place) -> Body:

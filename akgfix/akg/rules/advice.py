@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from akgfix.ir.findings import Finding
+from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
 from akgfix.poly.dataflow import split
 from akgfix.poly.program import Statement
@@ -16,9 +16,8 @@ def segment_findings(kernel: Kernel) -> Iterator[Finding]:
     if not kernel.segments:
         return
     if split(kernel) is None:
-        yield Finding(
+        yield finding(
             "unordered-segments",
-            "error",
             None,
             "one parallel_fusion group assigns a tensor that another uses, and AKG runs groups in "
             "no order; the kernel is analysed without its groups",
@@ -26,9 +25,8 @@ def segment_findings(kernel: Kernel) -> Iterator[Finding]:
         )
     listed = {name for segment in kernel.segments for name in segment}
     if missing := [tensor.name for tensor in kernel.outputs if tensor.name not in listed]:
-        yield Finding(
+        yield finding(
             "output-in-no-segment",
-            "error",
             None,
             f"no parallel_fusion group lists {', '.join(missing)}; AKG drops such an output from "
             "the signature, which shifts the later arguments",
@@ -49,7 +47,7 @@ def policy_findings(
     if not choice.decision.axis and (policy == "per-filter" or theirs == 1):
         subject = "it" if ours == 1 else f"{largest.name}, its largest statement,"
         message = f"{subject} has no vector axis ({choice.reason})"
-        yield Finding("no-vector-axis", "note", number, message, advice.remedy(largest, choice))
+        yield finding("no-vector-axis", number, message, advice.remedy(largest, choice))
 
     for statement in statements:
         forced = wide[statement.name].decision
@@ -58,7 +56,7 @@ def policy_findings(
                 verb = "forces" if policy == "global" else "would force"
                 message = f"a kernel-wide analysis {verb} {forced.lanes} lanes on it"
                 remedy = advice.remedy_for(rejection)
-                yield Finding("forced-vector-axis", "warning", number, message, remedy)
+                yield finding("forced-vector-axis", number, message, remedy, at_most="warning")
                 return
     if ours != theirs:
         reasons = (wide[s.name] for s in sorted(statements, key=lambda s: -s.box_size))
@@ -67,7 +65,7 @@ def policy_findings(
             f"its own accesses give it {_lanes(ours)}, a kernel-wide analysis {_lanes(theirs)}"
             f" ({why})"
         )
-        yield Finding("policies-differ", "note", number, message)
+        yield finding("policies-differ", number, message)
 
 
 def _lanes(count: int) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from akgfix.akg.rules.vectorization import Band, Shared, alone, outcome
-from akgfix.ir.findings import Finding, Witness
+from akgfix.ir.findings import Finding, Witness, finding
 
 SPLIT = "give it a parallel_fusion group of its own; akgfix fix does"
 RECOMPUTE = "recompute the shared value for its readers and split the filters; akgfix fix does"
@@ -37,7 +37,7 @@ def sibling_findings(
             f"({shared.rule} rule), here because of {describe(culprit)}"
         )
         code = "vectors-narrowed" if lanes[band] > 1 else "vectors-lost"
-        yield Finding(code, "warning", band.filter, message, SPLIT)
+        yield finding(code, band.filter, message, SPLIT)
 
 
 def starved(band: Band, blocks: int, threads: int, multiprocessors: int) -> bool:
@@ -55,7 +55,7 @@ def launch_finding(band: Band, lead: Band | None, launch: str) -> Finding:
     if lead and not lead.coincident:
         message += f"{', whose' if lead is not band else ': its'} outer loop is not coincident"
         remedy = RECOMPUTE
-    return Finding("launch-too-small", "warning", band.filter, message, remedy)
+    return finding("launch-too-small", band.filter, message, remedy)
 
 
 def repeat_finding(band: Band, workers: str, size: int) -> Finding:
@@ -65,7 +65,7 @@ def repeat_finding(band: Band, workers: str, size: int) -> Finding:
     if band.scalar or not band.coincident:
         message += f": AKG does not guard {why}"
     remedy = SPLIT if band.scalar else RECOMPUTE
-    return Finding("repeated-work", "warning", band.filter, message, remedy)
+    return finding("repeated-work", band.filter, message, remedy)
 
 
 _FAULTS = {
@@ -87,4 +87,4 @@ _FAULTS = {
 def witness_finding(witness: Witness, filter: int | None) -> Finding:
     """The prover's witness against a mapping of AKG's."""
     code, remedy = _FAULTS[witness.obligation]
-    return Finding(code, "error", filter, witness.message, remedy, witness=witness)
+    return finding(code, filter, witness.message, remedy, witness=witness)

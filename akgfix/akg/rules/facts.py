@@ -84,20 +84,33 @@ def from_dump(scop: Scop, lifted: Lifted, first_filter: int) -> list[Band]:
     by_name, bands = lifted.schedule.program.by_name, []
     for number, part in enumerate(tree.filters(lifted.tree), first_filter):
         for node in _outermost(part):
-            own = [by_name[name] for name in node.statements]
-            text = " ".join(scop.texts.get(s.name, "") for s in own)
-            templates = [source_template(s.write, read) for s in own for read in s.accesses[:-1]]
+            statements = [by_name[name] for name in node.statements]
+            text = " ".join(scop.texts.get(s.name, "") for s in statements)
+            templates = [
+                source_template(s.write, read) for s in statements for read in s.accesses[:-1]
+            ]
             templates += [
-                Template.PAD_OP for s in own if re.match(r"\w*[Pp]ad", scop.texts.get(s.name, ""))
+                Template.PAD_OP
+                for s in statements
+                if re.match(r"\w*[Pp]ad", scop.texts.get(s.name, ""))
             ]
             reads = sum(
                 not r.is_write and r.statement in node.statements and r.tensor in scop.buffers
                 for r in scop.references
             )
             calls = set(re.findall(r"\b([a-z0-9]+)\(", text))
-            candidates = [_last_axis(s) for s in own if not _reshapes(s)]
+            candidates = [_last_axis(s) for s in statements if not _reshapes(s)]
             bands.append(
-                _band(number, node, own, calls, templates, candidates, _shapes(own), reads)
+                _band(
+                    number,
+                    node,
+                    statements,
+                    calls,
+                    templates,
+                    candidates,
+                    _shapes(statements),
+                    reads,
+                )
             )
     return bands
 
@@ -118,9 +131,11 @@ def from_kernel(analysis: Analysis) -> list[list[Band]]:
     segments: list[list[Band]] = [[] for _ in parts]
     for number, part in enumerate(tree.filters(analysis.schedule.root)):
         for node in _outermost(part):
-            own = [program.by_name[name] for name in node.statements]
-            segment = own[0].segment
-            segments[segment].append(_predicted(number, node, own, folds[segment], arguments))
+            statements = [program.by_name[name] for name in node.statements]
+            segment = statements[0].segment
+            segments[segment].append(
+                _predicted(number, node, statements, folds[segment], arguments)
+            )
 
     def position(band: Band) -> tuple[bool, int]:
         in_place = any(s.write.tensor.name in assigned for s in band.statements)
@@ -131,7 +146,7 @@ def from_kernel(analysis: Analysis) -> list[list[Band]]:
 
 def folds_axes(kernel: Kernel) -> bool:
     """AKG merges neighbouring axes unless one operator stands in the way."""
-    inputs, outputs = ({t.name for t in own} for own in (kernel.inputs, kernel.outputs))
+    inputs, outputs = ({t.name for t in tensors} for tensors in (kernel.inputs, kernel.outputs))
 
     def blocks(op: Op) -> bool:
         family = OPERATORS[op.name].family
@@ -196,6 +211,6 @@ def _count_reads(statement: Statement, arguments: set[str]) -> int:
     assert statement.store
     counts: dict[object, int] = {}
     for node in walk(statement.store.roots):
-        own = isinstance(node, Load) and node.tensor.name in arguments
-        counts[node] = min(own + sum(counts[child] for child in children(node)), 1000)
+        is_read = isinstance(node, Load) and node.tensor.name in arguments
+        counts[node] = min(is_read + sum(counts[child] for child in children(node)), 1000)
     return counts[statement.store.value]

@@ -65,7 +65,7 @@ def choose_all(schedule: Schedule, units: Sequence[Unit], target: Target) -> dic
     segments: dict[int, list[Statement]] = {}
     for statement in statements.values():
         segments.setdefault(statement.segment, []).append(statement)
-    scopes = {number: scope_of(own, target.vector_bytes) for number, own in segments.items()}
+    scopes = {number: scope_of(part, target.vector_bytes) for number, part in segments.items()}
     bands = {name: band for band in outer_bands(schedule.root) for name in band.statements}
     kinds = {
         band: template(map(statements.__getitem__, band.statements)) for band in {*bands.values()}

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from akgfix.akg.rules import diagnose, facts
 from akgfix.akg.rules.vectorization import Band, lead_of, outcome, shared_by
-from akgfix.ir.findings import Finding
+from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
 from akgfix.ops import OPERATORS
 from akgfix.vectorize.analysis import Analysis
@@ -67,7 +67,7 @@ def _launch_findings(
             name = statement.write.tensor.name
             if name in inputs and any(a.tensor.name == name for a in statement.accesses[:-1]):
                 message = f"every thread updates {name} in place, unguarded, which is a race"
-                yield Finding("race", "warning", band.filter, message, diagnose.SPLIT)
+                yield finding("race", band.filter, message, diagnose.SPLIT, at_most="warning")
                 break
         else:
             yield diagnose.repeat_finding(band, "all threads", band.size)

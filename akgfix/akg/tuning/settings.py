@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from akgfix.akg.cuda.dump import Dimensions
 from akgfix.akg.tuning.repository import ENTRY_ATTRS, Attrs
-from akgfix.ir.findings import Finding
+from akgfix.ir.findings import Finding, finding
 from akgfix.support.errors import brief, suggestion
 
 UNTILED = 65535
@@ -40,11 +40,11 @@ class Setting:
 
 
 def rejected(why: str) -> Finding:
-    return Finding("setting-rejected", "error", None, f"AKG rejects it: {why}")
+    return finding("setting-rejected", None, f"AKG rejects it: {why}")
 
 
 def warning(what: str, message: str, remedy: str = "") -> Finding:
-    return Finding(f"setting-{what}", "warning", None, message, remedy)
+    return finding(f"setting-{what}", None, message, remedy)
 
 
 def _number(word: str) -> int:

@@ -12,6 +12,7 @@ from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.rules.model import with_predictions
 from akgfix.formats.writer import dumps
+from akgfix.ir.findings import CODES
 from akgfix.ir.graph import Kernel
 from akgfix.repair.reduce.search import Test
 from akgfix.support.errors import require
@@ -45,6 +46,7 @@ def fails_alike(original: Kernel, akg: Akg) -> Test:
 
 def has_finding(code: str, akg: Akg | None) -> Test:
     """In the audit if there is an AKG, and otherwise in the analysis."""
+    require(code in CODES, f"no finding has the code {code!r}; the codes are {', '.join(CODES)}")
 
     def test(kernel: Kernel) -> bool:
         result = audit_kernel(kernel, akg) if akg else with_predictions(analyze(kernel))

@@ -21,7 +21,7 @@ from akgfix.akg.tuning.proof import PICKS_TILES, prove_setting
 from akgfix.akg.tuning.remarks import remarks
 from akgfix.akg.tuning.repository import Attrs
 from akgfix.akg.tuning.settings import Setting, read_setting, warning
-from akgfix.ir.findings import Finding
+from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
 from akgfix.poly.dataflow import split
 from akgfix.prove.verdict import Cause, Proof, Subject, together, unknown
@@ -152,4 +152,4 @@ def _proof_findings(proof: Proof, bands: list[TunableBand] | str) -> Iterator[Fi
     for name, who in proof.repeats.items() if not proof.witnesses else ():
         remedy = "name each bind once, or bind a multiple of a row's need"
         message = f"several {who} write the same elements"
-        yield Finding("repeated-work", "warning", filters.get(name), message, remedy)
+        yield finding("repeated-work", filters.get(name), message, remedy)
