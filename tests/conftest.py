@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,3 +51,23 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def corpus():
     return Path(os.environ["AKGFIX_CORPUS"])
+
+
+@pytest.fixture
+def fake_akg(tmp_path, monkeypatch):
+    """An `akg` package whose compiler does what the kernel's name says."""
+    package = tmp_path / "mindspore" / "_akg" / "akg"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text(
+        "from unittest.mock import Mock\ntvm = Mock()\n"
+        "global_configs = Mock(get_kernel_meta_path=lambda: 'kernel_meta')\n"
+    )
+    (package / "composite.py").write_text(
+        "import os, time\ndef build(text, attrs):\n    print('noise')\n"
+        "    if 'k_crash' in text: os.abort()\n    if 'k_hang' in text: time.sleep(99)\n"
+        "    raise RuntimeError('trace\\nCheck failed')\n"
+    )
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}" exec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    return str(python)

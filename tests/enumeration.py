@@ -20,6 +20,7 @@ class Event:
     env: dict
     trace: tuple  # (loop, iteration) or (whether the branches are ordered, position)
     scopes: dict  # by stand-in: (its Allocate, the trace to it)
+    leader: "Event | None" = None  # the first of its group, which writes for them all
 
     @cached_property
     def point(self):
@@ -136,13 +137,22 @@ class Run:
             for access in (*event.node.sources, event.node.write):
                 for element in event.elements(access):
                     self.touches[access.tensor.name, element].append((event, access))
+        for touches in self.touches.values():
+            calls = defaultdict(list)
+            for event, access in touches:
+                if access.is_write and event.node.update == "group":
+                    calls[event.node, event.block, event.trace].append(event)
+            for group in calls.values():
+                first = min(group, key=lambda event: event.thread[::-1])
+                for event in group:
+                    event.leader = first
 
-    def before(self, a, b, by_group=False):
+    def before(self, a, b):
         if a.launch != b.launch:
             return a.launch < b.launch
         if a.block != b.block:
             return False
-        if a.thread == b.thread and not by_group:
+        if a.thread == b.thread:
             return in_thread_order(a, b)
         barriers = self.barriers[a.launch, a.block]
         return any(in_thread_order(a, x) and in_thread_order(x, b) for x in barriers)
@@ -270,21 +280,21 @@ class Run:
         return not self.divergent
 
     def _race(self, name, x, a, y, b):
+        if x.leader not in (None, x) or (b.accumulator and y.leader not in (None, y)):
+            return False
         same = x.allocation(name) == y.allocation(name)
         node = x.scopes.get(name, (None,))[0]
         reused = node and node.space == "shared" and not node.by_element and x.block == y.block
         if not (same or reused) or (b.is_write and x.node.update == y.node.update == "atomic"):
             return False
-        if x.node is y.node and b.is_write and same:
-            one_call = x.node.update == "group" and (x.block, x.trace) == (y.block, y.trace)
-            if not a.accumulator or one_call or in_one_group(x, y):
-                return False
-        by_group = x.node.update == "group" or (b.is_write and y.node.update == "group")
+        rewrites = x.node is y.node and b.is_write and same
+        if rewrites and (not a.accumulator or in_one_group(x, y)):
+            return False
         if not (b.is_write or a.accumulator or x.node.transfer or node):
             twins = (z for z in self.events if z.node is x.node and z.trace == x.trace)
             if any(z.instance == x.instance and self.before(z, y) for z in twins):
                 return False
-        return not (self.before(x, y, by_group) or self.before(y, x, by_group))
+        return not (self.before(x, y) or self.before(y, x))
 
     def seen(self, reader, name, cell):
         """Each value that a read may get, as a count of its origins. No reader is the caller."""
@@ -294,11 +304,14 @@ class Run:
             if a.is_write
             and (
                 not reader
-                or (x.allocation(name) == reader.allocation(name) and self.before(x, reader))
+                or (
+                    x.allocation(name) == reader.allocation(name)
+                    and self.before(x.leader or x, reader)
+                )
             )
         ]
         plain = [x for x in writes if not x.node.write.accumulator]
-        live = [x for x in writes if not any(self.before(x, later) for later in plain)]
+        live = [x for x in writes if not any(self.before(x.leader or x, later) for later in plain)]
         last = [value for x in live if x in plain for value in self.stored(x)]
         added = [self.stored(x) for x in live if x not in plain]
         return _sums([last or [Counter([(name, cell)])], *added])

@@ -9,6 +9,7 @@ from pathlib import Path
 import akgfix
 
 ROOT = Path(__file__).parent.parent
+DUMPS = ROOT / "tests" / "dumps"
 FIXTURES = sorted(path.stem for path in (ROOT / "fixtures").glob("*.json"))
 
 

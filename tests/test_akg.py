@@ -13,9 +13,7 @@ from akgfix import AkgfixError, Builder
 from akgfix.akg.rules.model import predict
 from akgfix.repair.fix.rewrite import lost_argument
 from tests.graphs import grow
-from tests.support import ROOT, cli, fixture, fixture_path, json_lines
-
-DUMPS = ROOT / "tests" / "dumps"
+from tests.support import DUMPS, cli, fixture, fixture_path, json_lines
 
 
 def codes(result, severity):
@@ -192,26 +190,6 @@ def test_fix_is_checked_and_idempotent_on_random_graphs(seed):
     result = akgfix.fix(b.build(big, *grow(b, seed), *grow(b, seed + 99, "z")))
     assert not result.changed or result.note.startswith("same signature, and same values")
     assert not akgfix.fix(result.kernel).changed
-
-
-@pytest.fixture
-def fake_akg(tmp_path, monkeypatch):
-    """An `akg` package whose compiler does what the kernel's name says."""
-    package = tmp_path / "mindspore" / "_akg" / "akg"
-    package.mkdir(parents=True)
-    (package / "__init__.py").write_text(
-        "from unittest.mock import Mock\ntvm = Mock()\n"
-        "global_configs = Mock(get_kernel_meta_path=lambda: 'kernel_meta')\n"
-    )
-    (package / "composite.py").write_text(
-        "import os, time\ndef build(text, attrs):\n    print('noise')\n"
-        "    if 'k_crash' in text: os.abort()\n    if 'k_hang' in text: time.sleep(99)\n"
-        "    raise RuntimeError('trace\\nCheck failed')\n"
-    )
-    python = tmp_path / "python"
-    python.write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}" exec "{sys.executable}" "$@"\n')
-    python.chmod(0o755)
-    return str(python)
 
 
 def test_a_failure_of_akg_is_a_result(fake_akg):

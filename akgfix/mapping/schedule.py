@@ -29,7 +29,7 @@ Space = Literal["private", "shared"]
 Update = Literal[
     "plain",
     "atomic",
-    "group",  # the threads that reach it together combine their values, and one of them writes
+    "group",  # threads that reach it together for one cell combine their values; the first writes
 ]
 
 

@@ -143,14 +143,8 @@ class Ordering:
             found |= between & formula(*_same(x.blocks, y.blocks))
         return found
 
-    def gaps(
-        self, pairs: Formula, x: Event, y: Event, either_way: bool = False, by_group: bool = False
-    ) -> Iterator[Gap]:
-        """The `pairs` in which x may not be done before y starts; or in which neither must be.
-
-        `by_group` says that one is a group's write. Any of its threads may make that, so only a
-        barrier orders it.
-        """
+    def gaps(self, pairs: Formula, x: Event, y: Event, either_way: bool = False) -> Iterator[Gap]:
+        """The `pairs` in which x may not be done before y starts; or in which neither must be."""
         swapped = "the schedule does not keep that order"
         if x.site.number != y.site.number:
             if x.site.number > y.site.number and not either_way:
@@ -163,9 +157,7 @@ class Ordering:
             )
         met = meeting(x, y)
         if x.threads:
-            yield self._across_threads(pairs, x, y, met, either_way, by_group)
-        if by_group:
-            return
+            yield self._across_threads(pairs, x, y, either_way)
         pairs &= formula(*same_worker(x, y))
         reverse = [] if either_way else [(b, a) for a, b in met.pairs]
         late = [lexicographically_less(reverse)]
@@ -180,15 +172,8 @@ class Ordering:
             problem = f"they are lanes of one group of {met.loops[n].var.extent}"
             yield Gap("lanes", problem, pairs & formula(met.first_differ_at([n])))
 
-    def _across_threads(
-        self, pairs: Formula, x: Event, y: Event, met: Meeting, either_way: bool, by_group: bool
-    ) -> Gap:
+    def _across_threads(self, pairs: Formula, x: Event, y: Event, either_way: bool) -> Gap:
         apart = differ(zip(x.threads, y.threads, strict=True))
-        if by_group:  # but one call combines its threads safely
-            timed = (
-                p for p, loop in zip(met.pairs, met.loops, strict=True) if loop.kind != "implied"
-            )
-            apart = "true" if met.turns else differ(timed)
         pairs = self.without_barrier(pairs & formula(*_same(x.blocks, y.blocks), apart), x, y)
         if either_way:
             pairs = self.without_barrier(pairs, y, x)

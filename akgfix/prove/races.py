@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from akgfix.ir.findings import Witness
+from akgfix.poly.program import Access
 from akgfix.prove.events import Event, Site, Touch, same_element, same_instance
-from akgfix.prove.formula import Formula, differ, equal, formula
+from akgfix.prove.formula import Formula, differ, equal, formula, lexicographically_less
 from akgfix.prove.ordering import Ordering
 from akgfix.prove.verdict import Cause, UnknownError
 from akgfix.prove.witness import about_pair
@@ -27,7 +28,7 @@ def is_race_free(write: Touch, other: Touch, ordering: Ordering) -> Witness | No
         return None
     if b.is_write and x.item.update == y.item.update == "atomic":
         return None
-    both, scope = x.touches(a) & y.touches(b), x.site.scopes.get(a.tensor.name)
+    both, scope = _made(x, a) & _made(y, b), x.site.scopes.get(a.tensor.name)
     same = same_allocation(x, y, a.tensor.name)
     if scope and scope.node.space == "shared":
         if scope.node.by_element and same == ["false"]:
@@ -42,8 +43,7 @@ def is_race_free(write: Touch, other: Touch, ordering: Ordering) -> Witness | No
         pairs -= formula(*same_allocation(x, y, a.tensor.name))
     if not pairs:
         return None
-    by_group = x.item.update == "group" or (b.is_write and y.item.update == "group")
-    for gap in ordering.gaps(pairs, x, y, either_way=True, by_group=by_group):
+    for gap in ordering.gaps(pairs, x, y, either_way=True):
         faults = gap.pairs
         if gap.check == "lanes" and x.item.folds and x.site is y.site and b.is_write:
             continue
@@ -53,6 +53,20 @@ def is_race_free(write: Touch, other: Touch, ordering: Ordering) -> Witness | No
             check = "race" if gap.check == "order" else gap.check
             return about_pair(check, faults, (x, a), (y, b), gap.problem)
     return None
+
+
+def _made(x: Event, access: Access) -> Formula:
+    """When x touches memory. Of a group's threads, only the first touches the result."""
+    if x.item.update != "group" or not access.accumulator:
+        return x.touches(access)
+    peer = Event(x.site, "peer")
+    call = (*x.site.launch.blocks, *(loop.var for loop in x.site.loops if loop.kind != "implied"))
+    follows = peer.touches(access) & formula(
+        *equal((x.name(var), peer.name(var)) for var in call),
+        *same_element(x, access, peer, access),
+        lexicographically_less(list(zip(peer.threads, x.threads, strict=True))[::-1]),
+    )
+    return x.touches(access) - follows.for_some(peer.variables)
 
 
 def _unless_rewritten(pairs: Formula, x: Event, y: Event, ordering: Ordering) -> Formula:

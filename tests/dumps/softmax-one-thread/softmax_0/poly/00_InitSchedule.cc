@@ -1,0 +1,34 @@
+domain: "{ S_3[ax0, k1] : 0 <= ax0 <= 255 and 0 <= k1 <= 1023;"
+          "S_2[ax0] : 0 <= ax0 <= 255;"
+          "S_4[ax0, ax1] : 0 <= ax0 <= 255 and 0 <= ax1 <= 1023;"
+          "S_0[ax0] : 0 <= ax0 <= 255;"
+          "S_1[ax0, k1] : 0 <= ax0 <= 255 and 0 <= k1 <= 1023 }"
+child:
+  sequence:
+  - filter: "{ S_0[ax0];"
+              "S_1[ax0, k1] }"
+    child:
+      schedule: "[{ S_0[ax0] -> [(ax0)];"
+                   "S_1[ax0, k1] -> [(ax0)] }]"
+      child:
+        sequence:
+        - filter: "{ S_0[ax0] }"
+        - filter: "{ S_1[ax0, k1] }"
+          child:
+            schedule: "[{ S_1[ax0, k1] -> [(k1)] }]"
+  - filter: "{ S_3[ax0, k1];"
+              "S_2[ax0] }"
+    child:
+      schedule: "[{ S_3[ax0, k1] -> [(ax0)];"
+                   "S_2[ax0] -> [(ax0)] }]"
+      child:
+        sequence:
+        - filter: "{ S_2[ax0] }"
+        - filter: "{ S_3[ax0, k1] }"
+          child:
+            schedule: "[{ S_3[ax0, k1] -> [(k1)] }]"
+  - filter: "{ S_4[ax0, ax1] }"
+    child:
+      schedule: "[{ S_4[ax0, ax1] -> [(ax0)] }]"
+      child:
+        schedule: "[{ S_4[ax0, ax1] -> [(ax1)] }]"

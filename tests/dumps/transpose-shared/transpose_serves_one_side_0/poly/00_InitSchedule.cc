@@ -1,0 +1,5 @@
+domain: "{ S_0[ax0, ax1] : 0 <= ax0 <= 127 and 0 <= ax1 <= 63 }"
+child:
+  schedule: "[{ S_0[ax0, ax1] -> [(ax0)] }]"
+  child:
+    schedule: "[{ S_0[ax0, ax1] -> [(ax1)] }]"
