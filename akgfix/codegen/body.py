@@ -278,7 +278,14 @@ class BodyPrinter(ABC):
 
     def test(self, guard: Guard, lane: int | None = None) -> str:
         kept = tighten(self._on_lane(index, lane) for index in guard)
-        return " && ".join(f"{self.text(index, lane)} >= 0" for index in kept)
+        return " && ".join(self._not_negative(index, lane) for index in kept)
+
+    def _not_negative(self, index: Index, lane: int | None) -> str:
+        """As a person would write it: `i <= 3`, for `3 - i >= 0`."""
+        above = Index(tuple(term for term in index.terms if term[1] > 0))
+        if not above.terms:
+            return f"{self.text(index.const - index, lane)} <= {self.text(constant(index.const))}"
+        return f"{self.text(above, lane)} >= {self.text(above - index, lane)}"
 
 
 def element(piece: Piece) -> str:
