@@ -34,6 +34,9 @@ class Event:
     def elements(self, access):
         return elements(access, self.env | self.point)
 
+    def makes(self, access):
+        return not access.accumulator or self.leader in (None, self)
+
     def allocation(self, name):
         if name not in self.scopes:
             return ()
@@ -172,7 +175,7 @@ class Run:
         """Two fillings of one shared array overlap in time, and its cells' places are unknown."""
         users = defaultdict(list)
         for (name, _), touches in self.touches.items():
-            users[name] += (touch for touch in touches if name in touch[0].scopes)
+            users[name] += ((x, a) for x, a in touches if name in x.scopes and x.makes(a))
         return any(
             x.scopes[name][0].space == "shared"
             and x.scopes[name][0].by_element
@@ -280,7 +283,7 @@ class Run:
         return not self.divergent
 
     def _race(self, name, x, a, y, b):
-        if x.leader not in (None, x) or (b.accumulator and y.leader not in (None, y)):
+        if not (x.makes(a) and y.makes(b)):
             return False
         same = x.allocation(name) == y.allocation(name)
         node = x.scopes.get(name, (None,))[0]
