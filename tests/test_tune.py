@@ -40,6 +40,7 @@ TABLE = [
     (FLAT, {"dim": "0 0 1024 4"}, "wrong", "setting-rejected"),
     (FLAT, setting("0 0 1024 4 b1 t0"), "wrong", "setting-rejected"),
     (FLAT, setting("0 0 1024 4", "1 1 1 1"), "wrong", "setting-rejected"),
+    (FLAT, setting("0 0 1024 4 16 0 4 1"), "wrong", "setting-rejected"),
     (FLAT, {"vector_length": 16}, "wrong", "setting-rejected"),
     (FLAT, {"vector_length": 256}, "wrong", "setting-rejected"),
     (FLAT, setting("0 0 1024 4", colour=1), "ok", "setting-ignored"),

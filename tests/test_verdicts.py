@@ -11,9 +11,11 @@ import pytest
 
 import akgfix
 from akgfix import Builder, UnsupportedError
+from akgfix.akg.cuda.workers import Workers, dimensions_for
 from akgfix.mapping.backends import mapped_for
 from akgfix.mapping.schedule import Allocate, Barrier
 from akgfix.prove import coverage, prover
+from akgfix.prove.verdict import UnknownError
 from akgfix.runtime.backends import runner_of
 from tests.support import DUMPS, cli, fixture, fixture_path, json_lines
 
@@ -118,10 +120,25 @@ def test_a_launch_of_one_thread_skips_elements(name, tmp_path):
     assert (audit.proof.status, codes(audit)) == ("refuted", ["skipped-elements"])
 
 
-def test_a_launch_that_the_tree_does_not_foresee_is_unknown(tmp_path):
-    audit = edited("row-sum-atomic", tmp_path, "*.json", r'(blockIdx.x"):4', r"\1:8")
-    assert verdict(audit) == ("unknown", "akg-tree", "unmodelled")
-    assert "the launch is larger" in akgfix.to_text(audit)
+@pytest.mark.parametrize("name", [*SOUND, "small-lead"])
+@pytest.mark.parametrize("axis", [f"{kind}Idx.{a}" for kind in ("block", "thread") for a in "xyz"])
+def test_a_launch_that_the_tree_does_not_foresee_is_never_proved(name, axis, tmp_path):
+    audit = edited(name, tmp_path, "*.json", rf'({axis}":)(\d+)', lambda m: f"{m[1]}{m[2]}0")
+    assert audit.proof.status == "refuted" or "the launch is larger" in audit.proof.reason
+
+
+@pytest.mark.parametrize("kind", ["block", "thread"])
+def test_groups_count_along_x_alone(kind, tmp_path):
+    pattern = rf'({kind}Idx.x":)(\d+)(,\s*"{kind}Idx.y":)1'
+    audit = edited("race-fixed", tmp_path, "*.json", pattern, r"\g<1>1\3\2")
+    assert codes(audit) == ["skipped-elements"]
+
+
+@pytest.mark.parametrize("lost", ["*Parallel_0_0", "*Parallel_1_0"])
+def test_a_dump_that_lacks_a_group_is_unknown(lost, tmp_path):
+    ignore = shutil.ignore_patterns(lost, "*_meta")
+    audit = akgfix.audit(shutil.copytree(DUMPS / "race-fixed", tmp_path / "d", ignore=ignore))
+    assert verdict(audit) == ("unknown", "akg-tree", "no-schedule")
 
 
 def test_a_transposition_needs_its_barrier(tmp_path):
@@ -158,6 +175,41 @@ def test_a_setting_is_ok_only_when_it_is_proved():
     assert (check.verdict, check.proof.status) == ("unknown", "unknown")
 
 
+def incremented(*shape):
+    b = Builder("k")
+    x = b.input("x", shape)
+    return b.build(b.assign(x, b.op("Add", x, b.input("w", shape[-1:]))))
+
+
+# A kernel, a setting, why it is unknown without AKG, and the verdict with it
+UNMODELLED = [
+    (incremented(3072), {"vector_length": 96}, "a vector of 3 lanes", "unknown"),
+    (incremented(64, 256), {"bind_thread": "33"}, "without the other", "wrong"),
+    (fixture("row_sum"), BY_ROWS | {"enable_akg_reduce_lib": False}, "reduce_lib", "wrong"),
+    (
+        incremented(33, 132),
+        {"dim": "0 0 3 1 b0 - 0 1 132 4 - -", "bind_block": "11", "bind_thread": "50"},
+        "names no thread",
+        "ok",
+    ),
+]
+
+
+@pytest.mark.parametrize(("kernel", "attrs", "reason", "_"), UNMODELLED)
+def test_a_setting_that_is_not_modelled_is_unknown(kernel, attrs, reason, _):
+    check = akgfix.tune(kernel, check=attrs, akg="")
+    assert (check.verdict, check.proof.cause) == ("unknown", "unmodelled")
+    assert reason in check.proof.reason
+
+
+@pytest.mark.akg
+@pytest.mark.parametrize(("kernel", "attrs", "_", "expected"), UNMODELLED)
+def test_the_real_akg_on_those_settings(kernel, attrs, _, expected):
+    check = akgfix.tune(kernel, check=attrs, akg=os.environ["AKGFIX_AKG"])
+    assert check.verdict == expected
+    assert not any("akgfix fix" in finding.remedy for finding in check.findings)
+
+
 def test_a_timeout_of_akg_says_nothing_against_a_setting(fake_akg):
     kernel = replace(fixture("row_sum"), name="hang")
     check = akgfix.tune(kernel, check=BY_ROWS, akg=fake_akg, timeout=1)
@@ -171,3 +223,9 @@ def test_the_real_akg_settles_both_settings():
     assert (race.verdict, codes(race)) == ("wrong", ["race"])
     rows = akgfix.tune(fixture("row_sum"), check=BY_ROWS, akg=akg)
     assert (rows.verdict, *verdict(rows)) == ("ok", "proved", "akg-tree", None)
+
+
+def test_a_block_name_that_serves_two_members_is_unknown():
+    counts = {"b0": 4, "replace_repeated_b0_b0": 2, "replace_repeated_b0_b1": 2}
+    with pytest.raises(UnknownError, match="serves two members"):
+        Workers(counts, dimensions_for(counts)).value("replace_repeated_b0_b1")

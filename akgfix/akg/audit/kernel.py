@@ -15,6 +15,7 @@ from akgfix.akg.cuda import dump as dumps
 from akgfix.akg.cuda.dump import Dimensions, Dump
 from akgfix.akg.cuda.lift import lift
 from akgfix.akg.cuda.scop import Scop, read_scop
+from akgfix.akg.cuda.workers import LARGER_LAUNCH
 from akgfix.akg.rules.model import multiprocessors
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
@@ -138,13 +139,15 @@ def _stitched(parts: Sequence[Part]) -> bool:
 def _room(
     launch: Dimensions | None, label: str, needed: Dimensions | None, earlier: Sequence[Part]
 ) -> tuple[int, int] | None:
-    """The blocks and threads that a part gets of a flat launch, if they are too few."""
+    """The blocks and threads that a group gets of a launch along x, if they are too few."""
     if not launch:
         return None
-    taken = sum(part.launch.blocks if part.launch else 1 for part in earlier)
-    blocks = max(launch.blocks - taken * label.startswith("Parallel"), 0)
+    blocks, threads = launch.blocks, launch.threads
+    if label.startswith("Parallel"):
+        taken = sum(part.launch.blocks if part.launch else 1 for part in earlier)
+        blocks, threads = max(launch.grid[0] - taken, 0), launch.block[0]
     wanted = (needed.blocks, needed.threads) if needed else (1, 1)
-    room = min(blocks, wanted[0]), min(launch.threads, wanted[1])
+    room = min(blocks, wanted[0]), min(threads, wanted[1])
     return None if room == wanted else room
 
 
@@ -156,15 +159,23 @@ def _doubts(
         return [Doubt(Cause.AKG_TIMEOUT, "AKG ran out of time")]
     if error or not parts:
         return [Doubt(Cause.NO_SCHEDULE, "AKG did not finish")]
-    if not any(label for label, _ in dump.parts):
-        return []
+    labels = [label for label, _ in dump.parts]
+    groups = [f"Parallel_{n}" for n in range(max(len(labels), 2))]  # AKG refuses a single one
     reasons = []
-    if len(parts) > 1 and not all(label.startswith("Parallel") for label, _ in dump.parts):
+    if len(parts) > 1 and not all(label.startswith("Parallel") for label in labels):
         reasons.append("the joints between stitched pieces are not modelled")
-    elif launch and launch.blocks != _combined(parts).blocks:
-        reasons.append("the launch has other blocks than AKG's trees account for")
+    elif labels[0].startswith("Parallel") and labels != groups:
+        return [Doubt(Cause.NO_SCHEDULE, "the dump lacks a parallel_fusion group")]
+    elif launch and _exceeds(launch, _combined(parts)):
+        reasons.append(LARGER_LAUNCH)
     reasons += (f"one group assigns {name}, and another uses it" for name in _contested(parts))
     return [Doubt(Cause.UNMODELLED, reason) for reason in reasons]
+
+
+def _exceeds(real: Dimensions, needed: Dimensions) -> bool:
+    """AKG's code guards nothing against blocks and threads that it did not ask for."""
+    sizes = zip((*real.grid, *real.block), (*needed.grid, *needed.block), strict=True)
+    return any(ours > theirs for ours, theirs in sizes)
 
 
 def _contested(parts: Sequence[Part]) -> list[str]:

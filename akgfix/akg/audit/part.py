@@ -73,7 +73,10 @@ def audit_part(
     numbers = {s.name: band.filter for band in bands for s in band.statements}
     proof = prove_tree(scop, lifted, numbers, aborted and bool(numbered), real, room)
 
-    findings = [diagnose.witness_finding(w, numbers.get(w.statement)) for w in proof.witnesses]
+    siblings = len(set(numbers.values())) > 1
+    findings = [
+        diagnose.witness_finding(w, numbers.get(w.statement), siblings) for w in proof.witnesses
+    ]
     findings += _forced(scop, lifted, bands, lead, lanes, aborted and not mapped)
     if launch and (final or not aborted):
         if not scop.dim:

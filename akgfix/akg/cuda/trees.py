@@ -17,7 +17,7 @@ from akgfix.akg.cuda import library
 from akgfix.akg.cuda.conditions import cases_of, span, without_parameters
 from akgfix.akg.cuda.exact import Exact
 from akgfix.akg.cuda.scop import Reference, Scop
-from akgfix.akg.cuda.vectors import copied, marked, vector_lanes
+from akgfix.akg.cuda.vectors import copied, marked, require_whole_vectors, vector_lanes
 from akgfix.akg.cuda.workers import Workers
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Index, Point, Var, point_of
@@ -137,6 +137,7 @@ class TreeReader:
                 at.vector and members == 1 and vector_lanes(self.scop, _maps(at.runs)[0].domain())
             )
             if lanes and lanes > 1:
+                require_whole_vectors(lanes)
                 low, lane = 0, self._var(lanes)
                 loops.append((lane, "lanes"))
             else:

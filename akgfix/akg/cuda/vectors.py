@@ -11,6 +11,7 @@ import islpy as isl
 from akgfix.akg.cuda.scop import Scop
 from akgfix.ir.graph import Tensor
 from akgfix.poly.relations import each
+from akgfix.prove.verdict import Cause, UnknownError
 
 _TYPES, _OUT = isl.schedule_node_type, isl.dim_type.out
 
@@ -34,7 +35,14 @@ def vector_lanes(scop: Scop, copies: isl.Set) -> int:
     """Of copies that are marked as vectors. A strided one keeps the mark, but becomes scalar."""
     shape = scop.shapes.get(copied(copies)[1], (1,)) if copies.is_wrapping() else (1,)
     lanes = math.prod(shape)
-    return lanes if shape[-1:] == (lanes,) and not lanes & (lanes - 1) else 1
+    return lanes if shape[-1:] == (lanes,) else 1
+
+
+def require_whole_vectors(lanes: int) -> None:
+    """AKG moves 3 floats as a float2 and a float, and 6 halves as a float3."""
+    if lanes & (lanes - 1):
+        reason = f"AKG cuts a vector of {lanes} lanes into pieces, which may be misaligned"
+        raise UnknownError(Cause.UNMODELLED, reason)
 
 
 def marked(tree: isl.Schedule) -> Iterator[tuple[str, isl.Set, frozenset[str]]]:
@@ -61,5 +69,5 @@ def vector_copies(
 ) -> Iterator[VectorCopy]:
     for mark, copies, hosts in marked(tree):
         lanes = vector_lanes(scop, copies) if mark == "for_vectorized" else 1
-        if lanes > 1 and (tensor := tensors.get(copied(copies)[0])):
+        if lanes > 1 and lanes.bit_count() == 1 and (tensor := tensors.get(copied(copies)[0])):
             yield VectorCopy(tensor, lanes, hosts)

@@ -18,6 +18,7 @@ from akgfix.mapping.schedule import Body, Launch, Unravel
 from akgfix.prove.verdict import Cause, UnknownError
 
 SHARED_BLOCK_NAME = "a block name serves two members, and AKG's code may then repeat a tile"
+LARGER_LAUNCH = "the launch is larger than AKG's tree allows for"
 _NAME = re.compile(r"(\w*?)([bt])([012])")
 
 
@@ -48,7 +49,7 @@ class Workers:
             return self._digits(stem, kind)[-1 - int(axis)].index
         var = self.axes(kind)[int(axis)]
         if var.extent > self.counts.get(name, 0):
-            raise UnknownError(Cause.UNMODELLED, "the launch is larger than AKG's tree allows for")
+            raise UnknownError(Cause.UNMODELLED, LARGER_LAUNCH)
         return var.index
 
     def naming(self, names: Iterable[str], body: Body) -> Body:
@@ -60,7 +61,7 @@ class Workers:
 
     def _digits(self, stem: str, kind: str) -> tuple[Var, ...]:
         x, y, z = self.axes(kind)
-        if stem == "replace_repeated_" and kind == "b":
+        if stem.startswith("replace_repeated_") and kind == "b":
             raise UnknownError(Cause.UNMODELLED, SHARED_BLOCK_NAME)
         if y.extent * z.extent > 1:
             raise UnknownError(Cause.UNMODELLED, "AKG recounts a launch that has several axes")

@@ -84,7 +84,9 @@ _FAULTS = {
 }
 
 
-def witness_finding(witness: Witness, filter: int | None) -> Finding:
+def witness_finding(witness: Witness, filter: int | None, has_siblings: bool) -> Finding:
     """The prover's witness against a mapping of AKG's."""
     code, remedy = _FAULTS[witness.obligation]
+    if remedy == SPLIT and not has_siblings:
+        remedy = "change the tuning attrs, if there are any; else shrink the kernel and report it"
     return finding(code, filter, witness.message, remedy, witness=witness)

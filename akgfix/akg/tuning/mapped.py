@@ -7,6 +7,7 @@ for each tile, if it is this block's:
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -74,12 +75,14 @@ def under_setting(
     named = [member.block for member in members if member.block != "-"]
     if len(set(named)) < len(named):
         raise UnknownError(Cause.UNMODELLED, SHARED_BLOCK_NAME)
+    if all(member.thread == "-" for member in members) and math.prod(block) > 1:
+        raise UnknownError(Cause.UNMODELLED, "dim names no thread, so AKG picks the threads")
     axes = [_axis(member) for member in members]
     blocks = tuple(Var(f"_b{n}", count) for n, count in enumerate(grid))
     threads = tuple(Var(f"_t{n}", count) for n, count in enumerate(block))
     # With no block named, each does everything, and AKG also lets only thread 0 work.
     of_block = _ownership(axes, blocks) if named else (threads[0].index * -1,)
-    of_thread = _ownership(axes, threads) if any(m.thread != "-" for m in members) else ()
+    of_thread = _ownership(axes, threads)
     statements = _in_order(band)
     if all(band.coincident):
         items = [_item(statement, axes, lanes) for statement in statements]

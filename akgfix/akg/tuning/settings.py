@@ -13,6 +13,12 @@ from akgfix.support.errors import brief, suggestion
 
 UNTILED = 65535
 _KNOWN = (*ENTRY_ATTRS, "vector_length", "enable_vectorization")
+_MOST_BANDS = 16
+# How the names of AKG's other attrs begin. It ignores an attr that it does not know.
+_AKGS_OWN = re.compile(
+    "(active|auto|csr|custom|disable|dynamic|enable|fuse|gemm|gpu|has|is|keep|max|min|mind|num|pack"
+    "|polytops|pragma|reduce|register|remove|shared|unroll|use)_"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +39,7 @@ class Setting:
     block: tuple[int, ...]
     vector_bits: int  # 0 if vectors are off
     findings: tuple[Finding, ...]
+    unmodelled: tuple[str, ...]  # attrs that may change AKG's mapping in ways that are not known
 
     @property
     def dimensions(self) -> Dimensions:
@@ -77,6 +84,10 @@ def _entries(words: list[str], size: int, findings: list[Finding]) -> Iterator[E
                 findings.append(
                     rejected(f"{brief(name)} in dim should be {kind}0, {kind}1, {kind}2 or -")
                 )
+        if _number(band) >= _MOST_BANDS:
+            findings.append(
+                rejected(f"dim names band {brief(band)}, and {_MOST_BANDS - 1} is the last")
+            )
         yield Entry(
             _number(band),
             _number(axis),
@@ -130,6 +141,6 @@ def read_setting(attrs: Attrs, element_bytes: int) -> Setting:
             rejected(f"vector_length {bits} is more than CUDA's widest vector, 128 bits")
         )
     usable = type(bits) is int and attrs.get("enable_vectorization", True)
-    return Setting(
-        tuple(entries), named, grid, block, bits if usable else 0, tuple(dict.fromkeys(findings))
-    )
+    unmodelled = tuple(name for name in attrs if name not in _KNOWN and _AKGS_OWN.match(name))
+    remarks = tuple(dict.fromkeys(findings))
+    return Setting(tuple(entries), named, grid, block, bits if usable else 0, remarks, unmodelled)

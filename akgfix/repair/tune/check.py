@@ -148,7 +148,9 @@ def _proof_findings(proof: Proof, bands: list[TunableBand] | str) -> Iterator[Fi
         return
     filters = {statement.name: band.filter for band in bands for statement in band.statements}
     for witness in proof.witnesses:
-        yield witness_finding(witness, filters.get(witness.statement, bands[0].filter))
+        yield witness_finding(
+            witness, filters.get(witness.statement, bands[0].filter), len({*filters.values()}) > 1
+        )
     for name, who in proof.repeats.items() if not proof.witnesses else ():
         remedy = "name each bind once, or bind a multiple of a row's need"
         message = f"several {who} write the same elements"
