@@ -32,6 +32,18 @@ def codes(result):
 # Our plans
 
 
+def plan_file(kernel, folder, **decision):
+    """The kernel's plan, with this decision and scalar accesses for its first statement."""
+    path = folder / "plan.json"
+    akgfix.save_plan(akgfix.analyze(kernel), path)
+    plan = json.loads(path.read_text())
+    plan["statements"][0].update(decision)
+    for access in plan["statements"][0]["accesses"]:
+        access["width"] = 1
+    path.write_text(json.dumps(plan))
+    return path
+
+
 @pytest.mark.cc
 @pytest.mark.parametrize("backend", ["c", "cuda"])
 @pytest.mark.parametrize("rows", [2, 3, 4, 7])
@@ -42,13 +54,7 @@ def test_proof_and_run_agree_on_a_partial_group(distance, rows, backend, tmp_pat
     source += f"   p[i + {distance}, j] = p[i, j + 2] * 3\n return p"
     b = Builder("k")
     kernel = b.build(*b.ops("Custom", b.input("p", [8, 8], "int32"), func_source_str=source))
-    path = tmp_path / "plan.json"
-    akgfix.save_plan(akgfix.analyze(kernel), path)
-    plan = json.loads(path.read_text())
-    plan["statements"][0].update(axis="i", lanes=4)
-    for access in plan["statements"][0]["accesses"]:
-        access["width"] = 1
-    path.write_text(json.dumps(plan))
+    path = plan_file(kernel, tmp_path, axis="i", lanes=4)
     result = akgfix.verify(kernel, plan=path, backend=backend)
     expected = ("proved", "match") if distance == 0 else ("refuted", "mismatch")
     assert (result.proof.status, result.execution.status) == expected
@@ -92,6 +98,17 @@ def test_a_sum_under_a_serial_loop_is_rounded_once():
     first = b.op("Sub", b.op("Reciprocal", grown), peak)
     kernel = b.build(first, product, b.op("RealDiv", negated, product))
     assert akgfix.verify(kernel).execution.status == "match"
+
+
+@pytest.mark.cc
+def test_the_compiler_does_not_vectorize_a_recurrence(tmp_path):
+    """Left to itself, GCC 12 loads p[2, 2] before the first iteration has stored it."""
+    source = "def f(p):\n for i in range(4):\n  for j in range(2):\n"
+    source += "   p[i + 2, j + 2] = p[i + 1, j + 1] + 8\n return p"
+    b = Builder("k")
+    kernel = b.build(*b.ops("Custom", b.input("p", [12, 8], "int32"), func_source_str=source))
+    result = akgfix.verify(kernel, plan=plan_file(kernel, tmp_path, axis=None, lanes=1))
+    assert (result.proof.status, result.execution.status) == ("proved", "match")
 
 
 # AKG's trees

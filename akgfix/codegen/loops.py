@@ -9,7 +9,7 @@ from itertools import groupby
 from akgfix.codegen import scalars
 from akgfix.codegen.body import BodyPrinter
 from akgfix.ir.index import Index, Var, constant, unravel
-from akgfix.mapping.schedule import Allocate, Body, If, Item, Loop, Node, Unravel, guarded
+from akgfix.mapping.schedule import Allocate, Body, If, Item, Loop, Node, Unravel, guarded, items
 from akgfix.support.errors import UnsupportedError
 
 
@@ -74,7 +74,17 @@ def _print_loop(loop: Loop, printer: BodyPrinter) -> None:
     firsts, lasts, body = _bounds(loop)
     name, first, last = loop.var.name, _best("max", firsts, printer), _best("min", lasts, printer)
     with printer.out.block(f"for (index_t {name} = {first}; {name} <= {last}; ++{name})"):
+        if loop.kind == "serial" and not _only_accumulates(loop):
+            printer.out.add("IN_ORDER;")
         print_body(body, printer)
+
+
+def _only_accumulates(loop: Loop) -> bool:
+    """All its iterations add to the same cells, and write nothing else."""
+    return all(
+        item.write.accumulator and loop.var.name not in item.placed(item.write.address).loops
+        for item in items(loop.body)
+    )
 
 
 def _bounds(loop: Loop) -> tuple[list[Index], list[Index], Body]:

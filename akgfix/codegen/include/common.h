@@ -5,6 +5,14 @@
 #define udiv(a, k) ((index_t)((uindex_t)(a) / (k)))
 #define umod(a, k) ((index_t)((uindex_t)(a) % (k)))
 
+/* Keeps the compiler from vectorizing a loop that carries a dependence. GCC 12 does so wrongly
+   where the loop's body touches neighbouring elements. */
+#ifdef __CUDACC__
+#define IN_ORDER
+#else
+#define IN_ORDER __asm__ volatile("")
+#endif
+
 INLINE index_t floor_div(index_t a, index_t k) { return a / k - (a % k < 0); }
 INLINE index_t floor_mod(index_t a, index_t k) { return a % k + (a % k < 0) * k; }
 INLINE index_t clamp(int64_t i, int64_t extent) { return i < 0 ? 0 : i < extent ? i : extent - 1; }
