@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from functools import partial
 
 import pytest
 
@@ -81,7 +82,9 @@ def test_heavy_libraries_load_only_when_needed(args, heavy):
 def start_long_batch():
     command = [sys.executable, "-m", "akgfix", "analyze", "-j2", *["fixtures"] * 200]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    process = subprocess.Popen(command, cwd=ROOT, start_new_session=True, **pipes)
+    # A shell starts its background jobs with Ctrl-C ignored, and the command would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = subprocess.Popen(command, cwd=ROOT, start_new_session=True, preexec_fn=heed, **pipes)
     process.stdout.readline()
     return process
 
