@@ -15,7 +15,7 @@ from akgfix.akg.cuda.workers import Workers, dimensions_for
 from akgfix.mapping.backends import mapped_for
 from akgfix.mapping.schedule import Allocate, Barrier
 from akgfix.prove import coverage, prover
-from akgfix.prove.verdict import UnknownError
+from akgfix.prove.verdict import Subject, UnknownError
 from akgfix.runtime.backends import runner_of
 from tests.support import DUMPS, cli, fixture, fixture_path, json_lines
 
@@ -76,6 +76,22 @@ def test_past_its_deadline_the_prover_says_unknown(monkeypatch):
     result = akgfix.verify(fixture("row_sum"), backend="none")
     assert verdict(result) == ("unknown", "cuda", "deadline")
     assert "deadline of 0.1 s on the coverage of S0" in akgfix.to_text(result)
+
+
+def test_a_missed_deadline_spoils_only_its_own_proof(monkeypatch):
+    real = coverage.every_instance_runs
+
+    def endless_on_sums(statement, sites):
+        while statement.combine:
+            time.process_time()
+        return real(statement, sites)
+
+    monkeypatch.setattr(prover, "SECONDS", 1.0)
+    monkeypatch.setattr(coverage, "every_instance_runs", endless_on_sums)
+    names = ["pad_by_two", "row_sum", "in_place_with_tail"]
+    schedules = [mapped_for(akgfix.analyze(fixture(name)).plan, "c") for name in names]
+    proofs = prover.prove_each(schedules, Subject.C)
+    assert [proof.status for proof in proofs] == ["proved", "unknown", "proved"]
 
 
 @pytest.mark.parametrize("backend", ["c", "cuda"])

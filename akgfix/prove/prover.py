@@ -6,7 +6,7 @@ reasons of whoever made the schedule.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -26,23 +26,43 @@ _Progress = str | Witness | Doubt | tuple[str, str]  # what is asked next, an an
 
 def prove(mapped: MappedSchedule, about: Subject) -> Proof:
     """It gives one witness at most for each filter and obligation."""
-    witnesses: list[Witness] = []
-    doubts: list[Doubt] = []
+    return prove_each([mapped], about)[0]
+
+
+def prove_each(schedules: Sequence[MappedSchedule], about: Subject) -> list[Proof]:
+    """They share a child process, as starting one takes longer than a small proof."""
+    proofs: list[Proof] = []
+    while len(proofs) < len(schedules):
+        progress: list[_Progress] = []
+        try:
+            for step in each_within(SECONDS, partial(_steps, schedules[len(proofs) :])):
+                if step is None:
+                    proofs.append(_proof(about, progress))
+                    progress = []
+                else:
+                    progress.append(step)
+        except DeadlineError as error:
+            asked = next((s for s in reversed(progress) if isinstance(s, str)), "the schedule")
+            progress.append(Doubt(Cause.DEADLINE, f"isl {error} on {asked}"))
+            proofs.append(_proof(about, progress))
+    return proofs[: len(schedules)]
+
+
+def _steps(schedules: Sequence[MappedSchedule]) -> Iterator[_Progress | None]:
+    """None ends a proof."""
+    for mapped in schedules:
+        yield from _Prover(mapped).run()
+        yield None
+
+
+def _proof(about: Subject, progress: Sequence[_Progress]) -> Proof:
+    witnesses = tuple(step for step in progress if isinstance(step, Witness))
+    doubts = dict.fromkeys(step for step in progress if isinstance(step, Doubt))
     repeats: dict[str, str] = {}
-    asked = "the schedule"
-    try:
-        for progress in each_within(SECONDS, lambda: _Prover(mapped).run()):
-            if isinstance(progress, str):
-                asked = progress
-            elif isinstance(progress, Witness):
-                witnesses.append(progress)
-            elif isinstance(progress, Doubt):
-                doubts.append(progress)
-            else:
-                repeats.setdefault(*progress)
-    except DeadlineError as error:
-        doubts.append(Doubt(Cause.DEADLINE, f"isl {error} on {asked}"))
-    return Proof(about, tuple(witnesses), tuple(dict.fromkeys(doubts)), repeats)
+    for step in progress:
+        if isinstance(step, tuple):
+            repeats.setdefault(*step)
+    return Proof(about, witnesses, tuple(doubts), repeats)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,14 +10,14 @@ from akgfix.mapping.backends import mapped_for
 from akgfix.mapping.planned import as_planned
 from akgfix.poly.schedule import as_written
 from akgfix.poly.tree import branch
-from akgfix.prove.prover import prove
+from akgfix.prove.prover import prove_each
 from akgfix.prove.verdict import Proof, Subject, together
 from akgfix.support.errors import UnsupportedError
 from akgfix.vectorize.plan import Plan, scalar
 
 
 def prove_claims(plan: Plan, about: Subject = Subject.PLAN) -> Proof:
-    return together(about, (prove(mapped, about) for mapped in as_planned(plan)))
+    return together(about, prove_each(list(as_planned(plan)), about))
 
 
 def prove_plan(plan: Plan, backend: str = "none") -> Proof:
@@ -27,14 +27,15 @@ def prove_plan(plan: Plan, backend: str = "none") -> Proof:
     """
     if backend == "none":
         backend = "cuda" if plan.target.name == "cuda" else "c"
-    proof = prove_claims(plan)
-    if not proof.witnesses:
-        try:
-            printed = prove(mapped_for(plan, backend), Subject(backend))
-        except UnsupportedError:  # no code can be made; a run says why
-            pass
-        else:
-            proof = together(printed.about, [proof, printed])
+    claims = list(as_planned(plan))
+    try:
+        printed = [mapped_for(plan, backend)]
+    except UnsupportedError:  # no code can be made; a run says why
+        printed = []
+    proofs = prove_each(claims + printed, Subject.PLAN)
+    proof = together(Subject.PLAN, proofs[: len(claims)])
+    if printed and not proof.witnesses:
+        proof = together(Subject(backend), proofs)
     filters = plan.filters
     first: dict[int, Witness] = {}
     for witness in proof.witnesses:

@@ -3,45 +3,63 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from akgfix.akg.cuda.vectors import require_whole_vectors
 from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.mapped import under_any_tiling, under_setting
 from akgfix.akg.tuning.settings import Setting
 from akgfix.akg.tuning.tiles import lanes_of, tiled
-from akgfix.prove.prover import prove
-from akgfix.prove.verdict import Cause, Proof, Subject, UnknownError, together, unknown
+from akgfix.mapping.schedule import MappedSchedule
+from akgfix.prove.prover import prove, prove_each
+from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError, together, unknown
 from akgfix.support.errors import brief
 
 PICKS_TILES = "AKG picks the tiles when there is no dim, and they show only with --akg"
 
 
 def prove_setting(bands: Sequence[TunableBand], setting: Setting) -> Proof:
-    about, lanes = Subject.AKG_SETTING, lanes_of(bands, setting.vector_bits)
+    if setting.entries:
+        return prove_dims(bands, [setting])[0]
     try:
-        _require_modelled(setting, lanes if any(band.eligible for band in bands) else 1)
+        _require_modelled(bands, setting)
     except UnknownError as error:
-        return Proof(about, doubts=(error.doubt,))
-    if not setting.entries:
-        return _without_dim(bands)
+        return Proof(Subject.AKG_SETTING, doubts=(error.doubt,))
+    return _without_dim(bands)
+
+
+def prove_dims(bands: Sequence[TunableBand], settings: Sequence[Setting]) -> list[Proof]:
+    """A proof for each of the settings, which all have a `dim`."""
+    about = Subject.AKG_SETTING
+    asked = [list(_asked_for(bands, setting)) for setting in settings]
+    schedules = [part for parts in asked for part in parts if isinstance(part, MappedSchedule)]
+    proofs = iter(prove_each(schedules, about))
+
+    def proof_of(part: MappedSchedule | Doubt) -> Proof:
+        return Proof(about, doubts=(part,)) if isinstance(part, Doubt) else next(proofs)
+
+    return [together(about, map(proof_of, parts)) for parts in asked]
+
+
+def _asked_for(bands: Sequence[TunableBand], setting: Setting) -> Iterator[MappedSchedule | Doubt]:
+    """Each band's mapped schedule, or why that is not known."""
+    lanes = lanes_of(bands, setting.vector_bits)
     restarts = any(
         band.eligible and math.prod(m.vector for m in tiled(band, setting, number, True)) != lanes
         for number, band in enumerate(bands)
     )
-
-    def prove_band(number: int, band: TunableBand) -> Proof:
+    for number, band in enumerate(bands):
         members = tiled(band, setting, number, band.eligible and not restarts)
         try:
-            return prove(under_setting(band, members, setting.grid, setting.block, lanes), about)
+            _require_modelled(bands, setting)
+            yield under_setting(band, members, setting.grid, setting.block, lanes)
         except UnknownError as error:
-            return Proof(about, doubts=(error.doubt,))
-
-    return together(about, (prove_band(number, band) for number, band in enumerate(bands)))
+            yield error.doubt
 
 
-def _require_modelled(setting: Setting, lanes: int) -> None:
-    require_whole_vectors(lanes)
+def _require_modelled(bands: Sequence[TunableBand], setting: Setting) -> None:
+    if any(band.eligible for band in bands):
+        require_whole_vectors(lanes_of(bands, setting.vector_bits))
     if setting.unmodelled:
         reason = f"what {brief(setting.unmodelled[0])} changes shows only with --akg"
         raise UnknownError(Cause.UNMODELLED, reason)

@@ -11,10 +11,11 @@ from itertools import product
 from akgfix.akg.audit.kernel import GRID_LIMITS
 from akgfix.akg.tuning import repository
 from akgfix.akg.tuning.bands import TunableBand
-from akgfix.akg.tuning.proof import prove_setting
+from akgfix.akg.tuning.proof import prove_dims
 from akgfix.akg.tuning.settings import read_setting
 from akgfix.akg.tuning.tiles import Tiled, is_vector, lanes_of
 from akgfix.ir.graph import Kernel
+from akgfix.prove.verdict import Proof
 from akgfix.repair.tune.candidates import Candidate, Group
 
 _THREADS = (256, 128, 512, 64, 1024)  # a tie goes to the earlier
@@ -89,15 +90,15 @@ def estimated(kernel: Kernel, bands: list[TunableBand] | str, sms: int) -> Group
                 continue
             legal = [members for members in tiled if not isinstance(members, str)]
             candidate = _candidate(bands, legal, threads, sms)
-            if repr(candidate.attrs) not in candidates and (why := _unproved(bands, candidate)):
-                pruned[why] += 1
-            else:
-                candidates[repr(candidate.attrs)] = candidate
-    return Group(key, filters, tuple(sorted(candidates.values(), key=lambda c: c.score)), pruned)
+            candidates[repr(candidate.attrs)] = candidate
+    settings = [read_setting(candidate.attrs, 1) for candidate in candidates.values()]
+    faults = list(map(_unproved, prove_dims(bands, settings)))
+    pruned.update(filter(None, faults))
+    proved = (c for c, fault in zip(candidates.values(), faults, strict=True) if not fault)
+    return Group(key, filters, tuple(sorted(proved, key=lambda c: c.score)), pruned)
 
 
-def _unproved(bands: Sequence[TunableBand], candidate: Candidate) -> str:
-    proof = prove_setting(bands, read_setting(candidate.attrs, 1))
+def _unproved(proof: Proof) -> str:
     if any(witness.obligation == "alignment" for witness in proof.witnesses):
         return "a vector would be misaligned"
     return "" if proof.status == "proved" else f"its proof is {proof.status}"
