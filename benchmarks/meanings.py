@@ -23,7 +23,8 @@ from akgfix.ops.meaning import evaluate
 from akgfix.poly.resize import retyped
 from akgfix.testing.compare import compare
 from akgfix.testing.inputs import sample
-from akgfix.testing.shrink import footprint, shrunk
+from akgfix.testing.memory import footprint
+from akgfix.testing.shrink import shrunk
 
 BUDGET = 4 << 20
 

@@ -18,7 +18,8 @@ from akgfix.runtime import toolchain
 from akgfix.testing.compare import compare
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
-from akgfix.testing.shrink import footprint, shrunk
+from akgfix.testing.memory import footprint
+from akgfix.testing.shrink import shrunk
 from tests.graphs import random_kernel, seeds
 from tests.operator_cases import CASES
 from tests.support import FIXTURES, cli, fixture, fixture_path, json_lines

@@ -12,7 +12,8 @@ from akgfix.ops.blocks import BLOCK, blocks
 from akgfix.testing.compare import compare
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
-from akgfix.testing.shrink import footprint, shrunk
+from akgfix.testing.memory import footprint
+from akgfix.testing.shrink import shrunk
 from benchmarks.memory import measured, spoil
 from tests.operator_cases import BLOCKED, NMS, NZ, POOL
 

@@ -41,10 +41,14 @@ def accumulates_privately(items: Sequence[Item], program: Program) -> bool:
     return True
 
 
+def rounds(statement: Statement) -> bool:
+    """It is a sum or a product of floats."""
+    return statement.combine in ("add", "mul") and statement.write.tensor.dtype.is_float
+
+
 def _wide(statement: Statement) -> DType:
     # In float64 the order of a sum no longer shows, however long it is.
-    dtype = statement.write.tensor.dtype
-    return FLOAT64 if statement.combine in ("add", "mul") and dtype.is_float else dtype
+    return FLOAT64 if rounds(statement) else statement.write.tensor.dtype
 
 
 def with_accumulators(

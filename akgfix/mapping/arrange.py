@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from akgfix.ir.graph import Names, Tensor
 from akgfix.ir.index import Var
+from akgfix.mapping.accumulate import rounds
 from akgfix.mapping.lower import loop_for, lowered, nest_of
 from akgfix.mapping.nest import Role, Strategy, Supply, kind_of
 from akgfix.mapping.schedule import Body
@@ -111,10 +112,7 @@ class _Arranger:
     def _sums_inside(self, roles: Mapping[Member, Role], names: Sequence[str]) -> bool:
         """A float sum runs inside a serial loop. In one nest with it, each step would round."""
         bound = [role for role in roles.values() if role != "parallel"]
-        statements = map(self.plan.program.by_name.__getitem__, names)
-        sums = any(
-            s.combine in ("add", "mul") and s.write.tensor.dtype.is_float for s in statements
-        )
+        sums = any(rounds(self.plan.program.by_name[name]) for name in names)
         return sums and bound[0] == "serial" and bound[-1] == "reduction"
 
     def _only_forward(self, members: Sequence[Member], below: Node) -> bool:

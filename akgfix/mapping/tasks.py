@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from akgfix.ir.index import Div, Guard, Index, Var, constant, tighten
-from akgfix.mapping.schedule import Body, If, Item, Loop, LoopKind, Node, guarded
+from akgfix.mapping.schedule import Body, If, Item, Loop, LoopKind, Node, guarded, instance
 from akgfix.poly.program import Statement
 from akgfix.poly.tree import Member
 from akgfix.support.errors import UnsupportedError
@@ -168,6 +168,13 @@ def nested(loops: Sequence[tuple[Var, LoopKind]], body: Iterable[Node]) -> Body:
             fixed = tuple(index for index in shared if index not in moving)
             body = guarded(fixed, [Loop(var, kind, guarded(moving, body))])
     return body
+
+
+def all_in_parallel(loops: Sequence[Var], statements: Iterable[Statement]) -> Body:
+    """Statements that are written over `loops`, with no order among the iterations."""
+    mapped = [Var(f"_{loop.name}", loop.extent) for loop in loops]
+    binding = {loop.name: var.index for loop, var in zip(loops, mapped, strict=True)}
+    return nested([(var, "parallel") for var in mapped], (instance(s, binding) for s in statements))
 
 
 def _factored(body: Body) -> tuple[Guard, Body]:

@@ -266,17 +266,11 @@ class Touch:
     site: Site
     access: Access
 
-    @property
-    def accumulates(self) -> bool:
-        return self.access.accumulator
-
 
 def touches_by_tensor(sites: Iterable[Site]) -> dict[str, list[Touch]]:
     found: dict[str, list[Touch]] = {}
     for site in sites:
-        for access in (
-            *site.item.sources,
-            site.item.write,
-        ):  # an accumulator's write covers its read
+        # An accumulator's write covers its read.
+        for access in (*site.item.sources, site.item.write):
             found.setdefault(access.tensor.name, []).append(Touch(site, access))
     return found

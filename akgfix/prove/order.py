@@ -37,7 +37,7 @@ class Conflict:
     @property
     def is_accumulation(self) -> bool:
         same = self.first.site is self.second.site
-        return same and self.first.accumulates and self.second.accumulates
+        return same and self.first.access.accumulator and self.second.access.accumulator
 
 
 def conflicts(program: Program) -> Iterator[Conflict]:

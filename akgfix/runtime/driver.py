@@ -35,8 +35,8 @@ def open_gpu() -> tuple[str, str]:
     device, attribute = call(cu.cuDeviceGet, 0), cu.CUdevice_attribute
     call(cu.cuCtxSetCurrent, call(cu.cuDevicePrimaryCtxRetain, device))
     major, minor = (
-        call(cu.cuDeviceGetAttribute, attribute, device)
-        for attribute in (
+        call(cu.cuDeviceGetAttribute, number, device)
+        for number in (
             attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
             attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
         )

@@ -9,8 +9,6 @@ from akgfix.ops import OPERATORS
 from akgfix.poly.resize import Axis, axes_of, resized, tensors_of
 from akgfix.testing.memory import footprint
 
-__all__ = ["footprint", "shrunk"]
-
 _PRODUCTS_PER_BYTE = 16
 
 

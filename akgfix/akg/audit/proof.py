@@ -14,11 +14,9 @@ from akgfix.akg.cuda.lift import Lifted
 from akgfix.akg.cuda.scop import Scop, parsed
 from akgfix.akg.cuda.trees import TreeReader
 from akgfix.akg.cuda.workers import Workers, dimensions_for
-from akgfix.ir.index import Var, point_of
 from akgfix.ir.targets import TARGETS
-from akgfix.mapping.schedule import Body, Launch, MappedSchedule, instance
-from akgfix.mapping.tasks import nested
-from akgfix.poly.program import Statement
+from akgfix.mapping.schedule import Launch, MappedSchedule
+from akgfix.mapping.tasks import all_in_parallel
 from akgfix.prove.prover import prove
 from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError, unknown
 from akgfix.support.deadlines import DeadlineError
@@ -36,22 +34,17 @@ def mapped_tree(
     lifted: Lifted,
     tree: isl.Schedule,
     filters: Mapping[str, int],
-    real: Dimensions | None = None,
-    room: tuple[int, int] | None = None,
+    real: Dimensions | None,
+    room: tuple[int, int] | None,
 ) -> MappedSchedule:
     """`real` is the launch, if it is known. `room` is what a group gets of too small a one."""
     exact, counts = exact_program(scop, lifted), counts_in(tree)
     workers = Workers(counts, real or dimensions_for(counts))
     reader = TreeReader(scop, exact, workers, tree)
-    by_caller = Launch(tuple(node for init in reader.prepared() for node in _whole(init)))
+    cleared = (all_in_parallel(init.loops, [init]) for init in reader.prepared())
+    by_caller = Launch(tuple(node for body in cleared for node in body))
     launches = (by_caller, workers.launch(reader.body(), room))
     return MappedSchedule(exact.program, TARGETS["cuda"], launches, filters)
-
-
-def _whole(statement: Statement) -> Body:
-    loops = [Var(f"_{loop.name}", loop.extent) for loop in statement.loops]
-    binding = dict(zip(statement.extents, point_of(loops), strict=True))
-    return nested([(var, "parallel") for var in loops], [instance(statement, binding)])
 
 
 def prove_tree(

@@ -31,7 +31,7 @@ from akgfix.mapping.schedule import (
     transfer,
     updating,
 )
-from akgfix.mapping.tasks import nested
+from akgfix.mapping.tasks import all_in_parallel, nested
 from akgfix.poly.program import Access, Program, Statement
 from akgfix.prove.verdict import Cause, UnknownError
 
@@ -95,11 +95,8 @@ def under_setting(
 
 def under_any_tiling(band: TunableBand) -> MappedSchedule:
     """Every iteration on another thread, which is the least order that AKG's own tiles can give."""
-    loops = [Var(f"_{loop.name}", loop.extent) for loop in band.loops]
-    binding = {a.name: b.index for a, b in zip(band.loops, loops, strict=True)}
     statements = _in_order(band)
-    body = nested([(var, "parallel") for var in loops], (instance(s, binding) for s in statements))
-    return _schedule(band, statements, Launch(body))
+    return _schedule(band, statements, Launch(all_in_parallel(band.loops, statements)))
 
 
 def _in_order(band: TunableBand) -> list[Statement]:

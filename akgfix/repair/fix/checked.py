@@ -19,8 +19,9 @@ from akgfix.prove.verdict import Proof
 from akgfix.repair.fix.rewrite import independent_groups, lost_argument, recomputed
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
+from akgfix.testing.memory import footprint
 from akgfix.testing.proofs import prove_groups
-from akgfix.testing.shrink import footprint, shrunk
+from akgfix.testing.shrink import shrunk
 
 _MEMORY = 32  # MB, for checking by execution
 _LARGEST_CHECK = 4 << 30
