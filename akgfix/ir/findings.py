@@ -47,6 +47,10 @@ OBLIGATIONS = {
     "coverage": "coverage",
     **dict.fromkeys(("width", "guard", "consecutive", "aligned"), "alignment"),
     "bounds": "bounds",
+    # Of source code alone
+    "type": "types",
+    "unwritten": "definition",
+    **dict.fromkeys(("dependence", "unread"), "dependence"),
 }
 
 
@@ -64,6 +68,11 @@ class Witness:
     other_iteration: Mapping[str, int] | None = field(default=None, hash=False)
     index_values: Sequence[int] = field(default=(), hash=False)  # the data that makes them meet
     obligation: str = field(init=False)
+    # Against source code. An element that nobody writes has no block and no thread.
+    line: int | None = None
+    block: tuple[int, ...] | None = None  # x, y and z
+    thread: tuple[int, ...] | None = None
+    element: tuple[int, ...] | None = None  # None outside the tensor
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "obligation", OBLIGATIONS.get(self.check, self.check))

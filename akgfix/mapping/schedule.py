@@ -2,7 +2,7 @@
 
 It is a list of launches, each a loop nest that every thread of every block runs. This one value
 is what the prover judges and what the printers print, whether it came from our plan, from AKG's
-tuning attrs or from AKG's trees.
+tuning attrs, from AKG's trees or from its CUDA source.
 """
 
 from __future__ import annotations
@@ -119,6 +119,10 @@ class Concurrent:
 @dataclass(frozen=True, eq=False)
 class Barrier:
     """Every thread of the block waits here for the others."""
+
+    line: int = 0  # in the source, if it was read from one
+    # In source, a thread with nothing to do may leave without it, unless it is in these cases.
+    needs: tuple[Guard, ...] = ()
 
 
 Node = Item | Loop | If | Unravel | Allocate | Concurrent | Barrier

@@ -79,7 +79,7 @@ class Site:
         return (*self.workers, *points, *(loop.var for loop in self.loops))
 
     def placed(self, index: Index) -> Index:
-        return self.item.placed(index)
+        return self.node.placed(index) if isinstance(self.node, Item) else index
 
 
 def sites_of(mapped: MappedSchedule) -> Iterator[Site]:
@@ -205,6 +205,11 @@ class Event:
         return conjunction([f"{self.say(index)} >= 0" for index in guard])
 
 
+def over(loops: Sequence[Var], tag: str) -> Event:
+    """Any point of a box."""
+    return Event(as_written(Statement("", tuple(loops), (), (), ())), tag)
+
+
 def same_element(x: Event, a: Access, y: Event, b: Access) -> list[str]:
     """Two accesses name one element of their tensor."""
     return equal(_coordinates(x, a.point, y, b.point, a.tensor.shape))
@@ -265,6 +270,14 @@ class Touch:
 
     site: Site
     access: Access
+
+
+def conflicting(touches: Sequence[Touch]) -> Iterator[tuple[Touch, Touch]]:
+    """Each write with each read, and each pair of writes once."""
+    for n, write in enumerate(touches):
+        if write.access.is_write:
+            others = (t for m, t in enumerate(touches) if m >= n or not t.access.is_write)
+            yield from ((write, other) for other in others)
 
 
 def touches_by_tensor(sites: Iterable[Site]) -> dict[str, list[Touch]]:

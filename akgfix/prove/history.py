@@ -75,6 +75,17 @@ class Seen:
     last: list[tuple[Event, Formula]]  # the plain write; several only if any may be the last
     added: list[tuple[Event, Formula]]
 
+    def retagged(self, old: Event, new: Event) -> Seen:
+        """What another event of the reader's site sees."""
+        reader = dict(zip(old.position, new.position, strict=True))
+
+        def moved(x: Event, step: Formula) -> tuple[Event, Formula]:
+            y = Event(x.site, new.tag + "w")
+            return y, step.renamed(dict(zip(x.position, y.position, strict=True)) | reader)
+
+        last, added = ([moved(*write) for write in writes] for writes in (self.last, self.added))
+        return Seen(self.unwritten.renamed(reader), last, added)
+
 
 @dataclass(frozen=True, slots=True)
 class History:
@@ -169,12 +180,20 @@ def program_history(statements: Sequence[Statement]) -> History:
 
 def mapped_history(sites: Sequence[Site], ordering: Ordering) -> History:
     def earlier(x: Event, y: Event) -> Formula | None:
-        if x.site is y.site:  # its runs may race harmlessly, and then none hides another
-            return ordering.before(x, y)
-        order = earlier_in_step(x, y)
-        return None if order is None else formula(order)
+        # The runs of one site may race harmlessly, and then none hides another.
+        return ordering.before(x, y) if x.site is y.site else _in_step(x, y)
 
     return History(_by_written_tensor(sites), earlier)
+
+
+def history_in_step(sites: Iterable[Site]) -> History:
+    """For a schedule whose racing writes are known to store equal values."""
+    return History(_by_written_tensor(sites), _in_step)
+
+
+def _in_step(x: Event, y: Event) -> Formula | None:
+    order = earlier_in_step(x, y)
+    return None if order is None else formula(order)
 
 
 def _by_written_tensor(sites: Iterable[Site]) -> dict[str, list[Site]]:

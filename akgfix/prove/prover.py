@@ -14,14 +14,14 @@ from akgfix.ir.findings import Witness
 from akgfix.mapping.schedule import Item, MappedSchedule
 from akgfix.poly.program import Statement
 from akgfix.prove import accesses, coverage, flow, order, races
-from akgfix.prove.events import Site, as_written, sites_of, touches_by_tensor
+from akgfix.prove.events import Site, as_written, conflicting, sites_of, touches_by_tensor
 from akgfix.prove.history import every_element, mapped_history, program_history
 from akgfix.prove.ordering import Ordering
 from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError
 from akgfix.support.deadlines import DeadlineError, each_within
 
 SECONDS = 10.0  # for one question
-_Progress = str | Witness | Doubt | tuple[str, str]  # what is asked next, an answer, or a repeat
+Progress = str | Witness | Doubt | tuple[str, str]  # what is asked next, an answer, or a repeat
 
 
 def prove(mapped: MappedSchedule, about: Subject) -> Proof:
@@ -30,12 +30,20 @@ def prove(mapped: MappedSchedule, about: Subject) -> Proof:
 
 
 def prove_each(schedules: Sequence[MappedSchedule], about: Subject) -> list[Proof]:
+    return verdicts(about, [partial(_progress, mapped) for mapped in schedules])
+
+
+def _progress(mapped: MappedSchedule) -> Iterator[Progress]:
+    return _Prover(mapped).run()
+
+
+def verdicts(about: Subject, provers: Sequence[Callable[[], Iterator[Progress]]]) -> list[Proof]:
     """They share a child process, as starting one takes longer than a small proof."""
     proofs: list[Proof] = []
-    while len(proofs) < len(schedules):
-        progress: list[_Progress] = []
+    while len(proofs) < len(provers):
+        progress: list[Progress] = []
         try:
-            for step in each_within(SECONDS, partial(_steps, schedules[len(proofs) :])):
+            for step in each_within(SECONDS, partial(_steps, provers[len(proofs) :])):
                 if step is None:
                     proofs.append(_proof(about, progress))
                     progress = []
@@ -45,17 +53,17 @@ def prove_each(schedules: Sequence[MappedSchedule], about: Subject) -> list[Proo
             asked = next((s for s in reversed(progress) if isinstance(s, str)), "the schedule")
             progress.append(Doubt(Cause.DEADLINE, f"isl {error} on {asked}"))
             proofs.append(_proof(about, progress))
-    return proofs[: len(schedules)]
+    return proofs[: len(provers)]
 
 
-def _steps(schedules: Sequence[MappedSchedule]) -> Iterator[_Progress | None]:
+def _steps(provers: Sequence[Callable[[], Iterator[Progress]]]) -> Iterator[Progress | None]:
     """None ends a proof."""
-    for mapped in schedules:
-        yield from _Prover(mapped).run()
+    for prover in provers:
+        yield from prover()
         yield None
 
 
-def _proof(about: Subject, progress: Sequence[_Progress]) -> Proof:
+def _proof(about: Subject, progress: Sequence[Progress]) -> Proof:
     witnesses = tuple(step for step in progress if isinstance(step, Witness))
     doubts = dict.fromkeys(step for step in progress if isinstance(step, Doubt))
     repeats: dict[str, str] = {}
@@ -92,7 +100,7 @@ class _Prover:
                 self.staged.update([meant.tensor.name, made.tensor.name] * (meant != made))
         self.refuted: set[tuple[int | None, str]] = set()
 
-    def run(self) -> Iterator[_Progress]:
+    def run(self) -> Iterator[Progress]:
         for question in self._order():
             yield from self._ask(question)
         for statement in self.program.statements:
@@ -108,7 +116,7 @@ class _Prover:
             for question in questions:
                 yield from self._ask(question)
 
-    def _ask(self, question: _Question) -> Iterator[_Progress]:
+    def _ask(self, question: _Question) -> Iterator[Progress]:
         number = self.mapped.filters.get(question.statement)
         yield f"the {question.obligation} of {question.statement or 'the kernel'}"
         try:
@@ -161,11 +169,9 @@ class _Prover:
             yield _Question("races", "", partial(races.barrier_is_reached_by_all, site))
         for name, touches in touches_by_tensor(self.sites).items():
             if name in self.staged:
-                for n, write in enumerate(touches):
-                    for m, other in enumerate(touches):
-                        if write.access.is_write and (m >= n or not other.access.is_write):
-                            answer = partial(races.is_race_free, write, other, self.ordering)
-                            yield _Question("races", other.site.statement.name, answer)
+                for write, other in conflicting(touches):
+                    answer = partial(races.is_race_free, write, other, self.ordering)
+                    yield _Question("races", other.site.statement.name, answer)
 
     def _flow(self) -> Iterator[_Question]:
         program = self.program

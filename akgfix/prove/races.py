@@ -91,13 +91,18 @@ def _require_barrier_before_reuse(
         raise UnknownError(Cause.UNMODELLED, f"{tensor} is filled again with no barrier before")
 
 
-def barrier_is_reached_by_all(site: Site) -> Witness | None:
-    x, y = Event(site, "x"), Event(site, "y")
+def skipped_barrier(x: Event, y: Event) -> Formula:
+    """Where x waits at a barrier that y, in the same block and iteration, does not reach."""
+    site = x.site
     alike = (*site.launch.blocks, *(loop.var for loop in site.loops))
     beside = formula(*equal((x.name(var), y.name(var)) for var in alike))
     points = y.names(var for node in site.unravelled for var in node.point)
-    absent = (x.happens & y.in_range & beside) - y.happens.for_some(points)
-    if not absent:
+    return (x.happens & y.in_range & beside) - y.happens.for_some(points)
+
+
+def barrier_is_reached_by_all(site: Site) -> Witness | None:
+    x, y = Event(site, "x"), Event(site, "y")
+    if not (absent := skipped_barrier(x, y)):
         return None
     at = absent.least({}, x.position + y.position)
     block, one, other = (

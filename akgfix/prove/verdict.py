@@ -18,6 +18,7 @@ class Subject(StrEnum):
     CUDA = "cuda"  # the same for CUDA
     GROUPS = "groups"  # a kernel's parallel_fusion groups, run in no order
     AKG_TREE = "akg-tree"
+    AKG_SOURCE = "akg-source"  # the CUDA that it generated, with its launch
     AKG_SETTING = "akg-setting"  # the mapping that tuning attrs ask of AKG
     AKG_BAND = "akg-band"  # a band whose tiles AKG picks, with each instance on another thread
 
@@ -29,6 +30,8 @@ class Cause(StrEnum):
     DATA = "data"  # it depends on the values in a tensor
     UNMODELLED = "unmodelled"  # the schedule holds something that the prover cannot follow
     NO_SCHEDULE = "no-schedule"  # there is none to judge
+    LAYOUT = "layout"  # it depends on where nvcc puts the shared arrays
+    UNREADABLE = "unreadable"  # the source is truncated, or is not as AKG writes it
     AKG_TIMEOUT = "akg-timeout"
 
 

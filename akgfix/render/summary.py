@@ -20,6 +20,7 @@ _SUBJECTS = {
     Subject.C: "the plan and its loops in C",
     Subject.CUDA: "the plan and its launches in CUDA",
     Subject.GROUPS: "the kernel's groups, run in any order",
+    Subject.AKG_SOURCE: "AKG's source",
     Subject.AKG_TREE: "AKG's schedule tree",
     Subject.AKG_SETTING: "the mapping that the setting asks for",
     Subject.AKG_BAND: "any tiling of the band; AKG picks the tiles",

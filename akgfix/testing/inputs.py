@@ -7,6 +7,7 @@ import math
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Kernel, Tensor
 from akgfix.ops import OPERATORS
+from akgfix.ops.arguments import accumulators
 from akgfix.ops.base import Interval
 from akgfix.ops.blocks import blocks
 from akgfix.ops.meaning import converted, evaluate
@@ -27,18 +28,6 @@ def domains(kernel: Kernel) -> dict[str, Interval]:
                 if narrowed[0] <= narrowed[1]:
                     wanted[tensor.name] = narrowed
     return wanted
-
-
-def accumulators(kernel: Kernel) -> set[str]:
-    """Inputs that AKG only adds to or sets a flag in. The caller must zero them."""
-    adding = {
-        op.output.name
-        for op in kernel.ops
-        if op.attrs.get("enable_atomic_add") or op.name == "ElemAny"
-    }
-    return {
-        op.inputs[0].name for op in kernel.ops if op.is_assignment and op.inputs[1].name in adding
-    }
 
 
 def _draw(tensor: Tensor, interval: Interval | None, rng: np.random.Generator) -> Array:

@@ -1,0 +1,1 @@
+"""Read the CUDA that AKG generated, into a mapped schedule."""

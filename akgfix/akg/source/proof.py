@@ -1,0 +1,43 @@
+"""Ask the prover about the CUDA that AKG generated."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from akgfix.akg.cuda.dump import Dimensions
+from akgfix.akg.source import signature
+from akgfix.akg.source.lift import lift
+from akgfix.akg.source.prelude import require_known
+from akgfix.akg.source.syntax import function_in, line_of
+from akgfix.ir.graph import Kernel
+from akgfix.ops.arguments import arguments_of
+from akgfix.prove.source.prover import prove_source
+from akgfix.prove.verdict import Cause, Proof, Subject, UnknownError, unknown
+from akgfix.support.deadlines import DeadlineError
+from akgfix.support.errors import UnsupportedError
+
+_ABOUT = Subject.AKG_SOURCE
+
+
+def prove_code(
+    kernel: Kernel, source: str, launch: Dimensions, workspace: Sequence[int] = ()
+) -> Proof:
+    try:
+        function = function_in(source)
+        require_known(function.prelude)
+        parameters, line = signature.parameters_of(function), line_of(function.body)
+        tensors = signature.with_workspace(arguments_of(kernel).slots, workspace, parameters)
+        if witnesses := tuple(signature.mismatches(parameters, tensors, line)):
+            return Proof(_ABOUT, witnesses)
+        lifted = lift(function.body, signature.pointers_of(parameters, tensors), launch)
+    except UnknownError as error:
+        return Proof(_ABOUT, doubts=(error.doubt,))
+    except DeadlineError as error:
+        return unknown(_ABOUT, Cause.DEADLINE, f"isl {error} on the range of an index")
+    except UnsupportedError as error:
+        return unknown(_ABOUT, Cause.UNMODELLED, str(error))
+    except RecursionError:
+        return unknown(_ABOUT, Cause.UNMODELLED, "the source is nested too deeply")
+    proof = prove_source(lifted.mapped, kernel, line)
+    return replace(proof, doubts=lifted.doubts + proof.doubts)

@@ -1,0 +1,50 @@
+"""How MindSpore calls a compiled kernel: its pointers, and what it expects behind each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from akgfix.ir.graph import Kernel, Names, Tensor
+from akgfix.ops import observable
+
+
+@dataclass(frozen=True, slots=True)
+class Arguments:
+    inputs: tuple[Tensor, ...]
+    # Each has a slot and a name of its own, even one that is listed twice or never written.
+    outputs: tuple[Tensor, ...]
+    results: Mapping[str, str]  # the slots that the caller reads afterwards, to their values' names
+    optional: frozenset[str]  # results that a kernel may leave unwritten
+    zeroed: frozenset[str]
+
+    @property
+    def slots(self) -> tuple[Tensor, ...]:
+        return self.inputs + self.outputs
+
+
+def arguments_of(kernel: Kernel) -> Arguments:
+    names = Names(tensor.name for tensor in kernel.inputs)
+    outputs = tuple(replace(tensor, name=names.fresh(tensor.name)) for tensor in kernel.outputs)
+    real, seen = ({t.name for t in group} for group in (kernel.real_outputs, observable(kernel)))
+    pairs = zip(outputs, kernel.outputs, strict=True)
+    results = {slot.name: tensor.name for slot, tensor in pairs if tensor.name in real}
+    # MindSpore takes an Assign's result and its source from the assigned tensor.
+    assigns = (op for op in kernel.ops if op.name == "Assign")
+    aliases = {tensor.name for op in assigns for tensor in (op.output, op.inputs[1])}
+    optional = frozenset(slot for slot, name in results.items() if name in aliases)
+    assigned = seen - real | {op.inputs[0].name for op in kernel.ops if op.is_assignment}
+    results |= {tensor.name: tensor.name for tensor in kernel.inputs if tensor.name in assigned}
+    return Arguments(kernel.inputs, outputs, results, optional, accumulators(kernel))
+
+
+def accumulators(kernel: Kernel) -> frozenset[str]:
+    """Inputs that AKG only adds to or sets a flag in. The caller must zero them."""
+    adding = {
+        op.output.name
+        for op in kernel.ops
+        if op.attrs.get("enable_atomic_add") or op.name == "ElemAny"
+    }
+    return frozenset(
+        op.inputs[0].name for op in kernel.ops if op.is_assignment and op.inputs[1].name in adding
+    )

@@ -1,0 +1,1 @@
+"""The obligations of code that was read from source, whose lines match no statement of ours."""

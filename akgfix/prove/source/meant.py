@@ -1,0 +1,173 @@
+"""What the composite says that each result is made of: elements of inputs, and of reductions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from akgfix.ir.cases import ALWAYS, Cases, both, compared, negated
+from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, walk
+from akgfix.ir.graph import Kernel, Names, Tensor
+from akgfix.ir.index import Guard, Index, Var, constant, point_of, ravel, tighten, unravel
+from akgfix.ir.store import Store
+from akgfix.ops import OPERATORS
+from akgfix.ops.arguments import Arguments
+from akgfix.poly.dataflow import flow_of
+from akgfix.poly.inline import buffer_of, lower
+from akgfix.prove.verdict import Cause, UnknownError
+from akgfix.support.limits import within
+
+POSITION = "an index"  # the source of an index that is used as a value
+_MOST_OPERANDS = 4096
+_RELATIONS = ("lt", "le", "gt", "ge", "eq", "ne")
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    source: str  # an input, a fold, or POSITION
+    address: Index
+    guard: Guard = ()
+
+
+Operands = tuple[Operand, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """Each point of the loops gives a value from its operands, for the element at `address`."""
+
+    loops: tuple[Var, ...]
+    address: Index
+    operands: Operands
+    combine: str | None = None  # set for a fold, where the points of one element are its terms
+
+    def at(self, offset: Index) -> Definition:
+        """At the point with that row-major number."""
+        point = unravel(offset, [loop.extent for loop in self.loops])
+        values = dict(zip((loop.name for loop in self.loops), point, strict=True))
+        operands = (
+            Operand(o.source, o.address.substitute(values), _substituted(o.guard, values))
+            for o in self.operands
+        )
+        return Definition((), self.address.substitute(values), _possible(operands), self.combine)
+
+    def flat(self, count: int) -> Definition:
+        """With one loop, so that reshapes cancel."""
+        loop = Var("element", count)
+        return replace(self.at(loop.index), loops=(loop,))
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    results: Mapping[str, Definition]  # by the names of the arguments
+    folds: Mapping[str, Definition]  # producers first
+
+
+def as_it_was(tensor: Tensor) -> Definition:
+    loop = Var("element", buffer_of(tensor).size)
+    return Definition((loop,), loop.index, (Operand(tensor.name, loop.index),))
+
+
+def meaning_of(kernel: Kernel, arguments: Arguments) -> Meaning:
+    names, inputs = Names.of(kernel), {tensor.name for tensor in kernel.inputs}
+    flow = flow_of(kernel, names, inputs.__contains__)
+    explicit = (t.name for op in flow.ops if OPERATORS[op.name].stores for t in op.outputs)
+    stored = {*explicit, *(value.name for _, value in flow.deliveries)}
+    definer = _Definer({tensor.name: as_it_was(tensor) for tensor in kernel.inputs})
+    for stores in lower(flow, stored, names):
+        definer.add(stores)
+    slots = (slot.name for slot in arguments.outputs if slot.name in arguments.results)
+    results = {
+        argument.name if argument.name in inputs else next(slots): definer.known[value.name]
+        for argument, value in flow.deliveries
+    }
+    return Meaning(results, definer.folds)
+
+
+class _Definer:
+    def __init__(self, inputs: dict[str, Definition]) -> None:
+        self.known = inputs
+        self.folds: dict[str, Definition] = {}
+        # Folds of the same elements differ only in arithmetic, so they count as one.
+        self._alike: dict[object, str] = {}
+
+    def add(self, stores: Sequence[Store]) -> None:
+        for store in stores:
+            tensor, address = store.tensor, ravel(store.point, store.tensor.shape)
+            extents = [loop.extent for loop in store.loops]
+            count, in_order = math.prod(extents), ravel(point_of(store.loops), extents)
+            is_whole = store.combine or (count, address) == (tensor.size, in_order)
+            if store.when or address.data or any(_has_data(load) for load in store.loads()):
+                raise UnknownError(Cause.DATA, f"data decides what {tensor.name} is made of")
+            if store.where or store.time or not is_whole or not tensor.size:
+                raise UnknownError(Cause.UNMODELLED, f"{tensor.name} is computed piece by piece")
+            definition = Definition(
+                store.loops, address, self._operands(store.value), store.combine
+            )
+            flat = definition.flat(count)
+            if store.combine:
+                flat = self._folded(tensor, definition, flat)
+            self.known[tensor.name] = replace(flat, combine=None)
+
+    def _folded(self, tensor: Tensor, fold: Definition, flat: Definition) -> Definition:
+        start, result = self.known[tensor.name].operands, as_it_was(tensor)
+        if flat.loops == result.loops and flat.address == result.address:  # one term each
+            return replace(flat, operands=start + flat.operands)
+        key = (flat.loops, flat.address, frozenset(flat.operands), flat.combine)
+        name = self._alike.setdefault(key, tensor.name)
+        self.folds.setdefault(name, fold)
+        return replace(result, operands=(*start, Operand(name, result.address)))
+
+    def _operands(self, root: Expr) -> Operands:
+        found: dict[Expr, Operands] = {}
+        for node in walk([root]):
+            operands: Iterable[Operand] = ()
+            if isinstance(node, Load):
+                inner = self.known[node.tensor.name].at(ravel(node.point, node.tensor.shape))
+                operands = _under((node.guard,), inner.operands)
+            elif isinstance(node, Coordinate):
+                operands = [Operand(POSITION, node.index)]
+            elif isinstance(node, Call):
+                operands = _of_call(node, found)
+            found[node] = _possible(operands)
+            within(len(found[node]), _MOST_OPERANDS, "the number of operands of one element")
+        return found[root]
+
+
+def _has_data(load: Load) -> bool:
+    return any(index.data for index in load.point + load.guard)
+
+
+def _of_call(node: Call, found: Mapping[Expr, Operands]) -> Iterable[Operand]:
+    if node.function == "select" and (holds := _condition(node.args[0])) is not None:
+        then, otherwise = (found[branch] for branch in node.args[1:])
+        return (*_under(holds, then), *_under(negated(holds), otherwise))
+    return (operand for argument in node.args for operand in found[argument])
+
+
+def _condition(node: Expr) -> Cases | None:
+    """Where a test holds, if it is about indices alone."""
+    if isinstance(node, Const):
+        return ALWAYS if node.value else ()
+    if isinstance(node, Call) and node.function == "and":
+        first, second = map(_condition, node.args)
+        return None if first is None or second is None else both(first, second)
+    if isinstance(node, Call) and node.function in _RELATIONS:
+        a, b = node.args
+        if isinstance(a, Coordinate) and isinstance(b, Const):
+            return compared(node.function, a.index, constant(int(b.value)))
+    return None
+
+
+def _under(cases: Cases, operands: Operands) -> Iterator[Operand]:
+    for guard in cases:
+        yield from (replace(o, guard=tighten(guard + o.guard)) if guard else o for o in operands)
+
+
+def _substituted(guard: Guard, values: Mapping[str, Index]) -> Guard:
+    return tighten(index.substitute(values) for index in guard)
+
+
+def _possible(operands: Iterable[Operand]) -> Operands:
+    return tuple(dict.fromkeys(o for o in operands if all(index.high >= 0 for index in o.guard)))

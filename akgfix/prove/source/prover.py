@@ -1,0 +1,129 @@
+"""Decide whether source code moves the data that its composite says, at the true shapes.
+
+It does not judge arithmetic: only which elements each value is made of.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from akgfix.ir.findings import Witness
+from akgfix.ir.graph import Kernel
+from akgfix.mapping.schedule import Item
+from akgfix.mapping.source import MappedSource
+from akgfix.ops.arguments import arguments_of
+from akgfix.poly.inline import buffer_of
+from akgfix.prove.events import Touch, conflicting, sites_of, touches_by_tensor
+from akgfix.prove.ordering import Ordering
+from akgfix.prove.prover import Progress, verdicts
+from akgfix.prove.source import accesses
+from akgfix.prove.source.folds import RepeatedTermError
+from akgfix.prove.source.meant import Meaning, as_it_was, meaning_of
+from akgfix.prove.source.results import Result
+from akgfix.prove.source.values import Values, moves_data
+from akgfix.prove.source.witness import Wording
+from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError
+from akgfix.support.errors import UnsupportedError
+
+Question = tuple[str, Callable[[], Witness | None]]
+
+
+def prove_source(mapped: MappedSource, kernel: Kernel, first_line: int) -> Proof:
+    """It stops at the first witness, as each obligation rests on those before it.
+
+    `first_line` declares the parameters. The repeats are by the tensors that are stored again.
+    """
+    return verdicts(Subject.AKG_SOURCE, [lambda: _Prover(mapped, kernel, first_line).run()])[0]
+
+
+class _Prover:
+    def __init__(self, mapped: MappedSource, kernel: Kernel, first_line: int) -> None:
+        self.mapped, self.kernel, self.first_line = mapped, kernel, first_line
+        self.everything = list(sites_of(mapped))
+        self.sites = [site for site in self.everything if isinstance(site.node, Item)]
+        self.ordering = Ordering([s for s in self.everything if not isinstance(s.node, Item)])
+        # A group's update is made by its first thread, which has an item of its own for that.
+        self.touches = touches_by_tensor(s for s in self.sites if s.item.update != "group")
+        self.arguments = arguments_of(kernel)
+        self.say = Wording({slot.name: buffer_of(slot) for slot in self.arguments.slots})
+
+    def run(self) -> Iterator[Progress]:
+        yield "the shared memory"
+        if doubt := accesses.overlays_meet(self.mapped, self.touches):
+            yield doubt
+            return
+        yield "the composite"
+        meaning = Meaning({}, {})
+        try:
+            meaning = meaning_of(self.kernel, self.arguments)
+        except UnknownError as error:
+            yield error.doubt
+        except UnsupportedError as error:
+            yield Doubt(Cause.UNMODELLED, str(error))
+        for asked, answer in self._questions(meaning):
+            yield asked
+            if found := self._answered(answer):
+                yield found
+                if isinstance(found, Witness):
+                    return
+        yield "the repeated work"
+        for name in self.arguments.results:
+            for write in filter(accesses.repeats_across_blocks, self._writes(name)):
+                yield name, write.site.statement.name
+
+    def _answered(self, answer: Callable[[], Witness | None]) -> Witness | Doubt | None:
+        try:
+            return answer()
+        except UnknownError as error:
+            return error.doubt
+        except RecursionError:
+            return Doubt(Cause.UNMODELLED, "a value passes through too many lines")
+        except RepeatedTermError as repeat:
+            return repeat.witness(self.say)
+
+    def _writes(self, name: str) -> list[Touch]:
+        return [touch for touch in self.touches.get(name, ()) if touch.access.is_write]
+
+    def _questions(self, meaning: Meaning) -> Iterator[Question]:
+        arguments, values = self.arguments, Values(self.sites, meaning.folds, self.arguments.zeroed)
+        yield from self._accesses(values)
+        inputs = {tensor.name for tensor in arguments.inputs}
+        meant = {t.name: as_it_was(t) for t in arguments.inputs} | dict(meaning.results)
+        results: dict[str, Result] = {}
+        for name in dict.fromkeys([*arguments.results, *meant]):
+            writers = [write.site for write in self._writes(name)]
+            if writers or (name in arguments.results and name not in arguments.optional):
+                results[name] = Result(self.mapped.program.buffers[name], writers, values, self.say)
+                # An input holds a value even where nothing writes it.
+                if name not in inputs and name not in self.mapped.opaque:
+                    answer = partial(results[name].is_written, self.first_line)
+                    yield f"the coverage of {name}", answer
+        if self.mapped.opaque:
+            return
+        yield from self._races(values)
+        for name, result in results.items() if meaning.results else ():
+            answer = partial(result.depends_as_meant, meant[name], meaning.folds, inputs)
+            yield f"the dependences of {name}", answer
+
+    def _accesses(self, values: Values) -> Iterator[Question]:
+        unsized = self.mapped.opaque - self.mapped.program.buffers.keys()
+        for site in filter(moves_data, self.sites):
+            item, name = site.item, site.statement.name
+            for access, width in zip(item.accesses, item.widths, strict=True):
+                if access.tensor.name not in unsized:
+                    answer = partial(accesses.stays_in_bounds, site, access, values, self.say)
+                    yield f"the bounds of {name}", answer
+                    if width > 1:
+                        answer = partial(accesses.is_aligned, site, access, width, self.say)
+                        yield f"the alignment of {name}", answer
+        for site in self.ordering.barriers:
+            yield "the barriers", partial(accesses.barrier_is_reached_by_all, site, self.everything)
+
+    def _races(self, values: Values) -> Iterator[Question]:
+        for name, touches in self.touches.items():
+            scope = touches[0].site.scopes.get(name)
+            if not scope or scope.node.space == "shared":
+                for write, other in conflicting(touches):
+                    arguments = write, other, self.ordering, values, self.say
+                    yield f"the races on {name}", partial(accesses.is_race_free, *arguments)
