@@ -34,6 +34,7 @@ from akgfix.runtime.backends import runner_of
 from akgfix.runtime.host import FaultError
 from akgfix.testing.compare import compare
 from akgfix.testing.inputs import sample
+from akgfix.testing.memory import rounding_of
 from tests.enumeration import Run
 from tests.graphs import random_kernel
 
@@ -342,4 +343,4 @@ def matches(case):
         actual, _ = runner.run(inputs, observable(case.kernel))
     except FaultError:
         return False
-    return not compare(case.kernel, inputs, expected, actual, False, runner.reorders)
+    return not compare(case.kernel, inputs, expected, actual, False, rounding_of(runner))

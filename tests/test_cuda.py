@@ -17,6 +17,7 @@ from akgfix.runtime.host import FaultError, run_on_host
 from akgfix.testing.compare import compare
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
+from akgfix.testing.tolerance import Rounding
 from tests import ptx
 from tests.graphs import random_kernel, seeds
 from tests.operator_cases import CASES
@@ -102,7 +103,9 @@ def test_only_atomics_get_the_wider_tolerance():
         moved = {"y": expected["y"].copy()}
         moved["y"][0] *= factor
         assert compare(kernel, inputs, expected, moved)
-        assert (not compare(kernel, inputs, expected, moved, reordered=True)) == excused
+        assert (
+            not compare(kernel, inputs, expected, moved, rounding=Rounding.REORDERED)
+        ) == excused
 
 
 @anywhere

@@ -14,6 +14,7 @@ from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
 from akgfix.testing.memory import footprint
 from akgfix.testing.shrink import shrunk
+from akgfix.testing.tolerance import Rounding
 from benchmarks.memory import measured, spoil
 from tests.operator_cases import BLOCKED, NMS, NZ, POOL
 
@@ -132,7 +133,7 @@ def imported():
         sample(large(name), 0)
 
 
-def reference_peak(kernel, reordered=False):
+def reference_peak(kernel, rounding=Rounding.OURS):
     """Of drawing inputs, evaluating the meaning, and comparing results that are all off."""
     tracemalloc.start()
     try:
@@ -140,7 +141,7 @@ def reference_peak(kernel, reordered=False):
         actual = {name: array.copy() for name, array in expected.items()}
         for array in actual.values():
             spoil(array)
-        compare(kernel, inputs, expected, actual, reordered=reordered)
+        compare(kernel, inputs, expected, actual, rounding=rounding)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -12,7 +12,7 @@ from akgfix.ops import OPERATORS
 from akgfix.ops.meaning import evaluate
 from akgfix.testing.compare import compare
 from akgfix.testing.inputs import draw, sample
-from akgfix.testing.tolerance import enclose
+from akgfix.testing.tolerance import Rounding, enclose
 from tests.operator_cases import CASES
 
 S = [256, 81]
@@ -164,7 +164,7 @@ def test_an_enclosure_holds_the_result_of_any_operands_within_theirs(name, monke
     ops = [Op("Vague", (t,), (moved,)) for t, moved in renamed.items()]
     ops.append(replace(op, inputs=tuple(renamed.get(t, t) for t in op.inputs)))
     inputs = draw(CASES[name], rng)
-    enclosures = enclose(replace(CASES[name], ops=tuple(ops)), inputs, False)
+    enclosures = enclose(replace(CASES[name], ops=tuple(ops)), inputs, Rounding.OURS)
     for _ in range(8):
         shifts = {t.name: rng.choice([-0.99, -0.5, 0, 0.3, 0.99], t.shape) * reach for t in floats}
         moved = {name: (inputs[name] + shift).astype("f") for name, shift in shifts.items()}

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ from akgfix.ir.graph import Kernel as Kernel
 from akgfix.mapping.ascend import Device as Device
 from akgfix.poly.tree import to_isl_text
 from akgfix.render import records, text
+from akgfix.repair.fix.proposal import with_true_remedies
 from akgfix.support.errors import AkgfixError as AkgfixError
 from akgfix.support.errors import InvalidError as InvalidError
 from akgfix.support.errors import UnsupportedError as UnsupportedError
@@ -87,6 +88,7 @@ def analyze(
     loaded = _kernel(kernel)
     with _about(kernel):
         result = with_predictions(analysis.analyze(loaded, target, policy, device))
+        result = replace(result, findings=with_true_remedies(loaded, result.findings))
     return Analysis(**{field.name: getattr(result, field.name) for field in fields(result)})
 
 
@@ -201,21 +203,24 @@ def audit(
     akg: str | None = None,
     attrs: Mapping[str, Any] | None = None,
     timeout: int = 120,
+    run: bool = False,
+    memory: int = 2048,
 ) -> Audit:
-    """What AKG did: from the folder of one dump, or by compiling with the interpreter `akg`."""
-    from akgfix.akg.audit.kernel import audit_dump, audit_kernel
-    from akgfix.akg.compiler.runner import Akg
-    from akgfix.akg.cuda.dump import find_dumps
+    """What AKG did: from the folder of one dump, or by compiling with the interpreter `akg`.
 
+    With `run`, its code also runs against NumPy, unless that needs more than `memory` MB.
+    """
+    from akgfix.akg.cuda.dump import find_dumps
+    from akgfix.api.audits import audited
+
+    options: dict[str, Any] = {"attrs": attrs, "timeout": timeout, "run": run, "memory": memory}
+    akg = akg or os.environ.get("AKGFIX_AKG")
     if not isinstance(subject, Kernel) and os.path.isdir(subject):
         found = list(find_dumps(os.fspath(subject)))
         if len(found) != 1:
             raise InvalidError(f"{subject}: it holds {len(found)} dumps, and one is needed here")
-        return audit_dump(found[0])
-    kernel, akg = _kernel(subject), akg or os.environ.get("AKGFIX_AKG")
-    if not akg:
-        raise InvalidError("auditing a kernel needs AKG: give --akg PYTHON, or audit a dump folder")
-    return audit_kernel(kernel, Akg(akg, timeout), attrs)
+        return audited(found[0], akg, **options)
+    return audited(_kernel(subject), akg, **options)
 
 
 def fix(kernel: Kernel | StrPath, *, akg: str | None = None, timeout: int = 120) -> Fix:

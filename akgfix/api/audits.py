@@ -2,35 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from akgfix import api
-from akgfix.akg.audit.kernel import Audit, audit_dump
+from akgfix.akg.audit.execution import MEMORY, executed
+from akgfix.akg.audit.kernel import Audit, audit_dump, audit_kernel
+from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.cuda.dump import Dump
 from akgfix.akg.tuning.repository import read_attrs
 from akgfix.api.batches import outcome, run_batch
 from akgfix.formats.files import Source
+from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_sources
 from akgfix.render.batch import Endings, Outcome
+from akgfix.repair.fix.proposal import with_true_remedies
+from akgfix.support.errors import InvalidError
 
 
-def _audited(
+def audited(
+    subject: Dump | Kernel,
+    akg: str | None = None,
+    attrs: Mapping[str, Any] | None = None,
+    timeout: int = 120,
+    run: bool = False,
+    memory: int = MEMORY,
+) -> Audit:
+    compiler = Akg(akg, timeout) if akg else None
+    if isinstance(subject, Dump):
+        result = audit_dump(subject)
+    elif compiler:
+        result = audit_kernel(subject, compiler, attrs)
+    else:
+        raise InvalidError("auditing a kernel needs AKG: give --akg PYTHON, or audit a dump folder")
+    if result.kernel:
+        result = replace(result, findings=with_true_remedies(result.kernel, result.findings))
+    return executed(result, compiler.headers if compiler else "", memory) if run else result
+
+
+def _outcomes(
     subject: Dump | Source, format: str, verbose: bool, **options: Any
 ) -> list[Outcome | Setback]:
-    def shown(result: Audit) -> Outcome:
-        vectors = ["with vectors"] * bool(result.vector_bytes)
-        return outcome(result, format, verbose, result.status, *vectors)
+    def shown(one: Dump | Kernel) -> Outcome:
+        result = audited(one, **options)
+        tallies = ["with vectors"] * bool(result.vector_bytes)
+        tallies += [f"with source {result.code_proof.status}"] * bool(result.code)
+        tallies += [f"with execution {result.execution.status}"] if result.execution else []
+        return outcome(result, format, verbose, result.status, *tallies)
 
-    return dump_or_each_kernel(
-        lambda dump: shown(audit_dump(dump)),
-        lambda kernel: shown(api.audit(kernel, **options)),
-        subject,
-    )
+    return dump_or_each_kernel(shown, shown, subject)
 
 
 def audit(paths: Sequence[str], jobs: int, attrs: str | None, **options: Any) -> Endings:
-    work = partial(_audited, attrs=read_attrs(attrs) if attrs else None, **options)
+    work = partial(_outcomes, attrs=read_attrs(attrs) if attrs else None, **options)
     return run_batch(paths, dumps_or_sources(paths), work, jobs, options["format"])

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from akgfix import __version__, api
-from akgfix.akg.audit.kernel import audit_dump
 from akgfix.akg.cuda.dump import Dump
+from akgfix.api.audits import audited
 from akgfix.api.batches import run_batch
 from akgfix.formats.files import Source
 from akgfix.network.batch import Setback
@@ -26,7 +26,7 @@ def _outcome(section: Section) -> Outcome:
 
 def _sections(subject: Dump | Source, **options: Any) -> list[Outcome | Setback]:
     return dump_or_each_kernel(
-        lambda dump: _outcome(audit_section(audit_dump(dump))),
+        lambda dump: _outcome(audit_section(audited(dump))),
         lambda kernel: _outcome(kernel_section(api.analyze(kernel, **options))),
         subject,
     )

@@ -108,6 +108,15 @@ def emit(path: str, **settings: Any) -> None:
 @options.paths
 @options.akg
 @click.option("--attrs", metavar="ATTRS.json", help="Compile with these AKG attrs.")
+@click.option("--run", is_flag=True, help="Also run AKG's code against NumPy.")
+@click.option(
+    "--memory",
+    type=click.IntRange(1),
+    default=2048,
+    show_default=True,
+    metavar="MB",
+    help="A run that needs more is skipped.",
+)
 @options.timeout
 @options.format
 @options.jobs

@@ -25,6 +25,10 @@ CODES: Mapping[str, Severity] = {
     "race": "error",
     "skipped-elements": "error",
     "out-of-bounds": "error",
+    "wrong-parameter": "error",
+    "wrong-dependence": "error",
+    "unwritten-value": "error",
+    "miscompiled": "error",
     "impossible-launch": "error",
     "device-fault": "error",
     "vectors-lost": "warning",
@@ -50,7 +54,7 @@ OBLIGATIONS = {
     # Of source code alone
     "type": "types",
     "unwritten": "definition",
-    **dict.fromkeys(("dependence", "unread"), "dependence"),
+    "dependence": "dependence",
 }
 
 

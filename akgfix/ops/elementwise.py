@@ -36,6 +36,11 @@ _FUNCTION_ULPS = 4  # the bound that glibc gives for its vector math functions
 def operand_shapes(op: Op) -> list[Shape]:
     """The shapes that broadcast. A plain operand beside an NZ one is viewed in NZ order."""
     shapes = [tensor.shape for tensor in op.inputs]
+    if op.name == "Select" and len(shapes[0]) == 1:
+        # AKG takes a 1-D condition as one flag for each row.
+        result = broadcast_shapes(shapes[1:])
+        if result[0] == shapes[0][0]:
+            shapes[0] += (1,) * (len(result) - 1)
     is_nz = [t.format == NZ and len(t.shape) >= 4 for t in op.inputs]
     if op.name not in _MIXES_WITH_NZ or sum(is_nz) != 1:
         return shapes

@@ -46,6 +46,10 @@ class Formula:
         """The same, with each variable of `for_some` replaced by a quotient of the others."""
         return Formula(self.points.compute_divs().coalesce())
 
+    def with_equations(self) -> Formula:
+        """The same, with the equations that it implies spelled out, which speeds up `solved`."""
+        return Formula(self.points.detect_equalities())
+
     def renamed(self, names: Mapping[str, str]) -> Formula:
         points = self.points
         for name, new in names.items():

@@ -6,7 +6,14 @@ from dataclasses import asdict, replace
 
 from akgfix.akg.audit.kernel import Audit
 from akgfix.render import summary
-from akgfix.render.records import SCHEMA, Record, filter_record, proof_fields, record
+from akgfix.render.records import (
+    SCHEMA,
+    Record,
+    execution_fields,
+    filter_record,
+    proof_fields,
+    record,
+)
 from akgfix.render.text import finding_lines, lines_of, statement_lines
 from akgfix.render.words import count, duration, listed, short_name, table
 from akgfix.repair.fix.checked import Fix
@@ -61,6 +68,8 @@ def _audit_record(audit: Audit) -> Record:
         "findings": [asdict(finding) for finding in audit.findings],
         "akg": akg_record(audit),
         **proof_fields(audit.proof),
+        **proof_fields(audit.code_proof, "code_"),
+        **(execution_fields(audit.execution) if audit.execution else {}),
     }
 
 
@@ -83,6 +92,10 @@ def _audit_lines(audit: Audit, verbose: bool) -> list[str]:
     lines = [f"{audit.name if verbose else short_name(audit.name)}   AKG: {launch_text(audit)}"]
     lines += table(audit_rows(audit)) if audit.filters else []
     lines += [*finding_lines(audit.findings, verbose), f"proof    {summary.proof(audit.proof)}"]
+    lines += [f"source   {summary.proof(audit.code_proof)}"] if audit.launch else []
+    if audit.execution:
+        lines.append(f"run      {summary.execution(audit.execution)}")
+        lines += [f"         {audit.execution.place}"] if audit.execution.place else []
     for filter in audit.filters if verbose else ():
         for statement in filter.ours.statements:
             lines += [

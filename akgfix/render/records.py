@@ -11,7 +11,7 @@ from akgfix.akg.analysis import Analysis
 from akgfix.poly.program import Statement
 from akgfix.prove.verdict import Proof
 from akgfix.support.errors import AkgfixError
-from akgfix.testing.verdict import Verdict
+from akgfix.testing.verdict import Execution, Verdict
 from akgfix.vectorize.analysis import Filter
 from akgfix.vectorize.plan import Choice
 
@@ -23,13 +23,29 @@ def refusal(name: str | None, error: AkgfixError) -> Record:
     return {"schema": SCHEMA, "kernel": name, "status": error.status, "error": str(error)}
 
 
-def proof_fields(proof: Proof) -> Record:
+def proof_fields(proof: Proof, prefix: str = "") -> Record:
     fields: Record = {"proof": proof.status, "proof_about": proof.about.value}
     if proof.witnesses:
         fields["witness"] = asdict(proof.witnesses[0])
     if proof.cause:
         fields |= {"proof_cause": proof.cause.value, "proof_reason": proof.reason}
-    return fields
+    return {prefix + key: value for key, value in fields.items()}
+
+
+def execution_fields(execution: Execution) -> Record:
+    optional: Record = {
+        "execution_reason": execution.reason,
+        "mismatch": execution.mismatch and asdict(execution.mismatch),
+        "shrunk": {name: list(s) for name, s in (execution.shrunk or {}).items()},
+        "finite_share": round(execution.finite, 4) if execution.status == "match" else None,
+        "blocks_share": execution.blocks and execution.blocks[0] / execution.blocks[1],
+    }
+    if place := execution.place:
+        optional["emulated"] = not place.device
+        optional |= {"emulated_reason": place.why_emulated, "device": place.device}
+        optional["seconds"] = place.seconds
+    known = {key: value for key, value in optional.items() if value not in (None, "", {})}
+    return {"execution": execution.status, **known}
 
 
 @singledispatch
@@ -39,33 +55,22 @@ def record(result: object) -> Record:
 
 @record.register(Verdict)
 def _verdict(verdict: Verdict[Analysis]) -> Record:
-    execution = verdict.execution
-    optional: Record = {
-        "partitions": tuple(
-            {
-                "output": check.output,
-                "strategy": check.strategy,
-                "proof": check.proof and check.proof.status,
-                "execution": check.execution.status,
-                "execution_reason": check.execution.reason,
-            }
-            for check in verdict.partitions
-        ),
-        "execution_reason": execution.reason,
-        "mismatch": execution.mismatch and asdict(execution.mismatch),
-        "shrunk": {name: list(s) for name, s in (execution.shrunk or {}).items()},
-        "finite_share": round(execution.finite, 4) if execution.status == "match" else None,
-    }
-    if place := execution.place:
-        optional["emulated"] = not place.device
-        optional |= {"emulated_reason": place.why_emulated, "device": place.device}
-        optional["seconds"] = place.seconds
+    partitions = tuple(
+        {
+            "output": check.output,
+            "strategy": check.strategy,
+            "proof": check.proof and check.proof.status,
+            "execution": check.execution.status,
+            "execution_reason": check.execution.reason,
+        }
+        for check in verdict.partitions
+    )
     return {
         **record(verdict.analysis),
         "findings": [asdict(finding) for finding in verdict.findings],
         **proof_fields(verdict.proof),
-        "execution": execution.status,
-        **{key: value for key, value in optional.items() if value not in (None, "", (), {})},
+        **execution_fields(verdict.execution),
+        **({"partitions": partitions} if partitions else {}),
     }
 
 

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from akgfix.akg.analysis import Analysis
 from akgfix.akg.audit.kernel import Audit
 from akgfix.akg.rules.model import predict
+from akgfix.akg.source.syntax import ENTRY
 from akgfix.codegen.c import c_source
 from akgfix.ir.findings import SEVERITIES, Finding
 from akgfix.ir.targets import TARGETS, Target
@@ -146,14 +147,22 @@ def audit_section(audit: Audit) -> Section:
         policies=None,
         tilings=(),
         audit=audits.audit_rows(audit),
-        code=audit.source,
+        code=_numbered(audit.source),
+        code_proof=audit.code_proof,
+        marked={witness.line for witness in audit.code_proof.witnesses},
+        execution=audit.execution,
     )
     traffic = _traffic(
         views, {audited.ours.number for audited in audit.filters if audited.lanes > 1}
     )
-    return Section(
-        audit.name, html, audit.findings, len(audit.filters), *traffic, "AKG", audit.proof.status
-    )
+    status = "refuted" if audit.code_proof.witnesses else audit.proof.status
+    return Section(audit.name, html, audit.findings, len(audit.filters), *traffic, "AKG", status)
+
+
+def _numbered(source: str) -> list[tuple[int, str]]:
+    """The kernel's lines, without the prelude."""
+    first = source.count("\n", 0, max(source.find(ENTRY), 0))
+    return list(enumerate(source.rstrip().split("\n"), 1))[first:] if source else []
 
 
 def document(sections: Sequence[Section], version: str) -> str:

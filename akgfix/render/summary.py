@@ -105,6 +105,9 @@ def execution(result: Execution) -> str:
     if result.shrunk:
         name, shape = max(result.shrunk.items(), key=lambda item: math.prod(item[1]))
         text += f" on a shrunk shape with the same remainders ({name} as {list(shape)})"
+    if result.blocks and result.blocks[0] < result.blocks[1]:
+        ran, blocks = result.blocks
+        text += f" on a sample of {ran:,} of the {blocks:,} blocks ({100 * ran / blocks:.2g}%)"
     if result.finite < 0.5:
         text += f", but only {result.finite:.0%} of one result is finite on these inputs"
     return f"{text}: {result.reason}" if result.reason else text

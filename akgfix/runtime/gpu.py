@@ -50,9 +50,10 @@ def run_on_gpu(
     inputs: Mapping[str, Array],
     wanted: Iterable[Tensor],
     image: Path | None = None,
+    guard: int = 0,
 ) -> Ran:
     """The results of one run, and the time of one. NVRTC compiles, unless `image` is given."""
-    with staged(source, inputs) as buffers:
+    with staged(source, inputs, guard) as buffers:
         offsets, path = list(buffers.offsets.values()), buffers.path.with_name("request.json")
         request = {
             "text": source.text,
@@ -67,11 +68,17 @@ def run_on_gpu(
         return buffers.results(run_child([*_DRIVER, str(path)], SECONDS), wanted)
 
 
-def compile_with_nvcc(text: str, architecture: str, headers: str, folder: Path) -> Path:
+def register_cap(threads: int) -> int:
+    """The registers that MindSpore lets each thread have, so that a block of them fits."""
+    warps = -(-threads // 128) * 4
+    return min(65536 // (32 * warps) // 8 * 8, 255)
+
+
+def compile_with_nvcc(text: str, architecture: str, extra: Sequence[str], folder: Path) -> Path:
     """A cubin of source that needs the host's headers, which NVRTC does not have."""
     source, image = folder / "kernel.cu", folder / "kernel.cubin"
     source.write_text(text)
-    flags = ["--cubin", "-O3", "-w", f"-arch={architecture}", f"-I{headers}"]
+    flags = ["--cubin", "-O3", "-w", f"-arch={architecture}", *extra]
     done = run_child(["nvcc", *flags, "-o", str(image), str(source)], SECONDS)
     if done.status != 0:
         raise UnsupportedError(f"nvcc failed: {done.last_error}")

@@ -49,8 +49,20 @@ class Buffers:
             raise UnsupportedError(f"the kernel could not be run: {done.last_error}")
         if done.status:
             raise FaultError(_fault(done, self.source))
+        self._require_guards_intact()
         arrays = {t.name: np.array(self.of(t)).view(t.dtype.numpy).reshape(t.shape) for t in wanted}
         return Ran(arrays, float(done.output))
+
+    def _require_guards_intact(self) -> None:
+        tensors = self.source.buffers
+        starts = [self.offsets[tensor.name] for tensor in tensors]
+        ends = [start + tensor.nbytes for start, tensor in zip(starts, tensors, strict=True)]
+        for n, (low, high) in enumerate(zip([0, *ends], [*starts, len(self.memory)], strict=True)):
+            if (hit := np.flatnonzero(self.memory[low:high] != UNWRITTEN)).size:
+                is_before = n < len(tensors) and (not n or hit[0] > (high - low) // 2)
+                tensor = tensors[n - (not is_before)]
+                offset = (low + int(hit[0]) - self.offsets[tensor.name]) // tensor.dtype.size
+                raise FaultError(f"overrun: it writes offset {offset} of {tensor}")
 
 
 def _room_for(tensor: Tensor) -> int:
@@ -63,22 +75,22 @@ def file_size(buffers: Iterable[Tensor]) -> int:
 
 
 @contextmanager
-def staged(source: Source, inputs: Mapping[str, Array]) -> Iterator[Buffers]:
-    offsets, end = {}, _ALIGNMENT
+def staged(source: Source, inputs: Mapping[str, Array], guard: int = 0) -> Iterator[Buffers]:
+    """The bytes between the buffers must stay as they are. `guard` adds as many to each gap."""
+    offsets, end = {}, _ALIGNMENT + guard
     for tensor in source.buffers:
         offsets[tensor.name] = end
-        end += _room_for(tensor)
+        end += _room_for(tensor) + guard
     with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
         if end > (free := shutil.disk_usage(folder).free):
             raise UnsupportedError(f"the buffers need {end >> 20} MB, and {free >> 20} MB are free")
         path = Path(folder, "buffers")
         buffers = Buffers(source, path, np.memmap(path, np.uint8, "w+", shape=end), offsets)
+        buffers.memory[:] = UNWRITTEN
         for tensor in source.buffers:
-            region = buffers.of(tensor)
             if tensor.name in inputs:
-                region[:] = np.ascontiguousarray(inputs[tensor.name]).reshape(-1).view(np.uint8)
-            else:
-                region[:] = UNWRITTEN
+                array = np.ascontiguousarray(inputs[tensor.name])
+                buffers.of(tensor)[:] = array.reshape(-1).view(np.uint8)
         yield buffers
 
 
@@ -94,8 +106,19 @@ def run_on_host(
     The time is the best of the repeats.
     """
     library = toolchain.build(source.text, *["-DAKGFIX_CHECK"] * checked)
+    return run_library(library, source, inputs, wanted, repeats)
+
+
+def run_library(
+    library: Path,
+    source: Source,
+    inputs: Mapping[str, Array],
+    wanted: Iterable[Tensor],
+    repeats: int = 1,
+    guard: int = 0,
+) -> Ran:
     runner = toolchain.build(Path(__file__).with_name("runner.c").read_text(), library=False)
-    with staged(source, inputs) as buffers:
+    with staged(source, inputs, guard) as buffers:
         arguments = [runner, library, buffers.path, repeats, *buffers.offsets.values()]
         return buffers.results(run_child(list(map(str, arguments)), SECONDS), wanted)
 

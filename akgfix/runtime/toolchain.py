@@ -38,6 +38,10 @@ class NoCompilerError(UnsupportedError):
     """There is no working C compiler."""
 
 
+class CompileError(RuntimeError):
+    """The compiler rejects the code. With code of ours, that is our bug."""
+
+
 def cache_folder() -> Path:
     """AKGFIX_CACHE, the user's cache folder, or else a folder that lasts as long as this run."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
@@ -80,10 +84,12 @@ def _cached(text: str, command: tuple[str, ...], flags: Sequence[str], suffix: s
     return cache_folder() / (key.hexdigest()[:32] + suffix)
 
 
-def _compile(text: str, command: tuple[str, ...], flags: Sequence[str], target: Path) -> str | None:
+def _compile(
+    text: str, command: tuple[str, ...], flags: Sequence[str], target: Path, suffix: str = ".c"
+) -> str | None:
     """Build `target` in one rename, and give the compiler's complaint if it fails."""
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".build-") as folder:
-        source, product = Path(folder, "kernel.c"), Path(folder, "product")
+        source, product = Path(folder, f"kernel{suffix}"), Path(folder, "product")
         source.write_text(text)
         done = run_child([*command, str(source), "-o", str(product), *flags, "-lm"], _SECONDS)
         if done.status is None:
@@ -106,13 +112,16 @@ def _flags(command: tuple[str, ...]) -> tuple[str, ...]:
     return flags
 
 
-def build(text: str, *extra: str, library: bool = True) -> Path:
-    """The path of a shared library, or of a program, compiled from `text`."""
+def build(text: str, *extra: str, library: bool = True, suffix: str = ".c") -> Path:
+    """The path of a shared library, or of a program, compiled from `text`.
+
+    `suffix` tells the compiler the language.
+    """
     command = _command()
     flags = (*_flags(command), *extra, *(("-shared", "-fPIC") if library else ("-ldl",)))
     target = _cached(text, command, flags, ".so" if library else ".exe")
-    if not target.exists() and (error := _compile(text, command, flags, target)):
-        raise RuntimeError(f"the generated code does not compile: {error}")
+    if not target.exists() and (error := _compile(text, command, flags, target, suffix)):
+        raise CompileError(f"the generated code does not compile: {error}")
     return target
 
 

@@ -13,7 +13,7 @@ from akgfix.ops.blocks import blocks
 from akgfix.runtime.host import UNWRITTEN
 from akgfix.testing.enclosure import Enclosure, real_parts
 from akgfix.testing.spread import MANY_PATHS, paths, spreads
-from akgfix.testing.tolerance import enclose
+from akgfix.testing.tolerance import Rounding, enclose
 from akgfix.testing.verdict import Mismatch
 
 ULPS = 2  # allowed on any float result, in its own dtype
@@ -35,9 +35,9 @@ def compare(
     expected: Mapping[str, Array],
     actual: Mapping[str, Array],
     exact: bool = False,
-    reordered: bool = False,
+    rounding: Rounding = Rounding.OURS,
 ) -> Mismatch | None:
-    """The first element that lies outside its tolerance. `reordered` says that atomics made it."""
+    """The first element that lies outside its tolerance."""
 
     def mismatch(tensor: Tensor, limits: Sequence[Limit] = ()) -> Mismatch | None:
         got = actual[tensor.name].reshape(tensor.shape)
@@ -46,10 +46,10 @@ def compare(
     with np.errstate(all="ignore"):
         # Most results agree at once, and then no tolerance has to be worked out.
         doubted = [tensor for tensor in observable(kernel) if mismatch(tensor)]
-        counts = {} if exact else paths(kernel, reordered)
+        counts = {} if exact else paths(kernel, rounding)
         most = max((counts.get(tensor.name, 0) for tensor in doubted), default=0)
-        seen = spreads(kernel, inputs, reordered) if most >= MANY_PATHS else {}
-        enclosures = enclose(kernel, inputs, reordered) if most else {}
+        seen = spreads(kernel, inputs, rounding) if most >= MANY_PATHS else {}
+        enclosures = enclose(kernel, inputs, rounding) if most else {}
         for tensor in doubted:
             limits: list[Limit] = []
             if count := counts.get(tensor.name, 0):

@@ -15,7 +15,7 @@ from akgfix.runtime.host import FaultError
 from akgfix.support.errors import AkgfixError, UnsupportedError
 from akgfix.testing.compare import compare
 from akgfix.testing.inputs import finite_share, sample
-from akgfix.testing.memory import footprint
+from akgfix.testing.memory import footprint, rounding_of
 from akgfix.testing.shrink import shrunk
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.plan import Plan
@@ -89,6 +89,6 @@ def execute(
         return Execution("skipped", str(error))
     except FaultError as fault:
         return Execution("mismatch", str(fault), None, changed, place=runner.place)
-    if mismatch := compare(small, inputs, expected, actual, exact, runner.reorders):
+    if mismatch := compare(small, inputs, expected, actual, exact, rounding_of(runner)):
         return Execution("mismatch", str(mismatch), mismatch, changed, place=runner.place)
     return Execution("match", shrunk=changed, finite=finite_share(expected), place=place)

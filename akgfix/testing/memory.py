@@ -17,7 +17,7 @@ from akgfix.poly.resize import tensors_of
 from akgfix.runtime.backends import Runner
 from akgfix.runtime.host import file_size
 from akgfix.testing.spread import MANY_PATHS, paths
-from akgfix.testing.tolerance import error_bound, is_sampled
+from akgfix.testing.tolerance import Rounding, error_bound, is_sampled
 
 _PER_BLOCK_ELEMENT = 160  # bytes of temporaries, in whatever works a block at a time
 _FIXED = 256 << 10  # bytes of Python's objects: the headers and the text of the code
@@ -25,14 +25,22 @@ _PER_OPERATOR = 8 << 10  # the same, for the plan on a shrunk shape
 _PER_RACE_RECORD = 12  # the CUDA emulator keeps one for each element that a kernel writes
 
 
-def footprint(kernel: Kernel, runner: Runner | None = None) -> int:
+def footprint(
+    kernel: Kernel, runner: Runner | None = None, rounding: Rounding = Rounding.OURS
+) -> int:
     """In bytes, even if the run ends in a mismatch. Without `runner`, code needs only arguments."""
     inputs, results = _bytes(kernel.inputs), _bytes(observable(kernel))
     # Floats of 16 bits are drawn as float32.
     drawing = max((4 * t.size for t in kernel.inputs if t.dtype.size == 2), default=0)
     running = results + _running(kernel, runner)
-    comparing = 2 * results + _tolerance(kernel, runner.reorders if runner else False)
-    return inputs + max(drawing, _walk(kernel, {}, False), running, comparing) + _overhead(kernel)
+    comparing = 2 * results + _tolerance(kernel, rounding_of(runner) if runner else rounding)
+    return (
+        inputs + max(drawing, _walk(kernel, {}, rounding), running, comparing) + _overhead(kernel)
+    )
+
+
+def rounding_of(runner: Runner) -> Rounding:
+    return Rounding.REORDERED if runner.reorders else Rounding.OURS
 
 
 def _bytes(tensors: Iterable[Tensor]) -> int:
@@ -60,26 +68,26 @@ def _running(kernel: Kernel, runner: Runner | None) -> int:
     return file_size(buffers) + max(tables, _bytes(results))
 
 
-def _tolerance(kernel: Kernel, reordered: bool) -> int:
-    counts, results = paths(kernel, reordered), observable(kernel)
+def _tolerance(kernel: Kernel, rounding: Rounding) -> int:
+    counts, results = paths(kernel, rounding), observable(kernel)
     most = max((counts.get(tensor.name, 0) for tensor in results), default=0)
     if not most:
         return 0
-    enclosing = _walk(kernel, counts, reordered)
+    enclosing = _walk(kernel, counts, rounding)
     if most < MANY_PATHS:
         return enclosing
     disturbing = max(_bytes(written(op)) for op in kernel.ops)
     return enclosing + disturbing + sum(map(_enclosure_bytes, results))
 
 
-def _walk(kernel: Kernel, counts: Mapping[str, int], reordered: bool) -> int:
+def _walk(kernel: Kernel, counts: Mapping[str, int], rounding: Rounding) -> int:
     """The peak of the values that live at once, where those with paths of error are enclosures."""
     sizes: dict[str, int] = {}
     inexact: set[str] = set()
     live = peak = 0
     for op, dead in lifetimes(kernel):
         operands = [not t.is_constant and t.name in inexact for t in op.inputs]
-        encloses = bool(counts) and (any(operands) or bool(error_bound(op, reordered)))
+        encloses = bool(counts) and (any(operands) or bool(error_bound(op, rounding)))
         new = {t.name: _enclosure_bytes(t) if encloses else t.nbytes for t in written(op)}
         peak = max(peak, live + sum(new.values()) + _temporaries(op, operands))
         live += sum(new.values()) - sum(sizes.get(name, 0) for name in new)

@@ -17,31 +17,33 @@ from akgfix.ops.base import EPSILON
 from akgfix.ops.blocks import blocks
 from akgfix.ops.meaning import converted, written
 from akgfix.testing.enclosure import Enclosure
-from akgfix.testing.tolerance import enclose, error_bound
+from akgfix.testing.tolerance import Rounding, enclose, error_bound
 
 MANY_PATHS = 32
 _CONTRACTION_PATHS = 8  # its terms' errors have mixed signs, and their widths all add
 _RUNS = 12
 
 
-def paths(kernel: Kernel, reordered: bool) -> dict[str, int]:
+def paths(kernel: Kernel, rounding: Rounding) -> dict[str, int]:
     """Along how many paths errors reach each tensor, up to MANY_PATHS. It is 0 for an exact one."""
     counts: dict[str, int] = {}
     for op in kernel.ops:
         count = sum(counts.get(t.name, 0) for t in set(op.inputs) if not t.is_constant)
         if OPERATORS[op.name].family == "contraction":
             count *= _CONTRACTION_PATHS
-        count = min(max(count, bool(error_bound(op, reordered))), MANY_PATHS)
+        count = min(max(count, bool(error_bound(op, rounding))), MANY_PATHS)
         counts.update((tensor.name, count) for tensor in written(op))
     return counts
 
 
-def spreads(kernel: Kernel, inputs: Mapping[str, Array], reordered: bool) -> dict[str, Enclosure]:
+def spreads(
+    kernel: Kernel, inputs: Mapping[str, Array], rounding: Rounding
+) -> dict[str, Enclosure]:
     """The least and the greatest value that each result takes in some disturbed runs."""
     seen = {tensor.name: Enclosure.empty(tensor) for tensor in observable(kernel)}
-    narrow = partial(_disturbed, np.random.default_rng(0), paths(kernel, reordered))
+    narrow = partial(_disturbed, np.random.default_rng(0), paths(kernel, rounding))
     for _ in range(_RUNS):
-        _record(seen, enclose(kernel, inputs, reordered, narrow))
+        _record(seen, enclose(kernel, inputs, rounding, narrow))
     return seen
 
 

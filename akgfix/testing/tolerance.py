@@ -8,6 +8,7 @@ is evaluated at the corners of its operands' ranges, in its dtype, gives the ran
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum, auto
 from functools import partial
 
 from akgfix.ir.arrays import Array, np
@@ -26,6 +27,7 @@ from akgfix.ops.meaning import (
     spread_out,
     written,
 )
+from akgfix.testing import foreign
 from akgfix.testing.corners import aligned_corners, all_corners, mixed_corners
 from akgfix.testing.enclosure import Enclosure
 
@@ -39,12 +41,21 @@ _SUBNORMAL = {"float32": 2.0**-149, "float64": 2.0**-1074}
 _SUBNORMAL_ULPS = 4
 
 
-def error_bound(op: Op, reordered: bool) -> Callable[..., Array] | None:
+class Rounding(Enum):
+    """What is known of how the code under test rounds."""
+
+    OURS = auto()  # as NumPy does, but for the operators' own error bounds
+    REORDERED = auto()  # and atomics add scattered terms in any order
+    FOREIGN = auto()  # another compiler made it
+
+
+def error_bound(op: Op, rounding: Rounding) -> Callable[..., Array] | None:
     """None for an operator that gives the same bits everywhere."""
     entry = OPERATORS[op.name]
     if not any(tensor.dtype.is_float for tensor in (*op.inputs, *op.outputs)):
         return None
-    return (reordered and entry.order_error) or entry.error
+    own = (rounding != Rounding.OURS and entry.order_error) or entry.error
+    return foreign.error_bound(op, own) if rounding == Rounding.FOREIGN else own
 
 
 def is_sampled(op: Op, inexact: Sequence[bool]) -> bool:
@@ -58,25 +69,25 @@ def is_sampled(op: Op, inexact: Sequence[bool]) -> bool:
 
 
 def enclose(
-    kernel: Kernel, inputs: Mapping[str, Array], reordered: bool, narrow: Narrow | None = None
+    kernel: Kernel, inputs: Mapping[str, Array], rounding: Rounding, narrow: Narrow | None = None
 ) -> dict[str, Enclosure]:
     """What a correct run may leave in the real outputs and the assigned inputs."""
     values = {t.name: Enclosure.exactly(inputs[t.name].reshape(t.shape)) for t in kernel.inputs}
     with np.errstate(all="ignore"):
         for op, dead in lifetimes(kernel):
-            values.update(_step(op, values, reordered, narrow))
+            values.update(_step(op, values, rounding, narrow))
             for name in dead:
                 del values[name]
     return {tensor.name: values[tensor.name] for tensor in observable(kernel)}
 
 
 def _step(
-    op: Op, values: Mapping[str, Enclosure], reordered: bool, narrow: Narrow | None
+    op: Op, values: Mapping[str, Enclosure], rounding: Rounding, narrow: Narrow | None
 ) -> dict[str, Enclosure]:
     operands = [
         Enclosure.exactly(constant_array(t)) if t.is_constant else values[t.name] for t in op.inputs
     ]
-    error = error_bound(op, reordered)
+    error = error_bound(op, rounding)
     if not error and all(operand.is_exact for operand in operands):
         results = [Enclosure.exactly(x) for x in apply(op, [operand.low for operand in operands])]
     else:

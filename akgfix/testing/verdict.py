@@ -39,6 +39,7 @@ class Execution:
     shrunk: Mapping[str, tuple[int, ...]] | None = None  # the arguments that ran smaller
     finite: float = 1.0  # the least share of finite elements in any result
     place: Place | None = None  # for the cuda back end
+    blocks: tuple[int, int] | None = None  # of AKG's code: how many ran, and how many there are
 
 
 @dataclass(frozen=True, slots=True)

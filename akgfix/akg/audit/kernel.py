@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from akgfix.akg.audit.code import with_code
 from akgfix.akg.audit.part import AuditedFilter, Part, audit_part, needed_launch
 from akgfix.akg.compiler.runner import Akg, Compiled
 from akgfix.akg.cuda import dump as dumps
@@ -17,16 +18,20 @@ from akgfix.akg.cuda.lift import lift
 from akgfix.akg.cuda.scop import Scop, read_scop
 from akgfix.akg.cuda.workers import LARGER_LAUNCH
 from akgfix.akg.rules.model import multiprocessors
+from akgfix.akg.source.code import Code, widest_vector
+from akgfix.akg.source.proof import prove_code
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
 from akgfix.poly import tree
 from akgfix.poly.resize import tensors_of
 from akgfix.poly.statements import program_of
-from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, together
+from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, together, unknown
 from akgfix.support.deadlines import DeadlineError
 from akgfix.support.errors import UnsupportedError
+from akgfix.testing.verdict import Execution
 
 _MOST_THREADS = 1024
+_NO_SOURCE = unknown(Subject.AKG_SOURCE, Cause.NO_SCHEDULE, "AKG did not finish")
 _BLOCK_LIMITS, GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
 
 
@@ -44,6 +49,10 @@ class Audit:
     device: str | None = None  # the GPU that was asked to time it
     seconds: float | None = None
     why_untimed: str = ""
+    code_proof: Proof = _NO_SOURCE
+    execution: Execution | None = None  # of the source, if a run was asked for
+    kernel: Kernel | None = None
+    code: Code | None = None  # None unless the source, its launch and the kernel are all known
 
     @property
     def status(self) -> str:
@@ -77,8 +86,13 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
 
 def _audit(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
     kernel = kernel or dumps.kernel_of(dump)
-    launch, code = dumps.launch_of(dump), dumps.meta_file(dump, ".cu")
-    source = compiled.source if compiled else dumps.read_text(code) if code else ""
+    launch, path = dumps.launch_of(dump), dumps.meta_file(dump, ".cu")
+    source = compiled.source if compiled else dumps.read_text(path) if path else ""
+    code = (
+        Code(source, launch, dumps.workspace_of(dump))
+        if kernel and launch and (path or source)
+        else None
+    )
     error = compiled.error if compiled else "" if launch else _failure(dump)
     # A crash leaves no scop.log, only trees.
     usable = [(label, f) for label, f in dump.parts if not error or _has_log(f)]
@@ -111,15 +125,15 @@ def _audit(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audi
             f"the dump does not give the dtype of {', '.join(guessed[:5])}; float32 is assumed"
         )
         findings.append(finding("dtype-assumed", None, message, "keep the kernel_meta folder"))
-    widest = (
-        dumps.vector_bytes(source) if source else max((p.vector_bytes for p in parts), default=0)
-    )
+    widest = widest_vector(source)
+    if widest is None:
+        widest = max((part.vector_bytes for part in parts), default=0)
     name = kernel.name if kernel else dump.name
     about = Subject.AKG_TREE
     # The findings have each part's witnesses, and those against a forced vector axis too.
     whole = Proof(about, tuple(f.witness for f in findings if f.witness), tuple(doubts))
     proof = together(about, [whole, *(replace(part.proof, witnesses=()) for part in parts)])
-    return Audit(
+    audit = Audit(
         name,
         error,
         None if error else launch,
@@ -129,7 +143,22 @@ def _audit(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audi
         proof,
         source,
         compiled.headers if compiled else "",
+        kernel=kernel,
+        code=None if error else code,
     )
+    return audit if error else _with_code_proof(audit)
+
+
+def _with_code_proof(audit: Audit) -> Audit:
+    kernel, code = audit.kernel, audit.code
+    if not kernel or not code:
+        reason = "the dump has no kernel_meta folder with the .cu, .info and .json files"
+        return replace(audit, code_proof=unknown(Subject.AKG_SOURCE, Cause.NO_SCHEDULE, reason))
+    if fault := _launch_fault(code.launch):
+        proof = unknown(Subject.AKG_SOURCE, Cause.NO_SCHEDULE, f"the kernel asks for {fault}")
+        return replace(audit, code_proof=proof, code=None)
+    proof = prove_code(kernel, code)
+    return replace(audit, code_proof=proof, findings=with_code(audit.findings, kernel, code, proof))
 
 
 def _stitched(parts: Sequence[Part]) -> bool:

@@ -13,6 +13,7 @@ from akgfix.akg.cuda.vectors import VectorCopy, vector_copies
 from akgfix.akg.cuda.workers import dimensions_for
 from akgfix.akg.rules import diagnose, facts
 from akgfix.akg.rules import vectorization as rules
+from akgfix.akg.rules.templates import UNVECTORIZED
 from akgfix.ir.findings import Finding, Witness, finding
 from akgfix.ir.targets import TARGETS
 from akgfix.poly import tree
@@ -206,9 +207,12 @@ def _filters(
         band = max(its_bands, key=lambda band: (lanes[band], band.size))
         expected = rules.outcome(band, shared)
         why = expected.why if expected.lanes == lanes[band] else "no known rule explains it"
+        template = "scalar" if band.scalar else band.template.name
+        if band is lead and lanes[band] == 1 and scop.lead_template in UNVECTORIZED:
+            template = scop.lead_template
+            why = f"AKG does not vectorize a band that {UNVECTORIZED[template]}"
         if aborted or scop.dim:
             why = "AKG aborted" if aborted else "as dim says"
         elif lanes[band] > 1:
             why = "it is the lead band" if band is lead else why
-        template = "scalar" if band.scalar else band.template.name
         yield AuditedFilter(ours, choices, label, template, lead in its_bands, lanes[band], why)

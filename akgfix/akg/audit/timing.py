@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import re
 import shutil
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 from akgfix.akg.audit.kernel import Audit
-from akgfix.akg.cuda.dump import entry_points
-from akgfix.codegen.cuda import KernelCall
-from akgfix.codegen.source import Source
+from akgfix.akg.source.run import on_gpu
 from akgfix.ir.findings import finding
-from akgfix.ir.graph import Kernel, Names
-from akgfix.runtime.gpu import Gpu, compile_with_nvcc, find_gpu, run_on_gpu
+from akgfix.ir.graph import Kernel
+from akgfix.ops.arguments import arguments_of
+from akgfix.runtime.gpu import Gpu, find_gpu
 from akgfix.runtime.host import FaultError
 from akgfix.support.errors import UnsupportedError
 from akgfix.testing.inputs import draw
@@ -45,19 +41,9 @@ def timed(audit: Audit, kernel: Kernel) -> Audit:
 
 
 def _seconds(audit: Audit, kernel: Kernel, gpu: Gpu) -> float:
-    # Every argument has a slot of its own, even an output that is listed twice or never written.
-    names = Names(tensor.name for tensor in kernel.inputs)
-    buffers = (*kernel.inputs, *(replace(t, name=names.fresh(t.name)) for t in kernel.outputs))
-    functions = entry_points(audit.source)
-    if list(functions.values()) != [len(buffers)]:
-        raise UnsupportedError("AKG's code is not one function of the kernel's arguments")
-    if sum(tensor.nbytes for tensor in buffers) > _LARGEST:
+    slots = arguments_of(kernel).slots
+    if not audit.code:
+        raise UnsupportedError(audit.code_proof.reason)
+    if sum(tensor.nbytes for tensor in slots) > _LARGEST:
         raise UnsupportedError(f"its arguments take more than {_LARGEST >> 30} GB")
-    assert audit.launch
-    grid, block = audit.launch.grid, audit.launch.block
-    launch = KernelCall(next(iter(functions)), grid, block, tuple(range(len(buffers))))
-    # AKG defines htanh in every float16 kernel, and so do CUDA's own headers by now.
-    text = re.sub(r"\bhtanh\b", "akg_htanh", audit.source)
-    with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
-        image = compile_with_nvcc(text, gpu.architecture, audit.headers, Path(folder))
-        return run_on_gpu(Source("", buffers, {}), [launch], draw(kernel), (), image).seconds
+    return on_gpu(audit.code, slots, draw(kernel), (), audit.headers, gpu).seconds

@@ -30,8 +30,7 @@ def build(akg: Any, request: "Dict[str, Any]") -> "Dict[str, Any]":  # noqa: UP0
     try:
         os.makedirs(akg.global_configs.get_kernel_meta_path(), exist_ok=True)
         module = akg.composite.build(request["kernel"], request["attrs"])
-        headers = os.path.join(os.path.dirname(akg.__file__), "include")
-        return {"source": module.imported_modules[0].get_source(), "headers": headers}
+        return {"source": module.imported_modules[0].get_source()}
     except Exception as error:
         return {"error": (str(error).strip() or repr(error)).splitlines()[-1].strip()}
 
@@ -59,7 +58,7 @@ def main() -> None:
     except Exception as error:
         replies.write(" ".join(str(error).split()) + "\n")
         return
-    replies.write("ready\n")
+    replies.write("ready " + os.path.join(os.path.dirname(akg.__file__), "include") + "\n")
     for line in sys.stdin:
         child = os.fork()
         if child == 0:

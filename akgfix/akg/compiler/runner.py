@@ -56,7 +56,9 @@ class _Server:
             raise InvalidError(f"--akg {python}: {error.strerror}") from None
         # Unlike atexit, this also runs at the end of a worker process.
         self.stop = Finalize(self, running.close, exitpriority=0)
-        if (greeting := self.reply(_START_SECONDS)) != "ready":
+        greeting = self.reply(_START_SECONDS)
+        word, _, self.headers = greeting.partition(" ")
+        if word != "ready":
             self.stop()
             raise InvalidError(f"--akg {python}: cannot import AKG: {greeting or 'no answer'}")
 
@@ -90,15 +92,24 @@ class Akg:
     python: str
     seconds: int = 120
 
+    @property
+    def headers(self) -> str:
+        """The folder of what its CUDA includes."""
+        return self._server().headers
+
+    def _server(self) -> _Server:
+        key = (os.getpid(), self.python)
+        if key not in _servers or not _servers[key].stop.still_active():
+            _servers[key] = _Server(self.python)
+        return _servers[key]
+
     @contextmanager
     def compile(
         self, kernel: Kernel, attrs: Mapping[str, Any] | None = None, repository: str | None = None
     ) -> Iterator[Compiled]:
         """An abort, a crash and a timeout are all results."""
         _refuse_unsafe(kernel)
-        key = (os.getpid(), self.python)
-        if key not in _servers or not _servers[key].stop.still_active():
-            _servers[key] = _Server(self.python)
+        server = self._server()
         name = "k_" + identifier(kernel.name)  # AKG makes paths and C names of it
         request = {
             "kernel": dumps(replace(kernel, name=name)),
@@ -109,13 +120,22 @@ class Akg:
         with tempfile.TemporaryDirectory(prefix="akgfix-") as scratch:
             folder = Path(scratch)
             (folder / "request.json").write_text(json.dumps(request))
-            finished = _servers[key].compile(folder, self.seconds)
+            finished = server.compile(folder, self.seconds)
             try:
                 result = json.loads((folder / "result.json").read_text())
             except (OSError, ValueError):
                 limit = f" after {self.seconds} s" * (finished.status is None)
-                result = {"error": f"it {finished.ending}{limit}", "timed_out": bool(limit)}
-            yield Compiled(folder, name, **result)
+                ending = f"it {finished.ending}{limit or _last_words(folder / 'akg.log')}"
+                result = {"error": ending, "timed_out": bool(limit)}
+            yield Compiled(folder, name, headers=server.headers, **result)
+
+
+def _last_words(log: Path) -> str:
+    """An uncaught C++ exception gives its type in one line, and its message in the next."""
+    lines = log.read_text(errors="replace").strip().splitlines() if log.is_file() else []
+    count = 2 if lines and lines[-1].lstrip().startswith("what():") else 1
+    words = " ".join(" ".join(lines[-count:]).split())
+    return f", saying: {words[-300:]}" if words else ""
 
 
 def _repository_environment(path: str) -> dict[str, str]:

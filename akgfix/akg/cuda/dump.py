@@ -16,10 +16,6 @@ from akgfix.support.errors import InvalidError, located
 from akgfix.support.files import read_bytes
 
 _FOLDER = re.compile(r"(.+?)(?:_([A-Z][a-z]+_\d+))?_0")
-_VECTOR_CAST = re.compile(
-    r"\(\s*(?:const\s+)?u?(half|float|int|double|longlong|char|short)([248])\s*\*\)"
-)
-_BYTES = {"char": 1, "half": 2, "short": 2, "float": 4, "int": 4, "double": 8, "longlong": 8}
 _PART_KINDS = ("Parallel", "Stitch", "Concat")
 
 
@@ -124,16 +120,17 @@ def launch_of(dump: Dump) -> Dimensions | None:
     return Dimensions(*(tuple(meta[key] for key in axes) for axes in keys))
 
 
-def vector_bytes(source: str) -> int:
-    """The widest vector access in generated CUDA; 0 for none."""
-    body = source[source.find('extern "C"') :]
-    return max((_BYTES[name] * int(n) for name, n in _VECTOR_CAST.findall(body)), default=0)
-
-
-def entry_points(source: str) -> dict[str, int]:
-    """The kernels in generated CUDA, each with the number of its parameters."""
-    found = re.findall(r'extern "C" __global__ void (\w+)\((.*?)\)', source)
-    return {name: len(parameters.split(",")) for name, parameters in found}
+def workspace_of(dump: Dump) -> tuple[int, ...]:
+    """The bytes of each buffer that the kernel wants beside its inputs and outputs."""
+    path = meta_file(dump, ".json")
+    if not path:
+        return ()
+    with located(str(path)):
+        workspace = parse_json(read_bytes(path)).get("workspace", {"size": []})
+        sizes = workspace.get("size") if isinstance(workspace, dict) else None
+        if not isinstance(sizes, list) or any(type(n) is not int or n < 0 for n in sizes):
+            raise InvalidError("its workspace gives no list of sizes")
+    return tuple(sizes)
 
 
 def argument_names(dump: Dump) -> dict[str, str]:

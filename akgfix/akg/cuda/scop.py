@@ -41,6 +41,7 @@ class Scop:
     promoted: Mapping[str, frozenset[str]]  # the tags of the references that each copy serves
     dim: str  # the attr, if one was given
     lead: int | None  # the band whose needs set the launch, by tiling.log
+    lead_template: str = ""  # AKG's own name for that band's kind
 
     @property
     def restarted(self) -> bool:
@@ -95,7 +96,7 @@ def read_scop(folder: Path) -> Scop:
     bound = re.findall(pattern, sections["binds"] + sections["binds_orig"])
     loops = next(folder.glob("*_ScheduleOps.cc"), None)
     tiling = read_text(poly / "tiling.log") if (poly / "tiling.log").is_file() else ""
-    lead = re.search(r"^-+Band (\d{1,6}): ", tiling, re.MULTILINE)
+    lead = re.search(r"^-+Band (\d{1,6}): (\w*)", tiling, re.MULTILINE)
     dim = re.search(r"^dim :(.*)", sections["schedule attrs"], re.MULTILINE)
     return Scop(
         folder,
@@ -108,6 +109,7 @@ def read_scop(folder: Path) -> Scop:
         _promoted(sections.get("active_buffer_footprints", "")),
         dim[1].strip() if dim else "",
         int(lead[1]) if lead else None,
+        lead[2] if lead else "",
     )
 
 

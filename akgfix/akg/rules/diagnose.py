@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from akgfix.akg.rules.vectorization import Band, Shared, alone, outcome
 from akgfix.ir.findings import Finding, Witness, finding
 
-SPLIT = "give it a parallel_fusion group of its own; akgfix fix does"
-RECOMPUTE = "recompute the shared value for its readers and split the filters; akgfix fix does"
+FIX_DOES = "akgfix fix does"
+SPLIT = f"give it a parallel_fusion group of its own; {FIX_DOES}"
+RECOMPUTE = f"recompute the shared value for its readers and split the filters; {FIX_DOES}"
 LEAST_WORTH_VECTORS = 4096  # elements
 _LEAST_WORTH_BLOCKS = 1 << 16
 _MOST_PER_THREAD = 64
@@ -65,6 +66,8 @@ def repeat_finding(band: Band, workers: str, size: int) -> Finding:
     if band.scalar or not band.coincident:
         message += f": AKG does not guard {why}"
     remedy = SPLIT if band.scalar else RECOMPUTE
+    if band.coincident and not band.scalar:
+        remedy = "set dim and bind_block, so that the blocks share the loop"
     return finding("repeated-work", band.filter, message, remedy)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from akgfix.akg.rules import diagnose, facts
+from akgfix.akg.rules.hazards import hazards
 from akgfix.akg.rules.vectorization import Band, lead_of, outcome, shared_by
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
@@ -31,11 +32,11 @@ def multiprocessors(kernel: Kernel | None) -> int:
 
 def predict(analysis: Analysis) -> Prediction:
     kernel = analysis.kernel
+    findings = [replace(hazard, severity="warning") for hazard in hazards(kernel).values()]
     if any(OPERATORS[op.name].family == "contraction" for op in kernel.ops):
         # Products take another path in AKG, which copies tiles with vectors.
-        return Prediction(frozenset(part.number for part in analysis.filters), ())
+        return Prediction(frozenset(part.number for part in analysis.filters), _marked(findings))
     vectorized: set[int] = set()
-    findings: list[Finding] = []
     inputs = {tensor.name for tensor in kernel.inputs}
     for bands in facts.from_kernel(analysis):
         shared = shared_by(bands, lead_of(bands))
@@ -44,8 +45,12 @@ def predict(analysis: Analysis) -> Prediction:
         if not kernel.stitched:
             findings += diagnose.sibling_findings(bands, shared, lanes)
             findings += _launch_findings(bands, shared.lead, inputs, multiprocessors(kernel))
+    return Prediction(frozenset(vectorized), _marked(findings))
+
+
+def _marked(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     marked = (replace(f, message=f"predicted: {f.message}", predicted=True) for f in findings)
-    return Prediction(frozenset(vectorized), tuple(dict.fromkeys(marked)))
+    return tuple(dict.fromkeys(marked))
 
 
 def _launch_findings(

@@ -26,6 +26,12 @@ class Template(IntEnum):
 
 
 VECTORIZABLE = (Template.PURE_ELEM, Template.BROADCAST_OP, Template.PAD_OP)
+# Further templates, which are known only from AKG's log.
+UNVECTORIZED = {
+    "PARTIAL_ELEM": "reads a slice, with other constants in its subscripts than the result has",
+    "COUNT_OP": "counts, by adding a constant in place",
+    "EXTERN_CALL": "calls an external function",
+}
 
 
 def outer_bands(node: Node) -> list[Band]:

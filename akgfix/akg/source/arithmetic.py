@@ -17,21 +17,23 @@ from akgfix.ir.cases import ALWAYS, Cases, both, negated
 from akgfix.ir.index import Index
 from akgfix.poly.program import Access
 
-_MATH = """
-    abs acos acosh asin asinh atan atan2 atanh ceil cos cosh erf erfc exp exp2 exp10 expm1 fabs
-    floor fmax fmin fmod log log10 log1p log2 nearbyint pow rint round rsqrt sin sinh sqrt tan tanh
-    trunc
-"""
+MATH = (
+    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cos", "cosh", "sin", "sinh"),
+    *("tan", "tanh", "exp", "exp2", "exp10", "expm1", "log", "log10", "log1p", "log2", "pow"),
+    *("ceil", "floor", "nearbyint", "rint", "round", "trunc", "fabs", "fmax", "fmin", "fmod"),
+    *("erf", "erfc", "rsqrt", "sqrt"),
+)
 _TO_HALF = ("__float2half_rn", "__float2half")
 _FUNCTIONS = {
-    *(form.format(name) for name in _MATH.split() for form in ("{}", "{}f", "__{}f", "h{}")),
+    *(form.format(name) for name in MATH for form in ("{}", "{}f", "__{}f", "h{}")),
     *_TO_HALF,
-    *("min", "max", "isnan", "isinf", "isfinite", "__hisnan", "__hisinf", "__half2float"),
+    *("abs", "min", "max", "isnan", "isinf", "isfinite", "__hisnan", "__hisinf", "__half2float"),
 }
 _CONSTANTS = {
     **dict.fromkeys(("CUDART_INF", "CUDART_INF_F"), math.inf),
     **dict.fromkeys(("CUDART_NAN", "CUDART_NAN_F"), math.nan),
     **{"true": 1, "false": 0},
+    "inff": 0x7F800000,  # an integer of the prelude, which is infinite as a half
 }
 
 

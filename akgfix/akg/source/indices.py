@@ -107,12 +107,17 @@ class Integers:
         elif operator == "&" and a.only and k >= 0 and not k & (k + 1):
             result = a.mapped(lambda index: index % (k + 1))
         elif k > 0 and (operator == "/" or (operator == "%" and a.only)):
-            if any(self.may_be_negative(index) for index in a.options):
-                refuse(node, "a division of a negative number, in")  # C rounds it towards zero
-            result = a.mapped(lambda index: index // k if operator == "/" else index % k)
+            result = a.mapped(lambda index: self._divided(index, k, operator))
         else:
             raise NotAnIndexError(node)
         return self._checked(node, result)
+
+    def _divided(self, index: Index, k: int, operator: str) -> Index:
+        if not self.may_be_negative(index):
+            return index // k if operator == "/" else index % k
+        # C rounds towards zero. The inner quotient is -1 where the index is negative, and else 0.
+        quotient = (index - index // (index.magnitude + 1) * (k - 1)) // k
+        return quotient if operator == "/" else index - quotient * k
 
     def _extreme(self, node: Node) -> Integer:
         arguments, greatest = parts(field(node, "arguments")), text_of(node).startswith("max")
@@ -134,7 +139,7 @@ class Integers:
             if (index.low < low and self.may_be_negative(index - low)) or (
                 index.high > high and self.may_be_negative(high - index)
             ):
-                refuse(node, f"an overflow of {value.dtype}, in")
+                refuse(node, f"an overflow of {value.dtype}")
         return value
 
     def may_be_negative(self, index: Index) -> bool:

@@ -15,7 +15,7 @@ from akgfix.akg.source.syntax import field, line_of, parts, refuse, text_of
 from akgfix.ir.cases import compared
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Index, Var, constant, point_of, ravel, unravel
-from akgfix.mapping.schedule import Allocate, Barrier, Body, If
+from akgfix.mapping.schedule import Allocate, Barrier, Body, If, guarded
 
 _NAMESPACE = "akg_reduce::"
 _OPERATIONS = {
@@ -39,18 +39,18 @@ class _Call:
         pointer = self.scope.scalar(node, self.scope.pointer(node))
         dtype = scalar_named(type_name(self.template[0]))
         if pointer.space not in spaces or not dtype or not holds(dtype, pointer.tensor.dtype):
-            refuse(node, "an argument of the wrong type or in the wrong memory,")
+            refuse(node, "an argument of the wrong type or in the wrong memory")
         return pointer
 
     def operation(self, position: int) -> str:
         name = text_of(self.template[1])
         if name not in _OPERATIONS or text_of(self.arguments[position]) != f"{name}()":
-            refuse(self.arguments[position], "the operation")
+            refuse(self.arguments[position], "this operation")
         return _OPERATIONS[name]
 
     def size(self, node: Node) -> int:
         value = self.scope.integers.integer(node).constant
-        return value if value and value > 0 else refuse(node, "the size")
+        return value if value and value > 0 else refuse(node, "this size")
 
 
 def library_call(node: Node, scope: Scope, threads: Sequence[Var]) -> Body:
@@ -58,7 +58,7 @@ def library_call(node: Node, scope: Scope, threads: Sequence[Var]) -> Body:
     function = field(node, "function")
     name, template = text_of(function).partition("<")[0], parts(function)[-1:]
     if not template or template[0].type != "template_function":
-        refuse(node, "the call")
+        refuse(node, "this call")
     call = _Call(
         node, parts(field(template[0], "arguments")), parts(field(node, "arguments")), scope
     )
@@ -71,7 +71,7 @@ def library_call(node: Node, scope: Scope, threads: Sequence[Var]) -> Body:
             return (store(line_of(node), to, value, call.operation(2), "atomic"),)
         if signature == ("AkgReduce", 5, 5):
             return _reduce(call, threads)
-    refuse(node, "the call")
+    refuse(node, "this call")
 
 
 def _scratch(call: _Call) -> Pointer:
@@ -90,7 +90,7 @@ def _kahan(call: _Call) -> Body:
     )
     tensors = {cell.tensor for cell in cells}
     if len(tensors) < 4 or any(read.tensor in tensors for read in value.reads):
-        refuse(call.node, "arguments that share an array, in")
+        refuse(call.node, "arguments that share an array")
     # The carried error is as good as zero if it starts as zero, and else it is one more term.
     added = (store(line, total, term, "add") for term in (value, copy_of(error)))
     left = (store(line, cell, copy_of(scratch)) for cell in (y, t))
@@ -103,7 +103,7 @@ def _reduce(call: _Call, threads: Sequence[Var]) -> Body:
     out, buffer = call.pointer(1, "global", "shared"), call.pointer(2, "shared")
     value, scratch = reading(call.arguments[3], call.scope), _scratch(call)
     if any(read.tensor.name not in _private(call.scope) for read in value.reads):
-        refuse(call.arguments[3], "a reduction of a value that is not the thread's own,")
+        refuse(call.arguments[3], "a reduction of a value that is not the thread's own")
     plane, shape = threads[1::-1], [var.extent for var in threads[1::-1]]
     thread = ravel(point_of(plane), shape)
     count, first = _groups(call, thread, threads)
@@ -114,7 +114,7 @@ def _reduce(call: _Call, threads: Sequence[Var]) -> Body:
     body = (
         store(line, own, copy_of(scratch)),
         Barrier(line, compared("lt", thread, constant(count))),
-        store(line, target, value, combine, "group"),
+        *guarded((count - 1 - thread,), [store(line, target, value, combine, "group")]),
         If(compared("eq", thread, first), touches),
     )
     return (Allocate((scratch.tensor, _sink(scratch).tensor), "private", body),)
@@ -135,12 +135,12 @@ def _groups(call: _Call, thread: Index, threads: Sequence[Var]) -> tuple[int, In
     """
     x, y, pitch = map(call.size, (*call.template[2:4], call.arguments[4]))
     block, kind = threads[0].extent * threads[1].extent, text_of(call.template[4])
-    count = block if call.scope.integers.may_be_negative(x * y - 1 - thread) else x * y
-    if threads[2].extent == 1 and count <= block:
-        if kind == f"{_NAMESPACE}ALL_REDUCE" and x == count:
-            return count, ZERO
-        if kind == f"{_NAMESPACE}REDUCE2D_X" and not count % x:
-            return count, thread // x * x
-        if kind == f"{_NAMESPACE}REDUCE2D_Y" and x * y == count and pitch == x:
-            return count, thread % x
-    refuse(call.node, "a reduction whose sizes are not those of its threads,")
+    rows = block if call.scope.integers.may_be_negative(x * y - 1 - thread) else x * y
+    if threads[2].extent == 1:
+        if kind == f"{_NAMESPACE}ALL_REDUCE" and x <= block:
+            return x, ZERO
+        if kind == f"{_NAMESPACE}REDUCE2D_X" and rows <= block and not rows % x:
+            return rows, thread // x * x
+        if kind == f"{_NAMESPACE}REDUCE2D_Y" and x * y <= block and pitch == x:
+            return x * y, thread % x
+    refuse(call.node, "a reduction whose sizes are not those of its threads")

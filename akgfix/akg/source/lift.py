@@ -14,7 +14,16 @@ from akgfix.akg.source.indices import Integer, Integers, NotAnIndexError, relate
 from akgfix.akg.source.library import library_call
 from akgfix.akg.source.lines import store
 from akgfix.akg.source.memory import Pointer, Scope, Space, overlay_name
-from akgfix.akg.source.syntax import bare, field, line_of, operator_of, parts, refuse, text_of
+from akgfix.akg.source.syntax import (
+    bare,
+    descendants,
+    field,
+    line_of,
+    operator_of,
+    parts,
+    refuse,
+    text_of,
+)
 from akgfix.ir.cases import ALWAYS, Cases, both, negated
 from akgfix.ir.dtypes import DTYPES
 from akgfix.ir.graph import Names, Tensor
@@ -48,8 +57,8 @@ def lift(body: Node, arguments: Mapping[str, Pointer], launch: Dimensions) -> Li
         nodes = lifter.block(body, Scope(Integers(indices), arguments), ())
     except NotAnIndexError as error:
         if "[" in text_of(error.node):
-            refuse(error.node, "an address or a bound that data decides,", Cause.DATA)
-        refuse(error.node, "an index that is not quasi-affine,")
+            refuse(error.node, "an address or a bound that data decides", Cause.DATA)
+        refuse(error.node, "an index that is not quasi-affine")
     lines = tuple(item.statement for item in items(nodes))
     touched = dict.fromkeys(access.tensor for line in lines for access in line.accesses)
     views = {t: a for t in touched for a in lifter.bytes if t.name == overlay_name(a, t.dtype)}
@@ -138,19 +147,19 @@ class _Lifter:
         name = text_of(node)
         known = name in scope.pointers or name in scope.integers.names or name.endswith("Idx")
         if node.type != "identifier" or known:
-            refuse(node, "a second declaration of" if known else "the declarator")
+            refuse(node, "a second declaration" if known else "this declarator")
         return name
 
     def _with_integer(self, scope: Scope, node: Node, integer: Integer) -> Scope:
         if integer.dtype.size < 4:
-            refuse(node, "a short variable,")
+            refuse(node, "a short variable")
         names = {**scope.integers.names, self._new_name(node, scope): integer}
         return replace(scope, integers=replace(scope.integers, names=names))
 
     def _array(self, node: Node, name: str, kind: str, space: Space, scope: Scope) -> Pointer:
         size = scope.integers.integer(field(field(node, "declarator"), "size")).constant
         if not size or not 0 < size < ELEMENTS:
-            refuse(node, "the size of")
+            refuse(node, "an array of this size")
         dtype = scalar_named(kind)
         tensor = Tensor(self.names.fresh(name), (size,), dtype or DTYPES["uint8"])
         if dtype:
@@ -159,7 +168,7 @@ class _Lifter:
             self.bytes.append(tensor.name)
             return Pointer(tensor, space, to="bytes")
         if kind not in VECTORS and not kind.startswith(_TENSOR_CORES):
-            refuse(node, "the type of")
+            refuse(node, "an array of this type")
         what = "an array of vectors" if kind in VECTORS else "a fragment for the tensor cores"
         self._leave_out(node, what, [tensor.name])
         return Pointer(tensor, space, to="opaque")
@@ -173,11 +182,8 @@ class _Lifter:
         self.opaque.update(tensors)
 
     def _tensor_core_call(self, node: Node, scope: Scope) -> Body:
-        names, pending = [], [node]
-        while pending:
-            pending += (part := pending.pop()).named_children
-            if part.type == "identifier" and text_of(part) in scope.pointers:
-                names.append(scope.pointers[text_of(part)].tensor.name)
+        words = (text_of(part) for part in descendants(node) if part.type == "identifier")
+        names = [scope.pointers[word].tensor.name for word in words if word in scope.pointers]
         self._leave_out(node, "a call to the tensor cores", names)
         return ()
 
@@ -185,14 +191,14 @@ class _Lifter:
         """Only `for (int i = start; i < end; ++i)`, with `end` the same in every iteration."""
         first, test, step = (field(node, part) for part in ("initializer", "condition", "update"))
         if first.type != "declaration" or len(parts(first)) != 2:
-            refuse(first, "the start of a loop,")
+            refuse(first, "a loop with this start")
         dtype, declarator = scalar_named(type_name(parts(first)[0])), parts(first)[1]
         counter = field(declarator, "declarator")
         name, relation = text_of(counter), {"<": "lt", "<=": "le"}.get(operator_of(test))
         if not dtype or dtype.kind != "int" or text_of(step) not in (f"++{name}", f"{name}++"):
-            refuse(step, "the step of a loop,")
+            refuse(step, "a loop with this step")
         if not relation or text_of(bare(field(test, "left"))) != name:
-            refuse(test, "the test of a loop,")
+            refuse(test, "a loop with this test")
         start, end = map(scope.integers.integer, (field(declarator, "value"), field(test, "right")))
         base = start.only or constant(min(option.low for option in start.options))
         reach = (max if end.greatest else min)((option - base).high for option in end.options)
@@ -203,7 +209,7 @@ class _Lifter:
             or end.dtype.kind == "uint"
             or base.high + var.extent > dtype.highest
         ):
-            refuse(test, f"a loop that may leave the range of {dtype},")
+            refuse(test, f"a loop that may leave the range of {dtype}")
         runs = both(related(test, "ge", value, start), related(test, relation, value, end))
         inner = self._with_integer(
             replace(scope, integers=scope.integers.under(runs)), counter, value
@@ -239,7 +245,7 @@ class _Lifter:
             if reading(field(inner[0], "right"), scope).constant == 1:
                 value = replace(value, form=f"if {value.form}")
                 return (store(line_of(inner[0]), flag, value, "max", "atomic"),)
-        refuse(test, "a branch that data decides,", Cause.DATA)
+        refuse(test, "a branch that data decides", Cause.DATA)
 
     def _assignment(self, node: Node, scope: Scope, loops: tuple[Var, ...]) -> Body:
         to, right = scope.element(field(node, "left")), bare(field(node, "right"))
@@ -263,7 +269,7 @@ class _Lifter:
         assert isinstance(to.to, Vector)
         alike = source.to == to.to and holds(to.tensor.dtype, source.tensor.dtype)
         if not alike and source.to != "opaque":
-            refuse(node, "a copy between vectors of different types,")
+            refuse(node, "a copy between vectors of different types")
         lane = Var(self.names.fresh("lane"), to.lanes)
         to_lane, from_lane = (replace(p, offset=p.offset + lane.index) for p in (to, source))
         item = store(line_of(node), to_lane, copy_of(from_lane))

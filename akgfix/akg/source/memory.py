@@ -57,7 +57,7 @@ class Scope:
             name = type_name(field(node, "type"))
             if name.endswith(" *"):
                 return _cast(node, self.pointer(field(node, "value")), name.removesuffix(" *"))
-        refuse(node, "the pointer")
+        refuse(node, "this pointer")
 
     def element(self, node: Node) -> Pointer:
         """The address of `pointer[index]`."""
@@ -65,13 +65,13 @@ class Scope:
 
     def scalar(self, node: Node, pointer: Pointer) -> Pointer:
         if pointer.to not in ("elements", "opaque"):
-            refuse(node, "a value that is no scalar, in")
+            refuse(node, "a value that is no scalar")
         return pointer
 
     def _moved(self, node: Node, base: Node, count: Node) -> Pointer:
         pointer = self.pointer(base)
         if pointer.to == "void":
-            refuse(node, "an element of void,")
+            refuse(node, "an element of void")
         return pointer.plus(self.integers.index(count))
 
 
@@ -91,4 +91,4 @@ def _cast(node: Node, pointer: Pointer, name: str) -> Pointer:
         return replace(pointer, to="elements")
     elif vector and not vector.size % tensor.dtype.size:
         return replace(pointer, to=vector)
-    refuse(node, f"a view of {tensor.dtype} as another type,")
+    refuse(node, f"a view of {tensor.dtype} as another type")

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from akgfix.akg.cuda.dump import Dimensions
 from akgfix.akg.source import signature
+from akgfix.akg.source.code import Code
 from akgfix.akg.source.lift import lift
 from akgfix.akg.source.prelude import require_known
 from akgfix.akg.source.syntax import function_in, line_of
@@ -20,17 +19,15 @@ from akgfix.support.errors import UnsupportedError
 _ABOUT = Subject.AKG_SOURCE
 
 
-def prove_code(
-    kernel: Kernel, source: str, launch: Dimensions, workspace: Sequence[int] = ()
-) -> Proof:
+def prove_code(kernel: Kernel, code: Code) -> Proof:
     try:
-        function = function_in(source)
+        function = function_in(code.text)
         require_known(function.prelude)
         parameters, line = signature.parameters_of(function), line_of(function.body)
-        tensors = signature.with_workspace(arguments_of(kernel).slots, workspace, parameters)
+        tensors = signature.with_workspace(arguments_of(kernel).slots, code.workspace, parameters)
         if witnesses := tuple(signature.mismatches(parameters, tensors, line)):
             return Proof(_ABOUT, witnesses)
-        lifted = lift(function.body, signature.pointers_of(parameters, tensors), launch)
+        lifted = lift(function.body, signature.pointers_of(parameters, tensors), code.launch)
     except UnknownError as error:
         return Proof(_ABOUT, doubts=(error.doubt,))
     except DeadlineError as error:

@@ -28,7 +28,7 @@ def parameters_of(function: Function) -> tuple[Parameter, ...]:
     for node in function.parameters:
         parameter = _parameter(node)
         if found.setdefault(parameter.name, parameter) is not parameter:
-            refuse(node, "a second declaration of")
+            refuse(node, "a second declaration")
     return tuple(found.values())
 
 
@@ -40,7 +40,7 @@ def _parameter(node: Node) -> Parameter:
         is_pointer = declarator.type == "pointer_declarator" and name.type == "identifier"
         if is_plain and is_pointer and (kind == "void" or scalar_named(kind)):
             return Parameter(text_of(name), kind, line_of(node))
-    refuse(node, "the parameter")
+    refuse(node, "this parameter")
 
 
 def with_workspace(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NoReturn
@@ -12,7 +13,7 @@ from tree_sitter import Language, Node, Parser
 from akgfix.prove.verdict import Cause, UnknownError
 from akgfix.support.errors import brief
 
-_ENTRY = 'extern "C"'
+ENTRY = 'extern "C"'
 _MOST_BYTES = 1 << 20
 
 
@@ -34,7 +35,7 @@ def function_in(source: str) -> Function:
     """The one `__global__` function, which must end the file."""
     if len(source) > _MOST_BYTES:
         raise UnknownError(Cause.UNMODELLED, f"the source is larger than {_MOST_BYTES >> 20} MB")
-    prelude, entry, rest = source.partition(_ENTRY)
+    prelude, entry, rest = source.partition(ENTRY)
     if not entry:
         raise UnknownError(Cause.UNREADABLE, "the source has no kernel; it may be truncated")
     text = "\n" * prelude.count("\n") + entry + rest
@@ -51,7 +52,7 @@ def function_in(source: str) -> Function:
         refuse(function, "a function that is not plainly __global__ void")
     declarator = field(function, "declarator")
     if [part.type for part in parts(declarator)] != ["identifier", "parameter_list"]:
-        refuse(declarator, "the declarator")
+        refuse(declarator, "this declarator")
     name, parameters = parts(declarator)
     return Function(prelude, text, text_of(name), tuple(parts(parameters)), field(function, "body"))
 
@@ -74,8 +75,15 @@ def parts(node: Node) -> list[Node]:
     return [child for child in node.named_children if child.type != "comment"]
 
 
+def descendants(node: Node) -> Iterator[Node]:
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        pending += node.named_children
+
+
 def field(node: Node, name: str) -> Node:
-    return node.child_by_field_name(name) or refuse(node, "the form of")
+    return node.child_by_field_name(name) or refuse(node, f"a {node.type} without its {name}")
 
 
 def operator_of(node: Node) -> str:
@@ -98,6 +106,6 @@ def subscript(node: Node) -> tuple[Node, Node]:
 
 
 def refuse(node: Node, what: str = "", cause: Cause = Cause.UNMODELLED) -> NoReturn:
-    what = what or f"the {node.type.replace('_', ' ')}"
+    what = what or f"this {node.type.replace('_', ' ')}"
     shown = brief(" ".join(text_of(node)[:400].split()))
-    raise UnknownError(cause, f"line {line_of(node)} has {what} {shown}, which is not modelled")
+    raise UnknownError(cause, f"line {line_of(node)} has {what}, which is not modelled: {shown}")

@@ -240,6 +240,14 @@ def _cumsum(n: Node) -> Tensor:
     return n.op("CumSum", n[0], axis=n.static(1, "axis")[0], **flags)
 
 
+def _where(n: Node) -> Tensor:
+    """A 1-D condition goes with the last axis, where Select would take the first."""
+    condition, rank = n[0], max(len(operand.shape) for operand in n.operands)
+    if len(condition.shape) == 1 < min(rank, condition.size):
+        condition = n.reshaped(condition, (*[1] * (rank - 1), condition.size))
+    return n.op("Select", condition, *n.operands[1:])
+
+
 _SAME = (
     "Add Sub Mul Div Neg Abs Sign Floor Exp Log Sqrt Reciprocal Erf Sin Cos Tanh Asin Atan "
     "Asinh Acosh"
@@ -247,7 +255,7 @@ _SAME = (
 _RENAMED = {
     "Acos": "ACos", "Equal": "Equal", "Less": "Less", "LessOrEqual": "LessEqual",
     "Greater": "Greater", "GreaterOrEqual": "GreaterEqual", "And": "LogicalAnd", "Or": "LogicalOr",
-    "Xor": "NotEqual", "Not": "LogicalNot", "IsNaN": "IsNan", "Where": "Select",
+    "Xor": "NotEqual", "Not": "LogicalNot", "IsNaN": "IsNan",
 }  # fmt: skip
 
 TRANSLATIONS: dict[str, Translation] = {
@@ -260,6 +268,7 @@ TRANSLATIONS: dict[str, Translation] = {
     "Max": _chain("Maximum"),
     "Min": _chain("Minimum"),
     "Sum": _chain("Add"),
+    "Where": _where,
     "Pow": _pow,
     "Mod": _mod,
     "Ceil": lambda n: n.op("Neg", n.op("Floor", n.op("Neg", n[0]))),

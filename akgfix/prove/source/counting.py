@@ -9,7 +9,7 @@ from functools import reduce
 from itertools import combinations_with_replacement
 from operator import and_, or_
 
-from akgfix.ir.arrays import np
+from akgfix.ir.arrays import Array, np
 from akgfix.ir.components import components
 from akgfix.ir.index import Guard, Var
 from akgfix.prove.events import Event, Site, same_element
@@ -54,7 +54,9 @@ def _runs(site: Site) -> int | None:
 
 def _passing(variables: Sequence[Var], tests: Sequence[_Test]) -> int:
     shape = [var.extent for var in variables]
-    point = dict(zip((var.name for var in variables), np.indices(shape, sparse=True), strict=True))
+    point: dict[str, Array] = dict(
+        zip((var.name for var in variables), np.indices(shape, sparse=True), strict=True)
+    )
     passes = np.ones(shape, bool)
     for holds, cases in tests:
         met = (reduce(and_, (index.at(point) >= 0 for index in guard), True) for guard in cases)

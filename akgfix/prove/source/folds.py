@@ -94,6 +94,7 @@ def _element(given: Formula, addends: Sequence[Addend], fold: Definition) -> For
         match = addend.way & term.event.in_range
         for source in (anchor.source for anchor in anchors):
             match &= (addend.value.leaves.get(source, NOTHING) & term.leaves[source]).for_some([AT])
+        match = match.with_equations()
         strays = addend.way - match.for_some(term.event.position)
         if strays or not are_equal(addend.value.leaves, term.leaves, match):
             return None

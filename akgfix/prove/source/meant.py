@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 from akgfix.ir.cases import ALWAYS, Cases, both, compared, negated
 from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, walk
@@ -20,7 +22,17 @@ from akgfix.support.limits import within
 
 POSITION = "an index"  # the source of an index that is used as a value
 _MOST_OPERANDS = 4096
+_NEVER_CANCEL = ("max", "min")
+_UNITS = {"add": (0,), "sub": (0,), "mul": (0, 1), "div": (1,), "pow": (1,)}
 _RELATIONS = ("lt", "le", "gt", "ge", "eq", "ne")
+
+
+class Need(IntEnum):
+    """Whether AKG's code must read an operand, once that has simplified the arithmetic."""
+
+    NONE = 0  # as in x * 0 and x - x
+    LIKELY = 1  # it may cancel, as in (x + y) - x
+    CERTAIN = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +40,7 @@ class Operand:
     source: str  # an input, a fold, or POSITION
     address: Index
     guard: Guard = ()
+    need: Need = Need.CERTAIN
 
 
 Operands = tuple[Operand, ...]
@@ -41,16 +54,21 @@ class Definition:
     address: Index
     operands: Operands
     combine: str | None = None  # set for a fold, where the points of one element are its terms
+    computes: bool = False  # it does more than move its operands
 
     def at(self, offset: Index) -> Definition:
         """At the point with that row-major number."""
         point = unravel(offset, [loop.extent for loop in self.loops])
         values = dict(zip((loop.name for loop in self.loops), point, strict=True))
         operands = (
-            Operand(o.source, o.address.substitute(values), _substituted(o.guard, values))
+            replace(o, address=o.address.substitute(values), guard=_substituted(o.guard, values))
             for o in self.operands
         )
-        return Definition((), self.address.substitute(values), _possible(operands), self.combine)
+        address = self.address.substitute(values)
+        return replace(self, loops=(), address=address, operands=_possible(operands))
+
+    def needing(self, least: Need) -> Definition:
+        return replace(self, operands=tuple(o for o in self.operands if o.need >= least))
 
     def flat(self, count: int) -> Definition:
         """With one loop, so that reshapes cancel."""
@@ -108,7 +126,20 @@ class _Definer:
             flat = definition.flat(count)
             if store.combine:
                 flat = self._folded(tensor, definition, flat)
-            self.known[tensor.name] = replace(flat, combine=None)
+            self.known[tensor.name] = replace(
+                flat, combine=None, computes=self._computes(store.value)
+            )
+
+    def _computes(self, value: Expr) -> bool:
+        """False where AKG may be left with a copy, as of x * 1 or x + y * 0."""
+        if isinstance(value, Load):
+            return self.known[value.tensor.name].computes
+        calls = (node for node in walk([value]) if isinstance(node, Call))
+        return not any(
+            (len(set(node.args)) < len(node.args) and node.function != "mul")
+            or any(_literal(argument) in _UNITS.get(node.function, ()) for argument in node.args)
+            for node in calls
+        )
 
     def _folded(self, tensor: Tensor, fold: Definition, flat: Definition) -> Definition:
         start, result = self.known[tensor.name].operands, as_it_was(tensor)
@@ -143,7 +174,38 @@ def _of_call(node: Call, found: Mapping[Expr, Operands]) -> Iterable[Operand]:
     if node.function == "select" and (holds := _condition(node.args[0])) is not None:
         then, otherwise = (found[branch] for branch in node.args[1:])
         return (*_under(holds, then), *_under(negated(holds), otherwise))
-    return (operand for argument in node.args for operand in found[argument])
+    operands = [operand for argument in node.args for operand in found[argument]]
+    if node.function in _NEVER_CANCEL or len(node.args) == 1:
+        return operands
+    values, (first, second, *_) = [_literal(argument) for argument in node.args], node.args
+    if (node.function == "mul" and 0 in values) or (node.function == "sub" and first is second):
+        return (replace(operand, need=Need.NONE) for operand in operands)
+    doubtful = {(o.source, o.address) for o in operands}
+    if not any(not found[argument] and _may_absorb(node, argument) for argument in node.args):
+        uses = Counter((o.source, o.address) for o in operands)
+        doubtful = {key for key in uses if uses[key] > 1 and node.function not in ("mul", "select")}
+    return (
+        replace(o, need=min(o.need, Need.LIKELY)) if (o.source, o.address) in doubtful else o
+        for o in operands
+    )
+
+
+def _literal(node: Expr) -> float | None:
+    while isinstance(node, Call) and node.function == "cast":
+        node = node.args[0]
+    return node.value if isinstance(node, Const) else None
+
+
+def _may_absorb(node: Call, constant: Expr) -> bool:
+    """A constant argument may fix the result, whatever the others are."""
+    value = _literal(constant)
+    if node.function == "select":
+        is_twice = all(isinstance(b, Const) and b.value == value for b in node.args[1:])
+        return constant is node.args[0] or is_twice or node.args[1] is node.args[2]
+    if node.function in ("mul", "div"):
+        return not value
+    is_arithmetic = node.function in ("add", "sub", "pow", *_RELATIONS) and constant.dtype.is_float
+    return not is_arithmetic or (node.function == "pow" and value in (None, 0, 1))
 
 
 def _condition(node: Expr) -> Cases | None:

@@ -19,7 +19,7 @@ from akgfix.prove.ordering import Ordering
 from akgfix.prove.prover import Progress, verdicts
 from akgfix.prove.source import accesses
 from akgfix.prove.source.folds import RepeatedTermError
-from akgfix.prove.source.meant import Meaning, as_it_was, meaning_of
+from akgfix.prove.source.meant import Meaning, Need, as_it_was, meaning_of
 from akgfix.prove.source.results import Result
 from akgfix.prove.source.values import Values, moves_data
 from akgfix.prove.source.witness import Wording
@@ -86,7 +86,8 @@ class _Prover:
         return [touch for touch in self.touches.get(name, ()) if touch.access.is_write]
 
     def _questions(self, meaning: Meaning) -> Iterator[Question]:
-        arguments, values = self.arguments, Values(self.sites, meaning.folds, self.arguments.zeroed)
+        folds = {name: fold.needing(Need.LIKELY) for name, fold in meaning.folds.items()}
+        arguments, values = self.arguments, Values(self.sites, folds, self.arguments.zeroed)
         yield from self._accesses(values)
         inputs = {tensor.name for tensor in arguments.inputs}
         meant = {t.name: as_it_was(t) for t in arguments.inputs} | dict(meaning.results)
@@ -95,8 +96,8 @@ class _Prover:
             writers = [write.site for write in self._writes(name)]
             if writers or (name in arguments.results and name not in arguments.optional):
                 results[name] = Result(self.mapped.program.buffers[name], writers, values, self.say)
-                # An input holds a value even where nothing writes it.
-                if name not in inputs and name not in self.mapped.opaque:
+                # An input that is assigned its own value needs no write.
+                if (writers or name not in inputs) and name not in self.mapped.opaque:
                     answer = partial(results[name].is_written, self.first_line)
                     yield f"the coverage of {name}", answer
         if self.mapped.opaque:

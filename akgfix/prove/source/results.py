@@ -25,7 +25,7 @@ from akgfix.prove.source.leaves import (
     line_of,
     unfolded,
 )
-from akgfix.prove.source.meant import POSITION, Definition
+from akgfix.prove.source.meant import POSITION, Definition, Need
 from akgfix.prove.source.values import Values
 from akgfix.prove.source.witness import Run, Wording, least, run_of
 from akgfix.prove.verdict import Cause, UnknownError
@@ -77,11 +77,9 @@ class Result:
         pieces = list(self._pieces())
         doubts = [piece.value.doubt for piece in pieces if piece.value.doubt]
         for piece in pieces:
-            expected = leaves_of(meant.at(piece.address).operands, piece.event)
+            expected = leaves_of(meant.needing(Need.LIKELY).at(piece.address).operands, piece.event)
             if piece.value.doubt or not are_equal(piece.value.leaves, expected, piece.given):
-                # AKG may have regrouped a reduction, so only the inputs themselves can refute.
-                got, wanted = (unfolded(leaves, folds) for leaves in (piece.value.leaves, expected))
-                if witness := self._difference(piece, got, wanted, inputs):
+                if witness := self._difference(piece, meant.at(piece.address), folds, inputs):
                     return witness
                 doubts.append(
                     f"{self.tensor.name} gets its inputs by other ways than the composite's"
@@ -89,6 +87,8 @@ class Result:
         recipes = frozenset().union(*(piece.value.recipes for piece in pieces))
         if len(recipes) > 1 and not any(operand.guard for operand in meant.operands):
             doubts.append(f"the elements of {self.tensor.name} are computed in different ways")
+        if meant.computes and recipes & {hash(name) for name in inputs} and len(recipes) == 1:
+            doubts.append(f"{self.tensor.name} is a plain copy, which the composite's is not")
         if doubts:
             raise UnknownError(Cause.UNMODELLED, doubts[0])
         return None
@@ -112,8 +112,18 @@ class Result:
             )
 
     def _difference(
-        self, piece: _Piece, got: Leaves, wanted: Leaves, inputs: set[str]
+        self, piece: _Piece, meant: Definition, folds: Mapping[str, Definition], inputs: set[str]
     ) -> Witness | None:
+        """AKG may have regrouped a reduction, so only the inputs themselves can refute."""
+
+        def inputs_of(leaves: Leaves, least: Need) -> Leaves:
+            return unfolded(leaves, {name: fold.needing(least) for name, fold in folds.items()})
+
+        got = inputs_of(piece.value.leaves, Need.LIKELY)
+        wanted, needed = (
+            inputs_of(leaves_of(meant.needing(least).operands, piece.event), least)
+            for least in (Need.NONE, Need.CERTAIN)
+        )
         for source, points in beyond(got, wanted, piece.given):
             if source in inputs:
                 problem = "depends on {}, but not in the composite"
@@ -122,13 +132,13 @@ class Result:
                 return self._witness(
                     "unwritten", piece, source, points, "depends on {}, which is unwritten"
                 )
-        # An index that is used as a value may select among operands, in ways that AKG sees through.
-        for source, points in beyond(wanted, got, piece.given) if POSITION not in wanted else ():
+        if POSITION in wanted:  # it may select among the operands, in ways that AKG sees through
+            return None
+        for source, points in beyond(needed, got, piece.given):
             problem = "lacks {}, on which it depends in the composite"
-            check = "dependence" if source in got else "unread"
-            return replace(
-                self._witness(check, piece, source, points, problem), other_statement=source
-            )
+            if not self.values.reads(source):
+                problem += f"; no line reads {source}"
+            return self._witness("dependence", piece, source, points, problem)
         return None
 
     def _witness(

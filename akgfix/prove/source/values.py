@@ -27,10 +27,13 @@ class Values:
         self, sites: Sequence[Site], folds: Mapping[str, Definition], zeroed: Collection[str]
     ) -> None:
         self._history = history_in_step(filter(moves_data, sites))
-        self._folds, self._zeroed = folds, zeroed
+        self._sites, self._folds, self._zeroed = sites, folds, zeroed
         self._seen: dict[tuple[Site, Access], Seen] = {}
         self._stored: dict[Site, Value | None] = {}  # None while it is worked out
         self._combines: dict[tuple[Site, Access], str | None] = {}
+
+    def reads(self, tensor: str) -> bool:
+        return any(read.tensor.name == tensor for site in self._sites for read in site.item.sources)
 
     def seen(self, reader: Event, read: Access) -> Seen:
         x, key = Event(reader.site, "x"), (reader.site, read)

@@ -8,15 +8,13 @@ from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.audit.kernel import Audit, audit_kernel
 from akgfix.akg.audit.timing import faster, timed
 from akgfix.akg.compiler.runner import Akg
-from akgfix.akg.cuda.dump import entry_points
-from akgfix.akg.rules.model import predict, with_predictions
-from akgfix.formats.reader import validate
+from akgfix.akg.rules.hazards import hazards
 from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
 from akgfix.ops.meaning import evaluate
 from akgfix.poly.resize import retyped, tensors_of
 from akgfix.prove.verdict import Proof
-from akgfix.repair.fix.rewrite import independent_groups, lost_argument, recomputed
+from akgfix.repair.fix.proposal import STRUCTURAL, analyzed, proposal
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
 from akgfix.testing.memory import footprint
@@ -25,7 +23,6 @@ from akgfix.testing.shrink import shrunk
 
 _MEMORY = 32  # MB, for checking by execution
 _LARGEST_CHECK = 4 << 30
-_TROUBLE = ("forced-vector-axis", "unordered-segments", "output-in-no-segment")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +54,10 @@ def _serious(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
     return tuple(finding for finding in findings if finding.severity != "note")
 
 
-def _analyzed(kernel: Kernel) -> Analysis:
-    return with_predictions(analyze(kernel))
-
-
 def fix(kernel: Kernel, akg: Akg | None = None) -> Fix:
-    original = _analyzed(kernel)
-    obstacle = _obstacle(kernel)
+    original = analyzed(kernel)
     before = audit_kernel(kernel, akg) if akg and kernel.process == "cuda" else None
-    structural = tuple(f for f in original.findings if f.code in _TROUBLE[1:])
+    structural = tuple(f for f in original.findings if f.code in STRUCTURAL)
     reasons = _serious(before.findings + structural if before else original.findings)
 
     def unchanged(note: str, after: Audit | None = None, proof: Proof | None = None) -> Fix:
@@ -73,17 +65,12 @@ def fix(kernel: Kernel, akg: Akg | None = None) -> Fix:
 
     if not reasons:
         return unchanged("it needs nothing")
-    if obstacle:
-        return unchanged(obstacle)
-    result, changes = _rewritten(original)
-    if not changes:
-        return unchanged("its statements depend on each other, and no rewrite separates them")
-    if lost := lost_argument(result.kernel):
-        return unchanged(f"splitting it would change the kernel: {lost}")
-    if not before and not structural and _loses_vectors(original, result):
-        return unchanged("AKG is predicted to lose vectors on the rewritten kernel")
-    if trouble := next((f for f in result.findings if f.code in _TROUBLE[1:]), None):
-        return unchanged(f"no rewrite is sound: {trouble.message}")
+    beyond_repair = {hazard.remedy for hazard in hazards(kernel).values()}
+    if all(reason.remedy in beyond_repair for reason in reasons):
+        return unchanged(f"no rewrite repairs it; {reasons[0].remedy}")
+    if isinstance(proposed := proposal(original, bool(before)), str):
+        return unchanged(proposed)
+    result, changes = proposed
     proof = prove_groups(result.plan)
     if proof.status != "proved":
         return unchanged("the rewritten kernel is not proved", proof=proof)
@@ -95,57 +82,9 @@ def fix(kernel: Kernel, akg: Akg | None = None) -> Fix:
         before = timed(before, kernel)
         after = timed(audit_kernel(result.kernel, akg), result.kernel)
         proof = after.proof
-    if before and after and (why := _no_better(before, after, result.kernel, bool(structural))):
+    if before and after and (why := _no_better(before, after, bool(structural))):
         return unchanged(f"AKG does no better on the rewritten kernel: {why}", after, proof)
     return Fix(result, tuple(changes), reasons, checked, before, after, proof)
-
-
-def _obstacle(kernel: Kernel) -> str | None:
-    if kernel.process != "cuda":
-        return f"the rewrites are for cuda kernels, and this one is {kernel.process}"
-    if kernel.stitched:
-        return "buffer_stitch already decides how it is cut"
-    if any("dim" in str(op.attrs.get("func_compile_attrs", "")) for op in kernel.ops):
-        return "its func_compile_attrs name bands by number, which a rewrite would change"
-    return None
-
-
-def _rewritten(analysis: Analysis) -> tuple[Analysis, list[str]]:
-    changes, segments = [], analysis.kernel.segments
-    tried: set[str] = set()
-    while blocking := _blocking_tensors(analysis) - tried:
-        name = min(blocking)
-        tried.add(name)
-        if result := recomputed(analysis.kernel, name):
-            analysis = analyze(result[0])
-            changes.append(
-                f"recomputed {name} as {result[1]}, so its readers no longer wait for it"
-            )
-    groups = independent_groups(analysis)
-    groups = groups if len(groups) > 1 else ()  # AKG refuses a single group
-    if set(map(frozenset, groups)) != set(map(frozenset, segments)):
-        listed = " | ".join(", ".join(group) for group in groups)
-        changes.append(
-            f"made parallel_fusion groups {listed}" if groups else "removed parallel_fusion"
-        )
-        analysis = replace(analysis, kernel=replace(analysis.kernel, segments=groups))
-    validate(analysis.kernel)
-    return _analyzed(analysis.kernel), changes
-
-
-def _blocking_tensors(analysis: Analysis) -> set[str]:
-    """Values that one iteration produces and others read."""
-    carried = (d for by_loop in analysis.schedule.carried.values() for d in by_loop)
-    return {d.tensor for d in carried if d.kind == "flow" and d.source != d.sink}
-
-
-def _loses_vectors(original: Analysis, result: Analysis) -> bool:
-    def outputs(analysis: Analysis) -> set[str]:
-        return {
-            n for number in predict(analysis).vectorized for n in analysis.filters[number].outputs
-        }
-
-    return not outputs(original) <= outputs(result)
 
 
 def _check_values(original: Kernel, rewritten: Kernel) -> str | None:
@@ -172,14 +111,16 @@ def _check_values(original: Kernel, rewritten: Kernel) -> str | None:
     )
 
 
-def _no_better(before: Audit, after: Audit, kernel: Kernel, repaired: bool) -> str | None:
+def _no_better(before: Audit, after: Audit, repaired: bool) -> str | None:
     def count(audit: Audit, severity: str) -> int:
         return sum(finding.severity == severity for finding in audit.findings)
 
     if not after.launch:
         return after.error
-    if set(entry_points(after.source).values()) - {len(kernel.inputs) + len(kernel.outputs)}:
+    if any(w.check == "type" and not w.tensor for w in after.code_proof.witnesses):
         return "an argument is dropped"
+    if after.code_proof.witnesses and not before.code_proof.witnesses and before.launch:
+        return f"its source is refuted: {after.code_proof.witnesses[0].message}"
     if fault := next((f for f in after.findings if f.code == "device-fault"), None):
         return fault.message
     if after.proof.witnesses and not before.proof.witnesses and before.launch:

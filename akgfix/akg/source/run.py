@@ -1,0 +1,127 @@
+"""Run AKG's CUDA in a child process: on a GPU, or emulated on the host."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from akgfix.akg.source.arithmetic import MATH
+from akgfix.akg.source.c_types import VECTORS
+from akgfix.akg.source.code import Code
+from akgfix.akg.source.prelude import require_known
+from akgfix.akg.source.signature import parameters_of
+from akgfix.akg.source.syntax import Function, function_in
+from akgfix.codegen.cuda import KernelCall
+from akgfix.codegen.source import Source
+from akgfix.ir.arrays import Array
+from akgfix.ir.dtypes import DTYPES, INT64
+from akgfix.ir.graph import Names, Tensor
+from akgfix.prove.verdict import UnknownError
+from akgfix.runtime import toolchain
+from akgfix.runtime.gpu import Gpu, compile_with_nvcc, register_cap, run_on_gpu
+from akgfix.runtime.host import Ran, run_library
+from akgfix.support.errors import UnsupportedError
+
+GUARD_BYTES = 1 << 16  # around each buffer
+_STAND_INS = Path(__file__).with_name("include")
+_RUNTIME = Path(toolchain.__file__).parent
+_LIBRARY = "akg_reduce/reduce.cuh"
+# GCC 12's vectorizer miscompiles some loops that carry a value through memory.
+_FLAGS = ("-O1", "-fno-tree-vectorize", "-std=c++17", "-nostdinc++", "-fno-exceptions")
+
+
+def _buffers(code: Code, slots: Sequence[Tensor]) -> tuple[Function, tuple[Tensor, ...]]:
+    try:
+        function = function_in(code.text)
+        require_known(function.prelude)
+        count = len(parameters_of(function))
+    except UnknownError as error:
+        raise UnsupportedError(error.doubt.reason) from None
+    names = Names(slot.name for slot in slots)
+    extra = (Tensor(names.fresh("workspace"), (size,), DTYPES["uint8"]) for size in code.workspace)
+    if count != len(buffers := (*slots, *extra)):
+        raise UnsupportedError(f"the code has {count} parameters, for {len(buffers)} tensors")
+    return function, buffers
+
+
+def on_gpu(
+    code: Code,
+    slots: Sequence[Tensor],
+    inputs: Mapping[str, Array],
+    wanted: Sequence[Tensor],
+    headers: str,
+    gpu: Gpu,
+) -> Ran:
+    """`headers` is the folder of AKG's own, or empty."""
+    function, buffers = _buffers(code, slots)
+    call = KernelCall(
+        function.name, code.launch.grid, code.launch.block, tuple(range(len(buffers)))
+    )
+    with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
+        image = cubin(code, gpu.architecture, headers, Path(folder))
+        return run_on_gpu(Source("", buffers, {}), [call], inputs, wanted, image, GUARD_BYTES)
+
+
+def cubin(code: Code, architecture: str, headers: str, folder: Path) -> Path:
+    # AKG defines htanh in every float16 kernel, and so do CUDA's own headers by now.
+    text = re.sub(r"\bhtanh\b", "akg_htanh", code.text)
+    flags = f"-I{headers or _STAND_INS}", f"-maxrregcount={register_cap(code.launch.threads)}"
+    return compile_with_nvcc(text, architecture, flags, folder)
+
+
+def emulated(
+    code: Code, slots: Sequence[Tensor], inputs: Mapping[str, Array], headers: str, seconds: float
+) -> tuple[dict[str, Array], int]:
+    """What is in the slots afterwards, and how many blocks ran before the time was up."""
+    function, buffers = _buffers(code, slots)
+    if "wmma::" in function.text:
+        raise UnsupportedError("the emulator has no tensor cores")
+    progress = Tensor(Names(t.name for t in buffers).fresh("blocks"), (1,), INT64)
+    source = Source(_host_text(code, function, headers, seconds), (*buffers, progress), {})
+    includes = (f"-I{folder}" for folder in (_RUNTIME / "stubs", headers) if folder)
+    try:
+        library = toolchain.build(source.text, *_FLAGS, *includes, suffix=".cpp")
+    except toolchain.CompileError as error:
+        raise UnsupportedError(
+            f"the emulator needs a C++ compiler that takes the code: {error}"
+        ) from None
+    ran = run_library(library, source, inputs, (*slots, progress), guard=GUARD_BYTES)
+    return ran.results, int(ran.results.pop(progress.name)[0])
+
+
+def _host_text(code: Code, function: Function, headers: str, seconds: float) -> str:
+    """AKG's prelude is for NVIDIA's compiler, and is left out."""
+    parameters, launch = parameters_of(function), code.launch
+    arguments = ", ".join(f"({p.type} *)emulator::buffers[{n}]" for n, p in enumerate(parameters))
+    grid, block = ("{" + ", ".join(map(str, sizes)) + "}" for sizes in (launch.grid, launch.block))
+    waits = any(word in function.text for word in ("__syncthreads", "AkgReduce"))
+    library = f'#include "{_LIBRARY}"' if headers else (_STAND_INS / _LIBRARY).read_text()
+    unary = (name for name in MATH if name not in ("atan2", "fmax", "fmin", "fmod", "pow"))
+    return "\n".join(
+        [
+            (_RUNTIME / "blocks.h").read_text(),
+            *(
+                f"typedef emulator::Vector<{v.size}, {v.alignment}> {n};"
+                for n, v in VECTORS.items()
+            ),
+            *(f"inline half h{name}(half x) {{ return {name}f(x); }}" for name in unary),
+            *(f"#define __{name}f {name}f" for name in MATH),
+            library if _LIBRARY in function.prelude else "",
+            "#line 1",
+            function.text,
+            f"""
+namespace emulator {{
+__shared__ char last_guard[1024];
+static void *const *buffers;
+}}
+extern "C" void akgfix_kernel(void *const *buffers) {{
+  emulator::buffers = buffers;
+  emulator::global_start = (char *)buffers[0];
+  emulator::global_end = (char *)buffers[{len(parameters)}];
+  *(int64_t *)emulator::global_end = emulator::launch(
+      [] {{ {function.name}({arguments}); }}, {grid}, {block}, {int(waits)}, {seconds});
+}}""",
+        ]
+    )

@@ -1,0 +1,108 @@
+"""The rewrite that `fix` would try, and whether a finding may promise it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from akgfix.akg.analysis import Analysis, analyze
+from akgfix.akg.rules.diagnose import FIX_DOES
+from akgfix.akg.rules.model import predict, with_predictions
+from akgfix.formats.reader import validate
+from akgfix.ir.findings import Finding
+from akgfix.ir.graph import Kernel
+from akgfix.repair.fix.rewrite import independent_groups, lost_argument, recomputed
+from akgfix.support.errors import AkgfixError
+
+STRUCTURAL = ("unordered-segments", "output-in-no-segment")
+_NO_REWRITE = "akgfix fix knows no rewrite for it; try akgfix tune, or keep it out of fusion"
+
+
+def analyzed(kernel: Kernel) -> Analysis:
+    return with_predictions(analyze(kernel))
+
+
+def proposal(original: Analysis, has_akg: bool) -> tuple[Analysis, list[str]] | str:
+    """The rewritten kernel and its changes, or why there is none. AKG has the last word."""
+    if obstacle := _obstacle(original.kernel):
+        return obstacle
+    result, changes = _rewritten(original)
+    if not changes:
+        return "its statements depend on each other, and no rewrite separates them"
+    if lost := lost_argument(result.kernel):
+        return f"splitting it would change the kernel: {lost}"
+    is_needed = has_akg or any(finding.code in STRUCTURAL for finding in original.findings)
+    if not is_needed and _loses_vectors(original, result):
+        return "AKG is predicted to lose vectors on the rewritten kernel"
+    if trouble := next((f for f in result.findings if f.code in STRUCTURAL), None):
+        return f"no rewrite is sound: {trouble.message}"
+    return result, changes
+
+
+def with_true_remedies(kernel: Kernel, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    """A remedy names `fix` only if that has a rewrite, after which the fault is predicted less."""
+    if not any(finding.remedy.endswith(FIX_DOES) for finding in findings):
+        return findings
+    try:
+        original = analyzed(kernel)
+        found = proposal(original, has_akg=True)
+    except AkgfixError:
+        found = ""
+
+    def helps(code: str) -> bool:
+        if isinstance(found, str):
+            return False
+        before, after = (sum(f.code == code for f in a.findings) for a in (original, found[0]))
+        return after < max(before, 1)
+
+    return tuple(
+        replace(f, remedy=_NO_REWRITE) if f.remedy.endswith(FIX_DOES) and not helps(f.code) else f
+        for f in findings
+    )
+
+
+def _obstacle(kernel: Kernel) -> str | None:
+    if kernel.process != "cuda":
+        return f"the rewrites are for cuda kernels, and this one is {kernel.process}"
+    if kernel.stitched:
+        return "buffer_stitch already decides how it is cut"
+    if any("dim" in str(op.attrs.get("func_compile_attrs", "")) for op in kernel.ops):
+        return "its func_compile_attrs name bands by number, which a rewrite would change"
+    return None
+
+
+def _rewritten(analysis: Analysis) -> tuple[Analysis, list[str]]:
+    changes, segments = [], analysis.kernel.segments
+    tried: set[str] = set()
+    while blocking := _blocking_tensors(analysis) - tried:
+        name = min(blocking)
+        tried.add(name)
+        if result := recomputed(analysis.kernel, name):
+            analysis = analyze(result[0])
+            changes.append(
+                f"recomputed {name} as {result[1]}, so its readers no longer wait for it"
+            )
+    groups = independent_groups(analysis)
+    groups = groups if len(groups) > 1 else ()  # AKG refuses a single group
+    if set(map(frozenset, groups)) != set(map(frozenset, segments)):
+        listed = " | ".join(", ".join(group) for group in groups)
+        changes.append(
+            f"made parallel_fusion groups {listed}" if groups else "removed parallel_fusion"
+        )
+        analysis = replace(analysis, kernel=replace(analysis.kernel, segments=groups))
+    validate(analysis.kernel)
+    return analyzed(analysis.kernel), changes
+
+
+def _blocking_tensors(analysis: Analysis) -> set[str]:
+    """Values that one iteration produces and others read."""
+    carried = (d for by_loop in analysis.schedule.carried.values() for d in by_loop)
+    return {d.tensor for d in carried if d.kind == "flow" and d.source != d.sink}
+
+
+def _loses_vectors(original: Analysis, result: Analysis) -> bool:
+    def outputs(analysis: Analysis) -> set[str]:
+        return {
+            n for number in predict(analysis).vectorized for n in analysis.filters[number].outputs
+        }
+
+    return not outputs(original) <= outputs(result)

@@ -1,0 +1,1 @@
+/* Empty: blocks.h has what CUDA source needs of this header. */

@@ -1,0 +1,60 @@
+"""The error that code from another compiler may make, beyond the operators' own bounds.
+
+AKG prints constants with seven digits, divides by multiplying, regroups sums, calls the GPU's fast
+exp and log, and accumulates in the tensors' own type. nvcc fuses multiplications into additions.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from akgfix.ir.arrays import Array, np
+from akgfix.ir.graph import Op
+from akgfix.ops import OPERATORS
+from akgfix.ops.base import EPSILON, widened
+from akgfix.ops.reduction import sum_error
+
+Bound = Callable[..., Array]
+_EPS = 8.0  # a constant with seven digits is up to 4.2 eps off
+_SUMS = ("Add", "TensorAdd", "Sub", "AddN")
+_EXACT = ("Abs", "Cast", "Maximum", "Minimum", "Neg", "Select")  # unless they have a constant
+
+
+def error_bound(op: Op, own: Bound | None) -> Bound | None:
+    family, dtype = OPERATORS[op.name].family, op.output.dtype
+    if not dtype.is_float:
+        return own
+    if own and family in ("reduction", "contraction"):
+        return partial(_of_a_sum, own)
+    has_constant = any(tensor.is_constant and tensor.dtype.is_float for tensor in op.inputs)
+    if family == "elementwise" and (has_constant or op.name not in _EXACT):
+        return partial(_of_an_element, own)
+    return (
+        partial(_of_an_element, own) if has_constant and not own and not op.is_assignment else own
+    )
+
+
+def _ulp(op: Op) -> float:
+    """That of the result's dtype, in the unit of error bounds."""
+    return max(EPSILON[op.output.dtype.name] / EPSILON["float32"], 1.0)
+
+
+def _of_an_element(own: Bound | None, op: Op, result: Array, *operands: Array) -> Array:
+    size = (
+        sum(np.abs(widened(x)) for x in operands) if op.name in _SUMS else np.abs(widened(result))
+    )
+    if op.name == "Exp":  # __expf rounds x / log 2
+        size = size * (1 + np.abs(widened(operands[0])) / 4)
+    if op.name == "Log":  # __logf has an absolute error near 1
+        size = size + 0.5
+    return max(_EPS, _ulp(op)) * size + (own(op, result, *operands) if own else 0)
+
+
+def _of_a_sum(own: Bound, op: Op, result: Array, *operands: Array) -> Array:
+    """Added one by one, n terms are off by about the root of n ulps."""
+    terms = op.inputs[0].size // max(op.output.size, 1)
+    if OPERATORS[op.name].family == "contraction":
+        terms = max(max(tensor.shape) for tensor in op.inputs)
+    return own(op, result, *operands) * (_ulp(op) * (1 + math.sqrt(terms) / sum_error(terms)))
