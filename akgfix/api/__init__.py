@@ -210,13 +210,13 @@ def audit(
 
     With `run`, its code also runs against NumPy, unless that needs more than `memory` MB.
     """
-    from akgfix.akg.cuda.dump import find_dumps
+    from akgfix.akg.cuda.dump import find_dumps, find_sources
     from akgfix.api.audits import audited
 
     options: dict[str, Any] = {"attrs": attrs, "timeout": timeout, "run": run, "memory": memory}
     akg = akg or os.environ.get("AKGFIX_AKG")
     if not isinstance(subject, Kernel) and os.path.isdir(subject):
-        found = list(find_dumps(os.fspath(subject)))
+        found = list(find_dumps(os.fspath(subject))) or list(find_sources(os.fspath(subject)))
         if len(found) != 1:
             raise InvalidError(f"{subject}: it holds {len(found)} dumps, and one is needed here")
         return audited(found[0], akg, **options)

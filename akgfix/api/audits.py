@@ -57,4 +57,5 @@ def _outcomes(
 
 def audit(paths: Sequence[str], jobs: int, attrs: str | None, **options: Any) -> Endings:
     work = partial(_outcomes, attrs=read_attrs(attrs) if attrs else None, **options)
-    return run_batch(paths, dumps_or_sources(paths), work, jobs, options["format"])
+    subjects = dumps_or_sources(paths, treeless=not options["akg"])
+    return run_batch(paths, subjects, work, jobs, options["format"])

@@ -18,7 +18,7 @@ from akgfix.akg.cuda.lift import lift
 from akgfix.akg.cuda.scop import Scop, read_scop
 from akgfix.akg.cuda.workers import LARGER_LAUNCH
 from akgfix.akg.rules.model import multiprocessors
-from akgfix.akg.source.code import Code, widest_vector
+from akgfix.akg.source.code import Code, code_of, widest_vector
 from akgfix.akg.source.proof import prove_code
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
@@ -52,7 +52,7 @@ class Audit:
     code_proof: Proof = _NO_SOURCE
     execution: Execution | None = None  # of the source, if a run was asked for
     kernel: Kernel | None = None
-    code: Code | None = None  # None unless the source, its launch and the kernel are all known
+    code: Code | None = None  # None unless the source and a possible launch are both known
 
     @property
     def status(self) -> str:
@@ -86,13 +86,8 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
 
 def _audit(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
     kernel = kernel or dumps.kernel_of(dump)
-    launch, path = dumps.launch_of(dump), dumps.meta_file(dump, ".cu")
-    source = compiled.source if compiled else dumps.read_text(path) if path else ""
-    code = (
-        Code(source, launch, dumps.workspace_of(dump))
-        if kernel and launch and (path or source)
-        else None
-    )
+    launch, code = dumps.launch_of(dump), code_of(dump, compiled.source if compiled else "")
+    source = code.text if code else ""
     error = compiled.error if compiled else "" if launch else _failure(dump)
     # A crash leaves no scop.log, only trees.
     usable = [(label, f) for label, f in dump.parts if not error or _has_log(f)]
@@ -187,7 +182,7 @@ def _doubts(
     if timed_out:
         return [Doubt(Cause.AKG_TIMEOUT, "AKG ran out of time")]
     if error or not parts:
-        return [Doubt(Cause.NO_SCHEDULE, "AKG did not finish")]
+        return [Doubt(Cause.NO_SCHEDULE, "AKG did not finish" if error else "no tree was dumped")]
     labels = [label for label, _ in dump.parts]
     groups = [f"Parallel_{n}" for n in range(max(len(labels), 2))]  # AKG refuses a single one
     reasons = []

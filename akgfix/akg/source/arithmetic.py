@@ -14,6 +14,7 @@ from akgfix.akg.source.indices import NotAnIndexError
 from akgfix.akg.source.memory import Pointer, Scope
 from akgfix.akg.source.syntax import bare, field, operator_of, parts, refuse, text_of
 from akgfix.ir.cases import ALWAYS, Cases, both, negated
+from akgfix.ir.dtypes import FLOAT16, FLOAT32, DType
 from akgfix.ir.index import Index
 from akgfix.poly.program import Access
 
@@ -29,6 +30,7 @@ _FUNCTIONS = {
     *_TO_HALF,
     *("abs", "min", "max", "isnan", "isinf", "isfinite", "__hisnan", "__hisinf", "__half2float"),
 }
+_TESTS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||", "!")
 _CONSTANTS = {
     **dict.fromkeys(("CUDART_INF", "CUDART_INF_F"), math.inf),
     **dict.fromkeys(("CUDART_NAN", "CUDART_NAN_F"), math.nan),
@@ -75,6 +77,24 @@ def reading(root: Node, scope: Scope) -> Reading:
             form.append(word)
             pending += operands
     return Reading(tuple(reads), " ".join(form), _constant(root), tuple(positions))
+
+
+def evident_type(node: Node, scope: Scope) -> DType | None:
+    """That of its first operand, as AKG casts the others to it; None if it starts with no data."""
+    while True:
+        node = bare(node)
+        if node.type == "subscript_expression":
+            pointer = scope.element(node)
+            return None if pointer.to == "opaque" else pointer.tensor.dtype
+        if converted := _conversion(node):
+            return scalar_named(converted[0]) or FLOAT16
+        if node.type == "number_literal":
+            return FLOAT32 if text_of(node).endswith("f") else None
+        if node.type == "call_expression":
+            node = field(node, "arguments")
+        if not parts(node) or operator_of(node) in _TESTS:
+            return None
+        node = parts(node)[node.type == "conditional_expression"]
 
 
 def _position(node: Node, scope: Scope) -> Index | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from akgfix.akg.cuda.dump import Dimensions
+from akgfix.akg.cuda.dump import Dimensions, Dump, launch_of, meta_file, read_text, workspace_of
 from akgfix.akg.source.c_types import VECTORS, type_name
 from akgfix.akg.source.syntax import descendants, field, function_in
 from akgfix.prove.verdict import UnknownError
@@ -15,6 +15,14 @@ class Code:
     text: str
     launch: Dimensions
     workspace: tuple[int, ...] = ()  # the bytes of each further argument
+
+
+def code_of(dump: Dump, text: str = "") -> Code | None:
+    """None if the dump lacks the launch, or the source where `text` does not give that."""
+    launch, path = launch_of(dump), meta_file(dump, ".cu")
+    if not launch or not (text or path):
+        return None
+    return Code(read_text(path) if path and not text else text, launch, workspace_of(dump))
 
 
 def widest_vector(source: str) -> int | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from tree_sitter import Node
 
 from akgfix.akg.cuda.dump import Dimensions
-from akgfix.akg.source.arithmetic import copy_of, reading
+from akgfix.akg.source.arithmetic import copy_of, evident_type, reading
 from akgfix.akg.source.c_types import VECTORS, Vector, holds, scalar_named, type_name
 from akgfix.akg.source.indices import Integer, Integers, NotAnIndexError, related, worker
 from akgfix.akg.source.library import library_call
@@ -169,22 +169,19 @@ class _Lifter:
             return Pointer(tensor, space, to="bytes")
         if kind not in VECTORS and not kind.startswith(_TENSOR_CORES):
             refuse(node, "an array of this type")
-        what = "an array of vectors" if kind in VECTORS else "a fragment for the tensor cores"
-        self._leave_out(node, what, [tensor.name])
+        self._doubt(node, "an array of vectors" if kind in VECTORS else "a tensor-core fragment")
+        self.opaque.add(tensor.name)
         return Pointer(tensor, space, to="opaque")
 
-    def _leave_out(self, node: Node, what: str, tensors: Sequence[str]) -> None:
-        reason = f"line {line_of(node)} has {what}, which is not modelled"
+    def _doubt(self, node: Node, what: str) -> None:
+        doubt = Doubt(Cause.UNMODELLED, f"line {line_of(node)} has {what}, which is not modelled")
         # The tensor cores say more than the arrays that feed them.
-        self.doubts.insert(
-            len(self.doubts) * ("cores" not in what), Doubt(Cause.UNMODELLED, reason)
-        )
-        self.opaque.update(tensors)
+        self.doubts.insert(0 if "cores" in what else len(self.doubts), doubt)
 
     def _tensor_core_call(self, node: Node, scope: Scope) -> Body:
         words = (text_of(part) for part in descendants(node) if part.type == "identifier")
-        names = [scope.pointers[word].tensor.name for word in words if word in scope.pointers]
-        self._leave_out(node, "a call to the tensor cores", names)
+        self.opaque.update(scope.pointers[w].tensor.name for w in words if w in scope.pointers)
+        self._doubt(node, "a call to the tensor cores")
         return ()
 
     def _loop(self, node: Node, scope: Scope, loops: tuple[Var, ...]) -> Body:
@@ -256,8 +253,8 @@ class _Lifter:
             self.refilled.update((name, loop) for loop in loops)
             return self._vector_copy(node, to, scope.element(right))
         to, value = scope.scalar(node, to), reading(right, scope)
-        if not value.form and not holds(to.tensor.dtype, value.reads[0].tensor.dtype):
-            value = replace(value, form=f"to {to.tensor.dtype}")
+        if (dtype := evident_type(right, scope)) and not holds(dtype, to.tensor.dtype):
+            self._doubt(node, f"a store of {dtype} into {to.tensor.dtype} without a cast")
         # Either reading of `cell = cell + term` is true, but a proof needs the one that was meant.
         if any(not to.offset.step(i.name) and (name, i) not in self.refilled for i in loops):
             for combine, term in _updates(right, to, scope):

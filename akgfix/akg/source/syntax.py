@@ -45,7 +45,10 @@ def function_in(source: str) -> Function:
         raise UnknownError(Cause.UNREADABLE, reason)
     linkage, *others = parts(root)
     if others:
-        refuse(others[0], "code after the kernel")
+        refuse(
+            others[0],
+            "a second kernel" if others[0].type == linkage.type else "code after the kernel",
+        )
     function = parts(linkage)[-1]
     words = [text_of(child) for child in function.children[:-2]]
     if function.type != "function_definition" or words != ["__global__", "void"]:

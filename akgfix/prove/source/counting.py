@@ -15,7 +15,7 @@ from akgfix.ir.index import Guard, Var
 from akgfix.prove.events import Event, Site, same_element
 from akgfix.prove.formula import differ, formula
 
-_MOST_POINTS = 1 << 22  # that are enumerated at once
+_MOST_POINTS = 1 << 24  # that are enumerated at once
 _Test = tuple[bool, tuple[Guard, ...]]
 
 

@@ -1,0 +1,94 @@
+"""source.py proofs|runs|edits FOLDER [COUNT [SEED]]: the proof of AKG's CUDA, and its runs.
+
+FOLDER holds what AKG wrote with MS_DEV_DUMP_CODE=on. COUNT kernels are drawn from it at random.
+
+proofs  proves each, and runs those that are refuted
+runs    runs each
+edits   makes COUNT edits of sources that are proved, and both proves and runs each edit
+"""
+
+import random
+import statistics
+import sys
+import time
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from akgfix.akg.audit.execution import execute_code
+from akgfix.akg.cuda.dump import find_sources, kernel_of
+from akgfix.akg.source.code import code_of
+from akgfix.akg.source.proof import prove_code
+from tests import edits
+
+EDITED_BYTES = 4 << 20  # of arguments, so that a thousand runs take minutes
+
+
+def proofs(dumps):
+    tally, seconds = Counter(), []
+    for dump in dumps:
+        kernel, code, start = kernel_of(dump), code_of(dump), time.perf_counter()
+        proof = prove_code(kernel, code)
+        seconds.append(time.perf_counter() - start)
+        tally[f"{proof.status} {proof.cause or ''}"] += 1
+        if proof.witnesses:
+            run = execute_code(kernel, code).status
+            print(
+                dump.path, "refuted, and the run is a", run, proof.witnesses[0].message, flush=True
+            )
+        elif proof.doubts:
+            print(dump.path, "unknown:", proof.reason, flush=True)
+    slow = statistics.quantiles(seconds, n=100)[-1]
+    print(f"seconds: median {statistics.median(seconds):.3f}, 99th percentile {slow:.1f}")
+    return tally
+
+
+def runs(dumps):
+    tally = Counter()
+    for dump in dumps:
+        run = execute_code(kernel_of(dump), code_of(dump))
+        outcome = run.status + " on a sample" * bool(run.blocks and run.blocks[0] < run.blocks[1])
+        tally[outcome] += 1
+        if outcome != "match":
+            print(dump.path, outcome, run.blocks, run.reason, flush=True)
+    return tally
+
+
+def edited(dumps, wanted, first):
+    tally = Counter()
+    for seed in count(first * wanted * 100):
+        kind, dump = (
+            edits.KINDS[tally.total() % len(edits.KINDS)],
+            random.Random(seed).choice(dumps),
+        )
+        kernel, code = kernel_of(dump), code_of(dump)
+        if sum(tensor.nbytes for tensor in kernel.inputs + kernel.outputs) > EDITED_BYTES:
+            continue
+        if prove_code(kernel, code).status != "proved" or not (
+            edit := edits.edited(code, kind, seed)
+        ):
+            continue
+        proof, run = prove_code(kernel, edit[0]), execute_code(kernel, edit[0], seconds=5)
+        tally[f"{kind:8} {proof.status:8} {run.status}"] += 1
+        if (proof.status, run.status) in (("proved", "mismatch"), ("refuted", "match")):
+            said = proof.witnesses[0].message if proof.witnesses else run.reason
+            print(dump.path, proof.status, run.status, edit[1], "|", said, flush=True)
+        if tally.total() == wanted:
+            return tally
+
+
+def main():
+    task, folder, *numbers = sys.argv[1:]
+    dumps = [dump for dump in find_sources(folder) if code_of(dump)]
+    wanted, seed = [*map(int, numbers), *[len(dumps), 0][len(numbers) :]]
+    if task == "edits":
+        tally = edited(dumps, wanted, seed)
+    else:
+        tally = {"proofs": proofs, "runs": runs}[task](random.Random(seed).sample(dumps, wanted))
+    for outcome, number in sorted(tally.items()):
+        print(f"{number:6} {outcome}")
+
+
+if __name__ == "__main__":
+    main()
