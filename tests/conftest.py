@@ -64,7 +64,8 @@ def fake_akg(tmp_path, monkeypatch):
     )
     (package / "composite.py").write_text(
         "import os, time\ndef build(text, attrs):\n    print('noise')\n"
-        "    if 'k_crash' in text: os.abort()\n    if 'k_hang' in text: time.sleep(99)\n"
+        "    if 'k_crash' in text: os.write(2, b'isl::error\\n  what():  no\\n'), os.abort()\n"
+        "    if 'k_hang' in text: time.sleep(99)\n"
         "    raise RuntimeError('trace\\nCheck failed')\n"
     )
     python = tmp_path / "python"

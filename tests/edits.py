@@ -63,5 +63,6 @@ def edited(code, kind, seed):
     node, new = random.Random(f"{kind} {seed}").choice(candidates)
     old = function.text.encode()
     text = (old[: node.start_byte] + new.encode() + old[node.end_byte :]).decode()
-    words = f"line {node.start_point.row + 1}, column {node.start_point.column + 1}: {text_of(node)[:60]} -> {new[:60]}"
+    row, column = node.start_point
+    words = f"line {row + 1}, column {column + 1}: {text_of(node)[:60]} -> {new[:60]}"
     return replace(code, text=function.prelude + text.lstrip("\n")), words

@@ -194,7 +194,7 @@ def test_fix_is_checked_and_idempotent_on_random_graphs(seed):
 
 def test_a_failure_of_akg_is_a_result(fake_akg):
     for name, error in (
-        ("crash", "it died of signal 6"),
+        ("crash", "it died of signal 6 (Aborted), saying: isl::error what(): no"),
         ("hang", "it ran out of time"),
         ("k", "Check failed"),
     ):
@@ -219,5 +219,5 @@ def test_the_real_akg_does_better_after_fix():
         16,
         [],
     )
-    assert codes(akgfix.audit(fixture("akg_scalar_race")), "error") == ["race"]
+    assert codes(akgfix.audit(fixture("akg_scalar_race")), "error") == ["race", "race"]
     assert codes(akgfix.audit(akgfix.fix(fixture("akg_scalar_race")).kernel), "error") == []

@@ -1,6 +1,7 @@
 """The code that needs a GPU, through NVIDIA's real bindings and compilers and a mock driver."""
 
 import os
+import shutil
 import subprocess
 
 import numpy as np
@@ -124,3 +125,20 @@ def test_a_kernel_that_faults_is_never_chosen(mock, tmp_path):
     (record,) = json_lines(cli("tune", fixture_path("mixed_dtypes"), "--format=json", env=env))
     assert not record["chosen"]
     assert "ILLEGAL_ADDRESS" in record["failures"][0]
+
+
+@pytest.mark.nvcc
+def test_audit_runs_on_the_gpu_with_guard_zones(mock, tmp_path):
+    """The mock's kernel is right, but writes one element too many."""
+    for suffix in ("cu", "info", "json"):
+        (folder := tmp_path / "kernel_meta").mkdir(exist_ok=True)
+        shutil.copy(
+            ROOT / "tests" / "sources" / "kernel_meta" / f"scale_in_vectors.{suffix}", folder
+        )
+    text = """void host_k_scale_in_vectors_kernel0(unsigned blocks, float ***p) {
+      for (int n = 0; n <= blocks * 1024; ++n) (*p[1])[n] = n < 6144 ? (*p[0])[n] * 3 : 0;
+    }"""
+    env = {**mock, "MOCK_KERNELS": str(toolchain.build(text)), "AKGFIX_AKG": ""}
+    (record,) = json_lines(cli("audit", tmp_path, "--run", "--format=json", env=env))
+    assert (record["device"], record["execution"]) == ("Mock GPU", "mismatch")
+    assert "writes offset 6144 of y" in record["execution_reason"]
