@@ -88,7 +88,7 @@ def analyze(
     loaded = _kernel(kernel)
     with _about(kernel):
         result = with_predictions(analysis.analyze(loaded, target, policy, device))
-        result = replace(result, findings=with_true_remedies(loaded, result.findings))
+        result = replace(result, findings=with_true_remedies(loaded, result.findings, result))
     return Analysis(**{field.name: getattr(result, field.name) for field in fields(result)})
 
 

@@ -14,7 +14,6 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Op
 from akgfix.ops import OPERATORS
 from akgfix.ops.base import EPSILON, widened
-from akgfix.ops.reduction import sum_error
 
 Bound = Callable[..., Array]
 _EPS = 8.0  # a constant with seven digits is up to 4.2 eps off
@@ -53,8 +52,8 @@ def _of_an_element(own: Bound | None, op: Op, result: Array, *operands: Array) -
 
 
 def _of_a_sum(own: Bound, op: Op, result: Array, *operands: Array) -> Array:
-    """Added one by one, n terms are off by about the root of n ulps."""
+    """Added one by one, n terms are off by about the root of n ulps of the running total."""
     terms = op.inputs[0].size // max(op.output.size, 1)
     if OPERATORS[op.name].family == "contraction":
         terms = max(max(tensor.shape) for tensor in op.inputs)
-    return own(op, result, *operands) * (_ulp(op) * (1 + math.sqrt(terms) / sum_error(terms)))
+    return _ulp(op) * (own(op, result, *operands) + math.sqrt(terms) * np.abs(widened(result)))

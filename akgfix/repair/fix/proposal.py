@@ -38,12 +38,14 @@ def proposal(original: Analysis, has_akg: bool) -> tuple[Analysis, list[str]] | 
     return result, changes
 
 
-def with_true_remedies(kernel: Kernel, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+def with_true_remedies(
+    kernel: Kernel, findings: tuple[Finding, ...], analysis: Analysis | None = None
+) -> tuple[Finding, ...]:
     """A remedy names `fix` only if that has a rewrite, after which the fault is predicted less."""
     if not any(finding.remedy.endswith(FIX_DOES) for finding in findings):
         return findings
     try:
-        original = analyzed(kernel)
+        original = analysis or analyzed(kernel)
         found = proposal(original, has_akg=True)
     except AkgfixError:
         found = ""
