@@ -17,7 +17,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from akgfix.akg.audit.execution import execute_code
-from akgfix.akg.cuda.dump import find_sources, kernel_of
+from akgfix.akg.dumps.files import find_sources, kernel_of
 from akgfix.akg.source.code import code_of
 from akgfix.akg.source.proof import prove_code
 from tests import edits

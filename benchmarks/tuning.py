@@ -20,7 +20,8 @@ from pathlib import Path
 
 import akgfix
 from akgfix.akg.compiler.runner import Akg
-from akgfix.akg.cuda import dump
+from akgfix.akg.cuda.launch import launch_of
+from akgfix.akg.dumps.files import find_dumps
 from akgfix.akg.tuning import repository
 from akgfix.ops import OPERATORS
 
@@ -112,7 +113,7 @@ def really(akg, kernel, attrs):
     with akg.compile(kernel, attrs) as compiled, tempfile.TemporaryDirectory() as folder:
         if compiled.error:
             return {"rejected"}
-        launch = dump.launch_of(next(dump.find_dumps(compiled.folder)))
+        launch = launch_of(next(find_dumps(compiled.folder)))
         if launch.threads > 1024:
             return {"unlaunchable"}
         source = compiled.source[compiled.source.index('extern "C"') :]

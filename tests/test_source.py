@@ -15,7 +15,8 @@ from akgfix import Builder
 from akgfix.akg.audit.execution import execute_code
 from akgfix.akg.audit.kernel import audit_dump
 from akgfix.akg.compiler.runner import Akg
-from akgfix.akg.cuda.dump import Dimensions, Dump, kernel_of
+from akgfix.akg.cuda.launch import Dimensions
+from akgfix.akg.dumps.files import Dump, kernel_of
 from akgfix.akg.source.code import Code, code_of, widest_vector
 from akgfix.akg.source.proof import prove_code
 from akgfix.akg.source.run import cubin

@@ -210,7 +210,7 @@ def audit(
 
     With `run`, its code also runs against NumPy, unless that needs more than `memory` MB.
     """
-    from akgfix.akg.cuda.dump import find_dumps, find_sources
+    from akgfix.akg.dumps.files import find_dumps, find_sources
     from akgfix.api.audits import audited
 
     options: dict[str, Any] = {"attrs": attrs, "timeout": timeout, "run": run, "memory": memory}

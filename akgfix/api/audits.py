@@ -10,7 +10,7 @@ from typing import Any
 from akgfix.akg.audit.execution import MEMORY, executed
 from akgfix.akg.audit.kernel import Audit, audit_dump, audit_kernel
 from akgfix.akg.compiler.runner import Akg
-from akgfix.akg.cuda.dump import Dump
+from akgfix.akg.dumps.files import Dump
 from akgfix.akg.tuning.repository import read_attrs
 from akgfix.api.batches import outcome, run_batch
 from akgfix.formats.files import Source

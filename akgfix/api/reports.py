@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from akgfix import __version__, api
-from akgfix.akg.cuda.dump import Dump
+from akgfix.akg.dumps.files import Dump
 from akgfix.api.audits import audited
 from akgfix.api.batches import run_batch
 from akgfix.formats.files import Source

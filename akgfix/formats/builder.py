@@ -9,7 +9,7 @@ from typing import Any
 from akgfix import ops
 from akgfix.formats.reader import validate
 from akgfix.ir.dtypes import dtype_named
-from akgfix.ir.graph import DEFAULT_FORMAT, Kernel, Names, Op, Tensor
+from akgfix.ir.graph import DEFAULT_FORMAT, PRODUCT_FEATURE, Kernel, Names, Op, Tensor
 from akgfix.support.errors import located
 
 
@@ -83,7 +83,7 @@ class Builder:
         result_dtype = dtype_named(
             out_dtype or attrs.get("dst_type") or attrs.get("dtype") or inputs[0].dtype.name
         )
-        feature = self._kernel.target_info.get("feature", "sse")
+        feature = self._kernel.target_info.get("feature") or PRODUCT_FEATURE
         op = Op(operator, inputs, (Tensor("", tuple(declared), result_dtype),), attrs, feature)
         with located(operator):
             results = ops.infer(op)

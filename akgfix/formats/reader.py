@@ -9,7 +9,7 @@ from typing import Any
 
 from akgfix import ops
 from akgfix.ir.dtypes import DType, dtype_named
-from akgfix.ir.graph import DEFAULT_FORMAT, Kernel, Op, Spelling, Tensor
+from akgfix.ir.graph import DEFAULT_FORMAT, PRODUCT_FEATURE, Kernel, Op, Spelling, Tensor
 from akgfix.support import limits
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, located, require
 
@@ -37,7 +37,7 @@ def read_kernel(document: Json) -> Kernel:
     limits.within(len(descriptions), limits.OPERATORS, "the number of operators")
 
     inputs = tuple(t for t in _tensors(document, "input_desc") if not t.is_constant)
-    feature = str(target_info.get("feature", "sse"))
+    feature = str(target_info.get("feature") or PRODUCT_FEATURE)
     operators = []
     for number, description in enumerate(descriptions):
         name = description.get("name") if isinstance(description, dict) else None

@@ -12,6 +12,7 @@ from akgfix.ir.dtypes import DType
 Shape = tuple[int, ...]
 DEFAULT_FORMAT = "DefaultFormat"
 NZ = "FRACTAL_NZ"
+PRODUCT_FEATURE = "avx"  # what AKG assumes for a matrix product on a CPU, if the file names none
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,7 @@ class Op:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     attrs: Mapping[str, Any] = field(default_factory=dict)
-    feature: str = "sse"  # the kernel's CPU feature, which fixes the layout of packed operands
+    feature: str = PRODUCT_FEATURE  # the kernel's, which fixes the layout of packed operands
     spelling: Spelling = field(default_factory=Spelling, compare=False)
 
     @property
@@ -70,6 +71,8 @@ class Op:
     @property
     def has_fake_output(self) -> bool:
         """Its result takes an argument slot that is never written."""
+        if self.name == "Assign":  # MindSpore's optimizers declare it as [1], whatever they assign
+            return self.output.shape == (1,) != self.inputs[0].shape
         return self.name == "InplaceAssign" and bool(self.attrs.get("fake_output"))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from akgfix.ir.graph import Kernel
+from akgfix.ir.graph import PRODUCT_FEATURE, Kernel
 from akgfix.support.errors import InvalidError, brief
 
 
@@ -43,6 +43,8 @@ def _default(kernel: Kernel) -> str:
     if kernel.process == "aicore":
         return "ascend950" if "950" in arch or "910_95" in arch else "ascend910b"
     if kernel.process == "cpu":
-        fallback = "neon" if arch.startswith(("arm", "aarch64")) else "sse"
+        multiplies = any(op.name in ("MatMul", "BatchMatMul") for op in kernel.ops)
+        on_x86 = _CPU_FEATURES[PRODUCT_FEATURE] if multiplies else "sse"
+        fallback = "neon" if arch.startswith(("arm", "aarch64")) else on_x86
         return _CPU_FEATURES.get(str(kernel.target_info.get("feature", "")).lower(), fallback)
     return "cuda"

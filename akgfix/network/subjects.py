@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 
-from akgfix.akg.cuda.dump import Dump, find_dumps, find_sources
+from akgfix.akg.dumps.files import Dump, find_dumps, find_sources
 from akgfix.formats.files import Source, sources
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Result, Setback, attempt, each_kernel

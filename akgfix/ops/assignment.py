@@ -15,13 +15,18 @@ def _infer(op: Op) -> Result:
     flag(op, "fake_output")
     result = op.inputs[-1]
     # A constant fills whatever shape is declared.
-    return (op.output if result.is_constant else result).shape, result.dtype
+    is_declared = result.is_constant or _is_placeholder(op)
+    return (op.output if is_declared else result).shape, result.dtype
+
+
+def _is_placeholder(op: Op) -> bool:
+    return op.name == "Assign" and op.has_fake_output
 
 
 def _evaluate(op: Op, old: Array, source: Array, *other: Array) -> tuple[Array, Array]:
     new = np.broadcast_to(source, old.shape)
     result = (source, *other)[-1] if op.inputs[-1] != op.inputs[0] else new
-    result = result.flat[0] if op.inputs[-1].is_constant else result
+    result = result.flat[0] if op.inputs[-1].is_constant or _is_placeholder(op) else result
     return np.broadcast_to(result, op.output.shape), new
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.dtypes import BOOL, DTYPES, FLOAT32, INT32, DType
+from akgfix.ir.dtypes import BOOL, DTYPES, FLOAT32, FLOAT64, INT32, DType
 from akgfix.ir.expr import Const, Coordinate, Expr, call, cast, select
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import Point, constant, ravel, unravel
@@ -24,12 +25,14 @@ from akgfix.ops.base import (
     broadcast_shapes,
     common_dtype,
     dtype_attr,
+    integer,
 )
 from akgfix.support.errors import InvalidError, UnsupportedError, require
 
 FLOAT, NUMBER, REAL = "float", "float int uint", "float int uint bool"
 POSITIVE: Interval = (0.5, 2.0)
 _MIXES_WITH_NZ = {"Add", "TensorAdd", "Sub", "Mul", "RealDiv", "Div", "Maximum", "Minimum"}
+_MOST_DECIMALS = 22  # up to which a power of ten is exact in float64
 _FUNCTION_ULPS = 4  # the bound that glibc gives for its vector math functions
 
 
@@ -76,7 +79,12 @@ def _elementwise(
 
     def infer(op: Op) -> Result:
         result = dtype(op) if dtype else common_dtype(op.inputs, kinds)
-        return broadcast_shapes(operand_shapes(op)), result
+        shape, declared = broadcast_shapes(operand_shapes(op)), op.output.shape
+        # MindSpore writes a constant's shape as [1], whatever its rank.
+        ones = (1,) * (len(declared) - len(shape))
+        if ones + shape == declared and any(tensor.is_constant for tensor in op.inputs):
+            shape = declared
+        return shape, result
 
     def element(op: Op, point: Point, read: Reader) -> Expr:
         args = []
@@ -179,6 +187,54 @@ def _round(x: Array) -> Array:
 def _as_int32(op: Op) -> DType:
     common_dtype(op.inputs, NUMBER)
     return INT32
+
+
+def _round_to(decimals: int) -> Operator:
+    """MindSpore's own Round: ties go to the even neighbour, and the dtype stays."""
+    scale = 10.0 ** abs(decimals)
+    up, down = ("mul", "div") if decimals >= 0 else ("div", "mul")
+
+    def lower(x: Expr) -> Expr:
+        if not x.dtype.is_float:
+            return x
+        scaled = call(up, cast(x, FLOAT64), scale)
+        away = call("round", scaled)
+        even = call("mul", call("round", call("mul", scaled, 0.5)), 2)
+        is_tie = call("eq", call("abs", call("sub", away, scaled)), 0.5)
+        return cast(call(down, select(is_tie, even, away), scale), x.dtype)
+
+    def meaning(x: Array) -> Array:
+        return x if x.dtype.kind in "iu" else np.round(x.astype(np.float64), decimals)
+
+    return _elementwise("Round", 1, lower, meaning)
+
+
+def _round_operator() -> Operator:
+    """AKG's Round gives int32, and has no `decimals`. One that has is MindSpore's."""
+    plain = _elementwise(
+        "Round",
+        1,
+        lambda x: cast(call("round", x) if x.dtype.is_float else x, INT32),
+        _round,
+        dtype=_as_int32,
+        turns=extremes.where_integers_overflow,
+    )
+
+    def meant(op: Op) -> Any:
+        if "decimals" not in op.attrs:
+            return plain
+        decimals = integer(op, "decimals")
+        if abs(decimals) > _MOST_DECIMALS or (decimals and not op.inputs[0].dtype.is_float):
+            raise UnsupportedError(f"rounding {op.inputs[0].dtype} to {decimals} decimals")
+        return _round_to(decimals)
+
+    return replace(
+        plain,
+        infer=lambda op: meant(op).infer(op),
+        evaluate=lambda op, x: meant(op).evaluate(op, x),
+        element=lambda op, point, read: meant(op).element(op, point, read),
+        attr_operands=(None, "decimals"),
+    )
 
 
 def _lower_sign(x: Expr) -> Expr:
@@ -286,14 +342,7 @@ OPERATORS = (
         lambda x: call("floor", x) if x.dtype.is_float else x,
         lambda x: x if x.dtype.kind in "iu" else np.floor(x),
     ),
-    _elementwise(
-        "Round",
-        1,
-        lambda x: cast(call("round", x) if x.dtype.is_float else x, INT32),
-        _round,
-        dtype=_as_int32,
-        turns=extremes.where_integers_overflow,
-    ),
+    _round_operator(),
     _elementwise("Sqrt", 1, "sqrt", "sqrt", FLOAT, domains={0: POSITIVE}),
     _elementwise(
         "Rsqrt",

@@ -19,6 +19,7 @@ from akgfix.support.processes import Finished, run_child
 
 SECONDS = 600
 UNWRITTEN = 0xFF  # fills new buffers: NaN as a float, so that an element never written shows
+GUARD_BYTES = 1 << 16  # around each buffer of code that is not ours
 _ALIGNMENT = 256
 _FAULT = 70  # the exit status for a bad access; a crash shows as a signal
 
@@ -49,9 +50,11 @@ class Buffers:
             raise UnsupportedError(f"the kernel could not be run: {done.last_error}")
         if done.status:
             raise FaultError(_fault(done, self.source))
+        return Ran(self.arrays(wanted), float(done.output))
+
+    def arrays(self, wanted: Iterable[Tensor]) -> dict[str, Array]:
         self._require_guards_intact()
-        arrays = {t.name: np.array(self.of(t)).view(t.dtype.numpy).reshape(t.shape) for t in wanted}
-        return Ran(arrays, float(done.output))
+        return {t.name: np.array(self.of(t)).view(t.dtype.numpy).reshape(t.shape) for t in wanted}
 
     def _require_guards_intact(self) -> None:
         tensors = self.source.buffers

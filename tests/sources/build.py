@@ -11,7 +11,7 @@ from pathlib import Path
 import akgfix
 from akgfix import Builder
 from akgfix.akg.compiler.runner import Akg
-from akgfix.akg.cuda.dump import Dump, meta_file
+from akgfix.akg.dumps.files import Dump, meta_file
 from akgfix.ir.dtypes import FLOAT32
 
 FOLDER = Path(__file__).with_name("kernel_meta")

@@ -12,11 +12,12 @@ from typing import Any
 from akgfix.akg.audit.code import with_code
 from akgfix.akg.audit.part import AuditedFilter, Part, audit_part, needed_launch
 from akgfix.akg.compiler.runner import Akg, Compiled
-from akgfix.akg.cuda import dump as dumps
-from akgfix.akg.cuda.dump import Dimensions, Dump
-from akgfix.akg.cuda.lift import lift
-from akgfix.akg.cuda.scop import Scop, read_scop
+from akgfix.akg.cuda.launch import Dimensions, launch_of
 from akgfix.akg.cuda.workers import LARGER_LAUNCH
+from akgfix.akg.dumps import files as dumps
+from akgfix.akg.dumps.files import Dump
+from akgfix.akg.dumps.lift import lift
+from akgfix.akg.dumps.scop import Scop, read_scop
 from akgfix.akg.rules.model import multiprocessors
 from akgfix.akg.source.code import Code, code_of, widest_vector
 from akgfix.akg.source.proof import prove_code
@@ -86,7 +87,7 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
 
 def _audit(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
     kernel = kernel or dumps.kernel_of(dump)
-    launch, code = dumps.launch_of(dump), code_of(dump, compiled.source if compiled else "")
+    launch, code = launch_of(dump), code_of(dump, compiled.source if compiled else "")
     source = code.text if code else ""
     error = compiled.error if compiled else "" if launch else _failure(dump)
     # A crash leaves no scop.log, only trees.

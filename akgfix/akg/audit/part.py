@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from akgfix.akg.audit.proof import counts_in, prove_tree
-from akgfix.akg.cuda.dump import Dimensions
-from akgfix.akg.cuda.lift import Lifted
-from akgfix.akg.cuda.scop import Scop, parsed
+from akgfix.akg.cuda.launch import Dimensions
 from akgfix.akg.cuda.vectors import VectorCopy, vector_copies
 from akgfix.akg.cuda.workers import dimensions_for
+from akgfix.akg.dumps.lift import Lifted
+from akgfix.akg.dumps.scop import Scop, parsed
 from akgfix.akg.rules import diagnose, facts
 from akgfix.akg.rules import vectorization as rules
 from akgfix.akg.rules.templates import UNVECTORIZED

@@ -8,12 +8,12 @@ from dataclasses import replace
 import islpy as isl
 
 from akgfix.akg.cuda.conditions import parameter_counts
-from akgfix.akg.cuda.dump import Dimensions
 from akgfix.akg.cuda.exact import exact_program
-from akgfix.akg.cuda.lift import Lifted
-from akgfix.akg.cuda.scop import Scop, parsed
+from akgfix.akg.cuda.launch import Dimensions
 from akgfix.akg.cuda.trees import TreeReader
 from akgfix.akg.cuda.workers import Workers, dimensions_for
+from akgfix.akg.dumps.lift import Lifted
+from akgfix.akg.dumps.scop import Scop, parsed
 from akgfix.ir.targets import TARGETS
 from akgfix.mapping.schedule import Launch, MappedSchedule
 from akgfix.mapping.tasks import all_in_parallel

@@ -37,15 +37,15 @@ class Compiled:
 
 
 class _Server:
-    """An interpreter with AKG imported, which is kept because importing takes a second."""
+    """An interpreter with AKG imported for one target. It is kept, as importing takes a second."""
 
-    def __init__(self, python: str) -> None:
+    def __init__(self, python: str, target: str) -> None:
         program = shutil.which(os.path.expanduser(python))
         if not program:
             raise InvalidError(f"--akg {python}: no such program")
         # The dumps must land in the scratch folder.
         env = {k: v for k, v in os.environ.items() if k != "MS_COMPILER_CACHE_PATH"} | _DUMPS
-        command = [os.path.abspath(program), str(Path(__file__).with_name("child.py"))]
+        command = [os.path.abspath(program), str(Path(__file__).with_name("child.py")), target]
         pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
         running = ExitStack()
         try:
@@ -82,7 +82,7 @@ class _Server:
         return Finished(None if status == -signal.SIGALRM else status, "", "")
 
 
-_servers: dict[tuple[int, str], _Server] = {}
+_servers: dict[tuple[int, str, str], _Server] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,12 +95,12 @@ class Akg:
     @property
     def headers(self) -> str:
         """The folder of what its CUDA includes."""
-        return self._server().headers
+        return self._server("cuda").headers
 
-    def _server(self) -> _Server:
-        key = (os.getpid(), self.python)
+    def _server(self, target: str) -> _Server:
+        key = (os.getpid(), self.python, target)
         if key not in _servers or not _servers[key].stop.still_active():
-            _servers[key] = _Server(self.python)
+            _servers[key] = _Server(self.python, target)
         return _servers[key]
 
     @contextmanager
@@ -109,10 +109,13 @@ class Akg:
     ) -> Iterator[Compiled]:
         """An abort, a crash and a timeout are all results."""
         _refuse_unsafe(kernel)
-        server = self._server()
+        server = self._server(kernel.process)
+        if kernel.process == "cpu" and not shutil.which("g++"):
+            raise UnsupportedError("AKG links a CPU kernel with g++, which is not on the PATH")
         name = "k_" + identifier(kernel.name)  # AKG makes paths and C names of it
         request = {
             "kernel": dumps(replace(kernel, name=name)),
+            "target": kernel.process,
             "attrs": dict(attrs or {}),
             "seconds": self.seconds,
             "environment": _repository_environment(repository) if repository else {},
@@ -127,6 +130,8 @@ class Akg:
                 limit = f" after {self.seconds} s" * (finished.status is None)
                 ending = f"it {finished.ending}{limit or _last_words(folder / 'akg.log')}"
                 result = {"error": ending, "timed_out": bool(limit)}
+            if "missing" in result:
+                raise InvalidError(f"--akg {self.python}: AKG cannot compile: {result['missing']}")
             yield Compiled(folder, name, headers=server.headers, **result)
 
 
@@ -144,8 +149,6 @@ def _repository_environment(path: str) -> dict[str, str]:
 
 
 def _refuse_unsafe(kernel: Kernel) -> None:
-    if kernel.process != "cuda":
-        raise UnsupportedError(f"AKG is run on cuda kernels only, and this one is {kernel.process}")
     if any(op.name == "Custom" for op in kernel.ops):
         raise UnsupportedError(
             "AKG would execute the source of its Custom op; audit a dump instead"
@@ -154,5 +157,5 @@ def _refuse_unsafe(kernel: Kernel) -> None:
     for name in names:
         if not (name.isascii() and name.isidentifier()):
             raise UnsupportedError(
-                f"AKG pastes tensor names into isl and CUDA, and {name!r} is unfit"
+                f"AKG pastes tensor names into isl and its code, and {name!r} is unfit"
             )

@@ -1,1 +1,1 @@
-"""Read the dumps that AKG leaves for a cuda kernel."""
+"""Read the trees and the launch of a cuda kernel."""

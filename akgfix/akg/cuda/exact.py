@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import islpy as isl
 
 from akgfix.akg.cuda.conditions import cases_of
-from akgfix.akg.cuda.lift import Lifted, subscripts
-from akgfix.akg.cuda.scop import Reference, Scop
+from akgfix.akg.dumps.lift import Lifted, subscripts
+from akgfix.akg.dumps.scop import Reference, Scop
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Guard, Point, constant, inside, point_of, ravel
 from akgfix.poly.program import Access, Program, Statement

@@ -16,9 +16,9 @@ import islpy as isl
 from akgfix.akg.cuda import library
 from akgfix.akg.cuda.conditions import cases_of, span, without_parameters
 from akgfix.akg.cuda.exact import Exact
-from akgfix.akg.cuda.scop import Reference, Scop
 from akgfix.akg.cuda.vectors import copied, marked, require_whole_vectors, vector_lanes
 from akgfix.akg.cuda.workers import Workers
+from akgfix.akg.dumps.scop import Reference, Scop
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Index, Point, Var, point_of
 from akgfix.mapping.schedule import (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import islpy as isl
 
-from akgfix.akg.cuda.scop import Scop
+from akgfix.akg.dumps.scop import Scop
 from akgfix.ir.graph import Tensor
 from akgfix.poly.relations import each
 from akgfix.prove.verdict import Cause, UnknownError

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from akgfix.akg.cuda.dump import Dimensions
+from akgfix.akg.cuda.launch import Dimensions
 from akgfix.ir.index import Index, Var
 from akgfix.mapping.schedule import Body, Launch, Unravel
 from akgfix.prove.verdict import Cause, UnknownError

@@ -26,8 +26,8 @@ from akgfix.vectorize.access import AXIS, walk_of
 from akgfix.vectorize.analysis import Analysis
 
 if TYPE_CHECKING:  # a prediction should not wait for the readers of dumps to load
-    from akgfix.akg.cuda.lift import Lifted
-    from akgfix.akg.cuda.scop import Scop
+    from akgfix.akg.dumps.lift import Lifted
+    from akgfix.akg.dumps.scop import Scop
 
 _FOLDING_FAMILIES = ("elementwise", "broadcast", "reshape", "transpose", "reduction", "assignment")
 

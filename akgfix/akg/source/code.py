@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from akgfix.akg.cuda.dump import Dimensions, Dump, launch_of, meta_file, read_text, workspace_of
+from akgfix.akg.cuda.launch import Dimensions, launch_of, workspace_of
+from akgfix.akg.dumps.files import Dump, meta_file, read_text
 from akgfix.akg.source.c_types import VECTORS, type_name
 from akgfix.akg.source.syntax import descendants, field, function_in
 from akgfix.prove.verdict import UnknownError

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
-from akgfix.akg.cuda.dump import Dimensions
+from akgfix.akg.cuda.launch import Dimensions
 from akgfix.akg.source.arithmetic import copy_of, evident_type, reading
 from akgfix.akg.source.c_types import VECTORS, Vector, holds, scalar_named, type_name
 from akgfix.akg.source.indices import Integer, Integers, NotAnIndexError, related, worker

@@ -21,10 +21,9 @@ from akgfix.ir.graph import Names, Tensor
 from akgfix.prove.verdict import UnknownError
 from akgfix.runtime import toolchain
 from akgfix.runtime.gpu import Gpu, compile_with_nvcc, register_cap, run_on_gpu
-from akgfix.runtime.host import Ran, run_library
+from akgfix.runtime.host import GUARD_BYTES, Ran, run_library
 from akgfix.support.errors import UnsupportedError
 
-GUARD_BYTES = 1 << 16  # around each buffer
 _STAND_INS = Path(__file__).with_name("include")
 _RUNTIME = Path(toolchain.__file__).parent
 _LIBRARY = "akg_reduce/reduce.cuh"

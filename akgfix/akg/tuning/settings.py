@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from akgfix.akg.cuda.dump import Dimensions
+from akgfix.akg.cuda.launch import Dimensions
 from akgfix.akg.tuning.repository import ENTRY_ATTRS, Attrs
 from akgfix.ir.findings import Finding, finding
 from akgfix.support.errors import brief, suggestion

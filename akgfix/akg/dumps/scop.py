@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import islpy as isl
 
-from akgfix.akg.cuda.dump import read_text
+from akgfix.akg.dumps.files import read_text
 from akgfix.ir.graph import Shape
 from akgfix.poly.relations import each
 from akgfix.support.deadlines import within

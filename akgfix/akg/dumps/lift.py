@@ -8,7 +8,7 @@ from functools import partial
 
 import islpy as isl
 
-from akgfix.akg.cuda.scop import Reference, Scop, parsed
+from akgfix.akg.dumps.scop import Reference, Scop, parsed
 from akgfix.ir.dtypes import DTYPES, FLOAT32, DType
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Data, Index, Point, Var, constant, point_of

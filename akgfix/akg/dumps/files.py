@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Iterator
@@ -10,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from akgfix.formats.files import load
-from akgfix.formats.text import decode, parse_json
+from akgfix.formats.text import decode
 from akgfix.ir.graph import Kernel
-from akgfix.support.errors import InvalidError, located
+from akgfix.support.errors import located
 from akgfix.support.files import read_bytes
 
 _FOLDER = re.compile(r"(.+?)(?:_([A-Z][a-z]+_\d+))?_0")
@@ -26,30 +25,11 @@ class Dump:
     root: Path
     name: str
     parts: tuple[tuple[str, Path], ...]  # ("Parallel_1" or "", the folder that holds poly/)
+    meta: Path | None = None  # the cache that holds it, where no pass was dumped
 
     @property
     def path(self) -> str:
-        return str(self.root)
-
-
-@dataclass(frozen=True, slots=True)
-class Dimensions:
-    """The sizes of a launch, along x, y and z."""
-
-    grid: tuple[int, ...]
-    block: tuple[int, ...]
-
-    @property
-    def blocks(self) -> int:
-        return math.prod(self.grid)
-
-    @property
-    def threads(self) -> int:
-        return math.prod(self.block)
-
-    @property
-    def size(self) -> int:
-        return self.blocks * self.threads
+        return str(self.meta / f"{self.name}.info" if self.meta else self.root)
 
 
 def read_text(path: Path) -> str:
@@ -107,39 +87,13 @@ def find_sources(path: str | Path) -> Iterator[Dump]:
 
 def meta_file(dump: Dump, suffix: str) -> Path | None:
     folders = [*dump.root.glob("*kernel_meta"), *dump.root.glob("rank_*/*kernel_meta")]
+    folders = [dump.meta] if dump.meta else folders
     return next((p for folder in folders if (p := folder / f"{dump.name}{suffix}").is_file()), None)
 
 
 def kernel_of(dump: Dump) -> Kernel | None:
     path = meta_file(dump, ".info")
     return load(path) if path else None
-
-
-def launch_of(dump: Dump) -> Dimensions | None:
-    path = meta_file(dump, ".json")
-    if not path:
-        return None
-    with located(str(path)):
-        meta = parse_json(read_bytes(path))
-        keys = [[f"{kind}Idx.{axis}" for axis in "xyz"] for kind in ("block", "thread")]
-        if not isinstance(meta, dict) or any(
-            type(meta.get(k)) is not int for k in keys[0] + keys[1]
-        ):
-            raise InvalidError("it gives no CUDA launch (blockIdx.x to threadIdx.z)")
-    return Dimensions(*(tuple(meta[key] for key in axes) for axes in keys))
-
-
-def workspace_of(dump: Dump) -> tuple[int, ...]:
-    """The bytes of each buffer that the kernel wants beside its inputs and outputs."""
-    path = meta_file(dump, ".json")
-    if not path:
-        return ()
-    with located(str(path)):
-        workspace = parse_json(read_bytes(path)).get("workspace", {"size": []})
-        sizes = workspace.get("size") if isinstance(workspace, dict) else None
-        if not isinstance(sizes, list) or any(type(n) is not int or n < 0 for n in sizes):
-            raise InvalidError("its workspace gives no list of sizes")
-    return tuple(sizes)
 
 
 def argument_names(dump: Dump) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""What AKG makes for a CPU."""

@@ -1,0 +1,1 @@
+"""What AKG leaves on disk for any target: its dumps, and MindSpore's kernel cache."""

@@ -1,0 +1,66 @@
+"""MindSpore's kernel cache: the files that it keeps of each kernel, side by side in one folder."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from akgfix.akg.dumps.files import Dump, find_dumps, meta_file
+from akgfix.formats.text import parse_json
+from akgfix.ir.graph import Kernel
+from akgfix.runtime.cached import ELF, Binary
+from akgfix.support.errors import InvalidError, brief, located, require
+from akgfix.support.files import read_bytes
+
+_PRODUCTS = (".so", ".ptx", ".cu", ".cce")
+
+
+def find_entries(path: str | Path) -> Iterator[Dump]:
+    """The kernels of the caches in and below a folder."""
+    for parent, folders, names in os.walk(path):
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+        folder, files = Path(parent), [Path(name) for name in names if name[0] != "."]
+        described = {file.stem for file in files if file.suffix == ".info"}
+        built = {file.stem for file in files if file.suffix in _PRODUCTS}
+        if folder.resolve().name.endswith("kernel_meta") or described & built:
+            yield from (Dump(folder, stem, (), folder) for stem in sorted(described | built))
+
+
+def find_compiled(path: str | Path) -> list[Dump]:
+    """The dumps in and below a folder, and the cached kernels that have none."""
+    dumps = list(find_dumps(path))
+    dumped = {file.resolve() for dump in dumps if (file := meta_file(dump, ".info"))}
+    return dumps + [e for e in find_entries(path) if Path(e.path).resolve() not in dumped]
+
+
+def needed_file(dump: Dump, suffix: str) -> Path:
+    if path := meta_file(dump, suffix):
+        return path
+    raise InvalidError(f"its {suffix} file is missing")
+
+
+def meta_of(dump: Dump) -> dict[str, Any]:
+    path = needed_file(dump, ".json")
+    with located(path.name):
+        meta = parse_json(read_bytes(path))
+        require(isinstance(meta, dict), "it must hold a JSON object")
+    return dict(meta)
+
+
+def binary_of(dump: Dump, kernel: Kernel) -> Binary:
+    """A CPU kernel's library, if it is the one that AKG made for this entry. It is not loaded."""
+    if not meta_file(dump, ".so") and not meta_file(dump, ".json"):
+        raise InvalidError("its .so and .json files are missing, as when AKG did not finish")
+    meta, path, symbol = meta_of(dump), needed_file(dump, ".so"), f"{dump.name}_kernel"
+    if meta.get("kernelName") != symbol:
+        raise InvalidError(f"its .json file is for the kernel {brief(meta.get('kernelName'))}")
+    with located(path.name):
+        data = read_bytes(path)
+        require(data.startswith(ELF), "it is no shared library")
+        is_intact = hashlib.sha256(data).hexdigest() == meta.get("sha256")
+        require(is_intact, "it is damaged or foreign: its SHA-256 is not the one in the .json file")
+        require(os.fsencode(symbol) + b"\0" in data, "it does not define this kernel")
+    return Binary(data, symbol, str(kernel.target_info.get("feature", "")))
