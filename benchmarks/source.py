@@ -17,7 +17,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from akgfix.akg.audit.execution import execute_code
-from akgfix.akg.dumps.files import find_sources, kernel_of
+from akgfix.akg.dumps.cache import find_entries
+from akgfix.akg.dumps.files import kernel_of
 from akgfix.akg.source.code import code_of
 from akgfix.akg.source.proof import prove_code
 from tests import edits
@@ -80,7 +81,7 @@ def edited(dumps, wanted, first):
 
 def main():
     task, folder, *numbers = sys.argv[1:]
-    dumps = [dump for dump in find_sources(folder) if code_of(dump)]
+    dumps = [dump for dump in find_entries(folder) if code_of(dump)]
     wanted, seed = [*map(int, numbers), *[len(dumps), 0][len(numbers) :]]
     if task == "edits":
         tally = edited(dumps, wanted, seed)

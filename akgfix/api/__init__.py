@@ -34,7 +34,7 @@ from akgfix.support.files import StrPath, read_bytes, write_atomically
 from akgfix.testing.verdict import Verdict as Verdict
 
 if TYPE_CHECKING:
-    from akgfix.akg.audit.kernel import Audit
+    from akgfix.akg.audit.result import Audit
     from akgfix.repair.fix.checked import Fix
     from akgfix.repair.reduce.search import Reduction
     from akgfix.repair.tune.check import Check
@@ -206,21 +206,24 @@ def audit(
     run: bool = False,
     memory: int = 2048,
 ) -> Audit:
-    """What AKG did: from the folder of one dump, or by compiling with the interpreter `akg`.
+    """What AKG did: from one dump's folder, from a cached kernel's .info file, or by compiling.
 
-    With `run`, its code also runs against NumPy, unless that needs more than `memory` MB.
+    `akg` is the interpreter that compiles. With `run`, its code also runs against NumPy, unless
+    that needs more than `memory` MB.
     """
-    from akgfix.akg.dumps.files import find_dumps, find_sources
+    from akgfix.akg.dumps.cache import entry_at, find_compiled
+    from akgfix.akg.dumps.files import find_dumps
     from akgfix.api.audits import audited
 
     options: dict[str, Any] = {"attrs": attrs, "timeout": timeout, "run": run, "memory": memory}
     akg = akg or os.environ.get("AKGFIX_AKG")
     if not isinstance(subject, Kernel) and os.path.isdir(subject):
-        found = list(find_dumps(os.fspath(subject))) or list(find_sources(os.fspath(subject)))
+        found = list(find_dumps(os.fspath(subject))) or find_compiled(os.fspath(subject))
         if len(found) != 1:
             raise InvalidError(f"{subject}: it holds {len(found)} dumps, and one is needed here")
         return audited(found[0], akg, **options)
-    return audited(_kernel(subject), akg, **options)
+    entry = None if akg or isinstance(subject, Kernel) else entry_at(os.fspath(subject))
+    return audited(entry or _kernel(subject), akg, **options)
 
 
 def fix(kernel: Kernel | StrPath, *, akg: str | None = None, timeout: int = 120) -> Fix:
@@ -272,6 +275,7 @@ def reduce(
     *,
     output: StrPath | None = None,
     same_failure: bool = False,
+    mismatch: bool = False,
     finding: str | None = None,
     akg: str | None = None,
     timeout: int = 120,
@@ -279,17 +283,17 @@ def reduce(
     """Shrink a kernel while one test passes. `output` always holds the best so far.
 
     The test is a function, or a shell command with {} for the file; or that AKG fails with the
-    `same_failure`; or that the code `finding` appears.
+    `same_failure`; or that its code runs to a `mismatch`; or that the code `finding` appears.
     """
     from akgfix.akg.compiler.runner import Akg
     from akgfix.repair.reduce import predicates
     from akgfix.repair.reduce.search import reduce
 
     kernel, compiler = _kernel(kernel), Akg(akg, timeout) if akg else None
-    if (test is not None) + same_failure + (finding is not None) != 1:
-        raise InvalidError("give exactly one of --test, --same-failure and --finding")
-    if finding is not None:
-        test = predicates.has_finding(finding, compiler)
+    if (test is not None) + same_failure + mismatch + (finding is not None) != 1:
+        raise InvalidError("give exactly one of --test, --same-failure, --mismatch and --finding")
+    if mismatch or finding is not None:
+        test = predicates.has_finding("mismatch" if finding is None else finding, compiler)
     elif isinstance(test, str):
         test = predicates.command_passes(test, timeout)
     elif test is None:
@@ -331,7 +335,7 @@ def report(
     *subjects: analysis.Analysis | Audit | Kernel | StrPath, output: StrPath | None = None
 ) -> str:
     """The HTML report of analyses, audits, kernels or dumps, written to `output` if given."""
-    from akgfix.akg.audit.kernel import Audit
+    from akgfix.akg.audit.result import Audit
     from akgfix.render.report import audit_section, document, kernel_section
 
     def section(subject: analysis.Analysis | Audit | Kernel | StrPath) -> Any:

@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from akgfix.akg.audit.execution import MEMORY, executed
-from akgfix.akg.audit.kernel import Audit, audit_dump, audit_kernel
+from akgfix.akg.audit.kernel import audit_dump, audit_kernel
+from akgfix.akg.audit.result import Audit
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.dumps.files import Dump
 from akgfix.akg.tuning.repository import read_attrs
@@ -17,6 +18,7 @@ from akgfix.formats.files import Source
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_sources
+from akgfix.render.audits import is_one_line
 from akgfix.render.batch import Endings, Outcome
 from akgfix.repair.fix.proposal import with_true_remedies
 from akgfix.support.errors import InvalidError
@@ -39,7 +41,10 @@ def audited(
         raise InvalidError("auditing a kernel needs AKG: give --akg PYTHON, or audit a dump folder")
     if result.kernel:
         result = replace(result, findings=with_true_remedies(result.kernel, result.findings))
-    return executed(result, compiler.headers if compiler else "", memory) if run else result
+    if not run:
+        return result
+    headers = compiler.headers if compiler and result.code else ""
+    return executed(result, headers, memory, timeout)
 
 
 def _outcomes(
@@ -50,12 +55,14 @@ def _outcomes(
         tallies = ["with vectors"] * bool(result.vector_bytes)
         tallies += [f"with source {result.code_proof.status}"] * bool(result.code)
         tallies += [f"with execution {result.execution.status}"] if result.execution else []
-        return outcome(result, format, verbose, result.status, *tallies)
+        is_wrong = bool(result.execution and result.execution.status == "mismatch")
+        printed = outcome(result, format, verbose, result.status, *tallies)
+        return replace(printed, is_row=is_one_line(result), is_wrong=is_wrong)
 
     return dump_or_each_kernel(shown, shown, subject)
 
 
 def audit(paths: Sequence[str], jobs: int, attrs: str | None, **options: Any) -> Endings:
     work = partial(_outcomes, attrs=read_attrs(attrs) if attrs else None, **options)
-    subjects = dumps_or_sources(paths, treeless=not options["akg"])
+    subjects = dumps_or_sources(paths, has_akg=bool(options["akg"]))
     return run_batch(paths, subjects, work, jobs, options["format"])

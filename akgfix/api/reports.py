@@ -13,7 +13,7 @@ from akgfix.api.audits import audited
 from akgfix.api.batches import run_batch
 from akgfix.formats.files import Source
 from akgfix.network.batch import Setback
-from akgfix.network.subjects import dump_or_each_kernel, dumps_or_sources
+from akgfix.network.subjects import dump_or_each_kernel, dumps_or_kernels
 from akgfix.render.batch import Ending, Endings, Outcome
 from akgfix.render.report import Section, audit_section, document, kernel_section
 from akgfix.support.files import write_atomically
@@ -41,7 +41,7 @@ def report(paths: Sequence[str], output: str, jobs: int, **options: Any) -> Endi
         sections.append(replace(section, place=place))
 
     work = partial(_sections, **options)
-    endings = run_batch(paths, dumps_or_sources(paths), work, jobs, None, collect)
+    endings = run_batch(paths, dumps_or_kernels(paths), work, jobs, None, collect)
     if not all(section.error for section in sections):
         write_atomically(output, document(sections, __version__))
     return endings

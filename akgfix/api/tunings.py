@@ -47,6 +47,7 @@ def tune(
     if output and (chosen or endings.isdisjoint({"refused", "failed"})):
         save_entries(output, chosen)
         say(f"{output}: {count(len(dict(chosen)), 'setting')} written")
+    if output and chosen:
         say("AKG loads it from MS_GRAPH_KERNEL_TILING, if its name ends in .json and it lies below")
         say("the working directory or AKG_WHITE_LIST_PATH")
     return endings

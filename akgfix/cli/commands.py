@@ -122,7 +122,7 @@ def emit(path: str, **settings: Any) -> None:
 @options.jobs
 @options.verbose
 def audit(paths: tuple[str, ...], **settings: Any) -> int:
-    """Check what the real AKG did: in dump folders, or on kernels with --akg."""
+    """Check what the real AKG did: in a kernel cache, in dumps, or on kernels with --akg."""
     from akgfix.api.audits import audit
 
     return status_of(audit(paths, **settings))
@@ -211,6 +211,7 @@ def tune(paths: tuple[str, ...], check: str | None, **settings: Any) -> int:
 @options.kernel
 @click.option("--test", metavar="'COMMAND {}'", help="Keep a candidate if this exits 0.")
 @click.option("--same-failure", is_flag=True, help="Keep it if AKG fails with the same message.")
+@click.option("--mismatch", is_flag=True, help="Keep it if AKG's code runs to wrong values.")
 @click.option(
     "--finding", metavar="CODE", help="Keep it if analyze, or audit with --akg, finds this."
 )

@@ -12,6 +12,11 @@ class Target:
     vector_bytes: int
     aligned: bool  # a vector access must start at a multiple of its width
 
+    @property
+    def process(self) -> str:
+        """The name that a kernel's file has for this kind of machine."""
+        return "aicore" if "ascend" in self.name else "cuda" if self.name == "cuda" else "cpu"
+
 
 TARGETS = {
     target.name: target

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 
-from akgfix.akg.audit.kernel import Audit
+from akgfix.akg.ascend.nests import AscendNest
+from akgfix.akg.audit.blame import suspects
+from akgfix.akg.audit.result import Audit, AuditedFilter
 from akgfix.render import summary
 from akgfix.render.records import (
     SCHEMA,
@@ -20,11 +22,17 @@ from akgfix.repair.fix.checked import Fix
 
 
 def launch_text(audit: Audit) -> str:
-    if not audit.launch:
-        return "aborted"
-    vectors = f"{audit.vector_bytes}-byte vectors" if audit.vector_bytes else "no vector access"
     launch = audit.launch
-    text = f"{count(launch.blocks, 'block')} of {count(launch.threads, 'thread')}, {vectors}"
+    if audit.error or not launch:
+        return "aborted" if audit.error else "a binary, with no dump"
+    vectors = f"{audit.vector_bytes}-byte vectors" if audit.vector_bytes else "no vector access"
+    if audit.process == "aicore":
+        text = count(launch.blocks, "core")
+    elif audit.process == "cpu":
+        tasks = f"up to {launch.threads:,} tasks" if launch.threads > 1 else "1 thread"
+        text = f"{tasks}, {vectors}"
+    else:
+        text = f"{count(launch.blocks, 'block')} of {count(launch.threads, 'thread')}, {vectors}"
     if audit.seconds:
         return f"{text}; {duration(audit.seconds)} on {audit.device}"
     return text + f"; not timed: {audit.why_untimed}" * bool(audit.why_untimed)
@@ -36,6 +44,7 @@ def akg_record(audit: Audit) -> Record:
         "device": audit.device,
         "seconds": audit.seconds,
         "untimed_reason": audit.why_untimed,
+        "cores": audit.process == "aicore" and audit.launch and audit.launch.blocks,
     }
     return {
         "status": audit.status,
@@ -47,22 +56,22 @@ def akg_record(audit: Audit) -> Record:
     }
 
 
+def _their_filter(filter: AuditedFilter) -> Record:
+    fields = {key: getattr(filter, key) for key in ("lanes", "template", "lead", "part", "why")}
+    unit = {"unit": filter.nest.unit} if isinstance(filter.nest, AscendNest) else {}
+    return fields | (asdict(filter.nest) if filter.nest else {}) | unit
+
+
 @record.register
 def _audit_record(audit: Audit) -> Record:
-    filters = [
-        filter_record(filter.ours, filter.choices)
-        | {
-            "akg": {
-                key: getattr(filter, key) for key in ("lanes", "template", "lead", "part", "why")
-            }
-        }
-        for filter in audit.filters
-    ]
+    filters = [filter_record(f.ours, f.choices) | {"akg": _their_filter(f)} for f in audit.filters]
+    if ours := audit.analysis:
+        filters = [filter_record(filter, ours.choices) | {"akg": None} for filter in ours.filters]
     return {
         "schema": SCHEMA,
         "kernel": audit.name,
         "status": "ok",
-        "target": "cuda",
+        "target": audit.target.name,
         "root": audit.root,
         "filters": filters,
         "findings": [asdict(finding) for finding in audit.findings],
@@ -70,7 +79,15 @@ def _audit_record(audit: Audit) -> Record:
         **proof_fields(audit.proof),
         **proof_fields(audit.code_proof, "code_"),
         **(execution_fields(audit.execution) if audit.execution else {}),
+        **({"blamed": blamed} if (blamed := _blamed(audit)) else {}),
     }
+
+
+def _blamed(audit: Audit) -> list[Record]:
+    run, kernel = audit.execution, audit.kernel
+    if not (audit.binary and kernel and run and run.status == "mismatch"):
+        return []
+    return [{"op": op.name, "output": op.output.name} for op in suspects(kernel, run.wrong)]
 
 
 def audit_rows(audit: Audit) -> list[tuple[str, ...]]:
@@ -80,6 +97,8 @@ def audit_rows(audit: Audit) -> list[tuple[str, ...]]:
         ours = summary.vector(largest, filter.choices[largest.name].decision)
         theirs = f"{filter.lanes} lanes" if filter.lanes > 1 else "none"
         why = f"{filter.template}{', lead' * filter.lead}: {filter.why}"
+        if audit.process != "cuda":
+            theirs, why = str(filter.nest or "none"), filter.why
         writes = listed(
             [short_name(n, 24) for n in filter.ours.outputs or [largest.write.tensor.name]]
         )
@@ -87,14 +106,29 @@ def audit_rows(audit: Audit) -> list[tuple[str, ...]]:
     return rows
 
 
+def is_one_line(audit: Audit) -> bool:
+    """A cached kernel with nothing to report, of which a network has hundreds."""
+    return bool(audit.analysis) and not audit.findings
+
+
 @lines_of.register
 def _audit_lines(audit: Audit, verbose: bool) -> list[str]:
-    lines = [f"{audit.name if verbose else short_name(audit.name)}   AKG: {launch_text(audit)}"]
+    name = audit.name if verbose else short_name(audit.name)
+    if is_one_line(audit):
+        run = audit.execution
+        return [
+            f"{name:<48}  {summary.execution(run) if run else 'no fault is predicted; not run'}"
+        ]
+    lines = [f"{name}   AKG: {launch_text(audit)}"]
     lines += table(audit_rows(audit)) if audit.filters else []
-    lines += [*finding_lines(audit.findings, verbose), f"proof    {summary.proof(audit.proof)}"]
-    lines += [f"source   {summary.proof(audit.code_proof)}"] if audit.launch else []
+    lines += finding_lines(audit.findings, verbose)
+    if audit.process == "cuda":
+        lines.append(f"proof    {summary.proof(audit.proof)}")
+        lines += [f"source   {summary.proof(audit.code_proof)}"] if audit.launch else []
     if audit.execution:
-        lines.append(f"run      {summary.execution(audit.execution)}")
+        # The finding has the details of a binary's mismatch.
+        is_told = audit.binary and audit.execution.status == "mismatch"
+        lines.append(f"run      {'mismatch' if is_told else summary.execution(audit.execution)}")
         lines += [f"         {audit.execution.place}"] if audit.execution.place else []
     for filter in audit.filters if verbose else ():
         for statement in filter.ours.statements:

@@ -17,6 +17,7 @@ from akgfix.render.words import count, printable
 
 Ending = Literal["fine", "refuted", "refused", "failed"]
 Endings = frozenset[Ending]
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,8 @@ class Outcome:
     text: str = ""
     tallies: tuple[str, ...] = ()  # counted in the summary
     payload: Any = None  # for a command that writes one file about the whole batch
+    is_row: bool = False  # its text is one line that names the kernel, and needs no title
+    is_wrong: bool = False  # a run showed it, so the summary names it
 
 
 Collect = Callable[[str, Outcome], None]
@@ -45,7 +48,8 @@ def print_batch(
     """
     endings: Counter[Ending] = Counter()
     tallies: Counter[str] = Counter()
-    passed_over = 0
+    passed_over, follows_row = 0, False
+    wrong: list[str] = []
     with progress(len(files), "kernels") as advance:
         for file, of_file in zip(files, results, strict=True):
             passed_over += not of_file
@@ -54,7 +58,11 @@ def print_batch(
                     show_if_debugging(result.traceback)
                 outcome = result if isinstance(result, Outcome) else _outcome_of(result)
                 place = f"{file}, kernel {number}" if len(of_file) > 1 else file
+                if format == "text" and follows_row and outcome.text and not outcome.is_row:
+                    print()
+                follows_row = outcome.is_row if outcome.text else follows_row
                 _print(outcome, format, file, place, titled=len(files) > 1 or len(of_file) > 1)
+                wrong += [place] * (outcome.is_wrong and len(wrong) < _MOST_NAMED)
                 if collect:
                     collect(place, outcome)
                 endings[outcome.ending] += 1
@@ -62,6 +70,8 @@ def print_batch(
             advance()
     if endings.total() > 1 or (endings and passed_over):
         say(_summary(endings.total(), tallies, passed_over))
+        for place in wrong:
+            say(f"wrong: {place}")
     return frozenset(endings)
 
 
@@ -83,6 +93,7 @@ def _print(outcome: Outcome, format: str | None, file: str, place: str, titled: 
     if format == "json":
         print(json.dumps({"schema": records.SCHEMA, "file": file} | outcome.record), flush=True)
     elif format and outcome.text:
+        titled = titled and not outcome.is_row
         print(f"{printable(place)}\n{outcome.text}\n" if titled else outcome.text, flush=True)
     if "error" in outcome.record:
         say(f"akgfix: {place}: {outcome.record['error']}")

@@ -11,12 +11,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from akgfix.akg.analysis import Analysis
-from akgfix.akg.audit.kernel import Audit
+from akgfix.akg.audit.result import Audit
 from akgfix.akg.rules.model import predict
 from akgfix.akg.source.syntax import ENTRY
 from akgfix.codegen.c import c_source
 from akgfix.ir.findings import SEVERITIES, Finding
-from akgfix.ir.targets import TARGETS, Target
+from akgfix.ir.targets import Target
 from akgfix.mapping.cpu import on_cpu
 from akgfix.render import audits, graphs, lanes, summary
 from akgfix.render.drawing import inline_svg
@@ -127,6 +127,8 @@ def kernel_section(analysis: Analysis) -> Section:
 
 
 def audit_section(audit: Audit) -> Section:
+    if audit.analysis and audit.process != "cuda":
+        return kernel_section(replace(audit.analysis, findings=audit.findings))
     views = [
         View(
             audit.name,
@@ -140,7 +142,7 @@ def audit_section(audit: Audit) -> Section:
     html = _page(
         views,
         audit.findings,
-        TARGETS["cuda"],
+        audit.target,
         name=audit.name,
         facts=[f"AKG: {audits.launch_text(audit)}"],
         proof=audit.proof,

@@ -78,8 +78,13 @@ def _tuning_lines(tuning: Tuning, verbose: bool) -> list[str]:
         for label, a in (("before", tuning.before), ("after", tuning.after))
         if a
     ]
-    if tuning.ranked_by == "time" and not tuning.chosen and tuning.before:
-        ending.append(("kept", "no setting is faster than AKG's own"))
+    if tuning.ranked_by == "time" and not tuning.chosen:
+        if not tuning.before:
+            ending.append(
+                ("kept", "a CPU setting is chosen only by timing AKG's binary; give --akg")
+            )
+        elif not all(group.why_none for group in tuning.groups):
+            ending.append(("kept", "no setting is clearly faster than AKG's own"))
     return lines + table(ending)
 
 

@@ -120,7 +120,10 @@ def build(text: str, *extra: str, library: bool = True, suffix: str = ".c") -> P
     command = _command()
     flags = (*_flags(command), *extra, *(("-shared", "-fPIC") if library else ("-ldl",)))
     target = _cached(text, command, flags, ".so" if library else ".exe")
-    if not target.exists() and (error := _compile(text, command, flags, target, suffix)):
+    error = None if target.exists() else _compile(text, command, flags, target, suffix)
+    if error and "internal compiler error" in error:  # as GCC 12 has on some float16 loops
+        error = _compile(text, command, (*flags, "-O1", "-fno-tree-vectorize"), target, suffix)
+    if error:
         raise CompileError(f"the generated code does not compile: {error}")
     return target
 

@@ -38,6 +38,19 @@ def compare(
     rounding: Rounding = Rounding.OURS,
 ) -> Mismatch | None:
     """The first element that lies outside its tolerance."""
+    return next(iter(mismatches(kernel, inputs, expected, actual, exact, rounding)), None)
+
+
+def mismatches(
+    kernel: Kernel,
+    inputs: Mapping[str, Array],
+    expected: Mapping[str, Array],
+    actual: Mapping[str, Array],
+    exact: bool = False,
+    rounding: Rounding = Rounding.OURS,
+) -> list[Mismatch]:
+    """The first such element of each result."""
+    found = []
 
     def mismatch(tensor: Tensor, limits: Sequence[Limit] = ()) -> Mismatch | None:
         got = actual[tensor.name].reshape(tensor.shape)
@@ -56,9 +69,9 @@ def compare(
                 limits.append((_is_enclosed, enclosures[tensor.name]))
             if count >= MANY_PATHS and tensor.dtype.is_float:
                 limits.append((_is_within_spread, seen[tensor.name]))
-            if found := mismatch(tensor, limits):
-                return found
-    return None
+            if first := mismatch(tensor, limits):
+                found.append(first)
+    return found
 
 
 def _mismatch(

@@ -19,6 +19,10 @@ Bound = Callable[..., Array]
 _EPS = 8.0  # a constant with seven digits is up to 4.2 eps off
 _SUMS = ("Add", "TensorAdd", "Sub", "AddN")
 _EXACT = ("Abs", "Cast", "Maximum", "Minimum", "Neg", "Select")  # unless they have a constant
+# On a CPU, AKG's float32 exp is a polynomial, and its tanh is made from that. Over 262,144 points
+# from -80 to 80 and from -10 to 10, they are off by up to 3.0e-4 and 3.7e-4 of the result.
+_CPU_SHARES = {"Exp": 3.2e-4, "Tanh": 4e-4}
+_LEAST_CPU_EXP = 1e-38  # where it stops falling
 
 
 def error_bound(op: Op, own: Bound | None) -> Bound | None:
@@ -33,6 +37,19 @@ def error_bound(op: Op, own: Bound | None) -> Bound | None:
     return (
         partial(_of_an_element, own) if has_constant and not own and not op.is_assignment else own
     )
+
+
+def error_bound_on_cpu(op: Op, own: Bound | None) -> Bound | None:
+    bound = error_bound(op, own)
+    return partial(_of_akgs_exp, bound) if bound and op.name in _CPU_SHARES else bound
+
+
+def _of_akgs_exp(usual: Bound, op: Op, result: Array, *operands: Array) -> Array:
+    """Near zero, tanh cancels two exps, which leaves an absolute error."""
+    error = _LEAST_CPU_EXP / EPSILON["float32"] if op.name == "Exp" else 1.0
+    if op.output.dtype.size < 8:
+        error = error + _CPU_SHARES[op.name] / EPSILON["float32"] * np.abs(widened(result))
+    return usual(op, result, *operands) + error
 
 
 def _ulp(op: Op) -> float:

@@ -47,6 +47,7 @@ class Rounding(Enum):
     OURS = auto()  # as NumPy does, but for the operators' own error bounds
     REORDERED = auto()  # and atomics add scattered terms in any order
     FOREIGN = auto()  # another compiler made it
+    FOREIGN_CPU = auto()  # AKG did, with its own exp
 
 
 def error_bound(op: Op, rounding: Rounding) -> Callable[..., Array] | None:
@@ -55,6 +56,8 @@ def error_bound(op: Op, rounding: Rounding) -> Callable[..., Array] | None:
     if not any(tensor.dtype.is_float for tensor in (*op.inputs, *op.outputs)):
         return None
     own = (rounding != Rounding.OURS and entry.order_error) or entry.error
+    if rounding == Rounding.FOREIGN_CPU:
+        return foreign.error_bound_on_cpu(op, own)
     return foreign.error_bound(op, own) if rounding == Rounding.FOREIGN else own
 
 

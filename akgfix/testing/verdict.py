@@ -40,6 +40,7 @@ class Execution:
     finite: float = 1.0  # the least share of finite elements in any result
     place: Place | None = None  # for the cuda back end
     blocks: tuple[int, int] | None = None  # of AKG's code: how many ran, and how many there are
+    wrong: tuple[str, ...] = ()  # of AKG's code: every result that differs
 
 
 @dataclass(frozen=True, slots=True)

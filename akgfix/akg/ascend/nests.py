@@ -13,6 +13,7 @@ from akgfix.akg.dumps.loops import Store
 
 # The last dump that still has loops: for a 910B, and for the older chips.
 EMITTING_PASSES = ("NpuInferenceAdapter", "SplitTail")
+LAST_PASSES = ("NpuInferenceAdapter", "DecorateDeviceScope")
 _CORES = re.compile(r"blockIdx\.x\)\] thread_extent = (\d{1,9})")
 
 

@@ -7,18 +7,21 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 
-from akgfix.akg.audit.kernel import Audit
+from akgfix.akg.audit.blame import with_run
+from akgfix.akg.audit.result import Audit
 from akgfix.akg.source import run
 from akgfix.akg.source.code import Code
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.findings import finding
 from akgfix.ir.graph import Kernel, Tensor
 from akgfix.ops.arguments import Arguments, arguments_of
+from akgfix.poly.statements import program_of
+from akgfix.runtime import cached
 from akgfix.runtime.gpu import Gpu, find_gpu
 from akgfix.runtime.host import UNWRITTEN, FaultError
 from akgfix.runtime.place import Place
 from akgfix.support.errors import AkgfixError
-from akgfix.testing.compare import compare
+from akgfix.testing.compare import mismatches
 from akgfix.testing.inputs import finite_share, sample
 from akgfix.testing.memory import footprint
 from akgfix.testing.tolerance import Rounding
@@ -26,17 +29,65 @@ from akgfix.testing.verdict import Execution
 
 MEMORY = 2048  # MB
 SECONDS = 20.0  # of emulation, after which the blocks that have run are a sample
+_SLOWEST_RATE = 10**7  # operations a second; a CPU is a hundred times as fast
 
 
-def executed(audit: Audit, headers: str = "", memory: int = MEMORY) -> Audit:
+def executed(audit: Audit, headers: str = "", memory: int = MEMORY, timeout: int = 120) -> Audit:
     """`headers` is the folder of AKG's own. Without it, a dump gets stand-ins."""
-    if not audit.kernel or not audit.code:
-        return replace(audit, execution=Execution("skipped", audit.code_proof.reason))
-    execution = execute_code(audit.kernel, audit.code, audit.headers or headers, memory)
+    kernel = audit.kernel
+    if kernel and audit.binary:
+        execution = execute_binary(kernel, audit.binary, memory, timeout)
+        findings = with_run(audit.findings, kernel, execution)
+        return replace(audit, execution=execution, findings=findings)
+    if not kernel or not audit.code:
+        return replace(audit, execution=Execution("skipped", _why_not(audit)))
+    execution = execute_code(kernel, audit.code, audit.headers or headers, memory)
     findings = audit.findings
     if execution.status == "mismatch":
         findings += (finding("mismatch", None, f"when AKG's code runs, {execution.reason}"),)
     return replace(audit, execution=execution, findings=findings)
+
+
+def _why_not(audit: Audit) -> str:
+    if audit.error:
+        return "AKG did not finish"
+    if audit.process == "aicore":
+        return "Ascend code cannot run here"
+    no_binary = "the dump has no kernel_meta folder with the .so, .info and .json files"
+    return no_binary if audit.process == "cpu" else audit.code_proof.reason
+
+
+def _lack_of_memory(kernel: Kernel, buffers: int, memory: int) -> Execution | None:
+    needed = math.ceil((footprint(kernel, rounding=Rounding.FOREIGN) + buffers) / 2**20)
+    why = f"it needs {needed:,} MB; raise --memory"
+    return Execution("skipped", why) if needed > memory else None
+
+
+def execute_binary(
+    kernel: Kernel, binary: cached.Binary, memory: int = MEMORY, timeout: int = 120
+) -> Execution:
+    arguments = arguments_of(kernel)
+    if skipped := _lack_of_memory(kernel, sum(slot.nbytes for slot in arguments.slots), memory):
+        return skipped
+    patience = _patience(kernel)
+    try:
+        inputs, expected = sample(kernel, 0)
+        after = cached.call(binary, arguments.slots, inputs, min(patience, timeout))
+    except AkgfixError as error:
+        return Execution("skipped", str(error))
+    except FaultError as fault:
+        return Execution("mismatch", str(fault))
+    except cached.HangError:
+        if timeout < patience:
+            return Execution("skipped", f"it did not return in {timeout} s; raise --timeout")
+        return Execution("mismatch", f"it hangs: it did not return in {patience} s")
+    return _judged(kernel, arguments, inputs, expected, after, True, Rounding.FOREIGN_CPU)
+
+
+def _patience(kernel: Kernel) -> int:
+    """The seconds after which a CPU kernel counts as hung."""
+    work = sum(statement.box_size for statement in program_of(kernel).statements)
+    return 10 + work * len(kernel.ops) // _SLOWEST_RATE
 
 
 def execute_code(
@@ -45,9 +96,8 @@ def execute_code(
     """At the true shapes, since they are written into the code."""
     arguments, gpu = arguments_of(kernel), find_gpu()
     copies = sum(slot.nbytes for slot in arguments.slots) + sum(code.workspace)
-    needed = math.ceil((footprint(kernel, rounding=Rounding.FOREIGN) + copies) / 2**20)
-    if needed > memory:
-        return Execution("skipped", f"it needs {needed:,} MB; raise --memory")
+    if skipped := _lack_of_memory(kernel, copies, memory):
+        return skipped
     if isinstance(gpu, Gpu) and not shutil.which("nvcc"):
         gpu = "nvcc is not on the PATH"
     place = Place(gpu.name) if isinstance(gpu, Gpu) else Place(why_emulated=gpu)
@@ -64,7 +114,7 @@ def execute_code(
         return Execution("skipped", str(error))
     except FaultError as fault:
         return Execution("mismatch", str(fault), place=place)
-    verdict = _judged(kernel, arguments, inputs, expected, after, done == blocks)
+    verdict = _judged(kernel, arguments, inputs, expected, after, done == blocks, Rounding.FOREIGN)
     return replace(verdict, place=place, blocks=(done, blocks))
 
 
@@ -75,6 +125,7 @@ def _judged(
     expected: Mapping[str, Array],
     after: Mapping[str, Array],
     is_whole: bool,
+    rounding: Rounding,
 ) -> Execution:
     actual: dict[str, list[Array]] = {}  # several for an output that is listed again
     judged = is_whole
@@ -98,8 +149,9 @@ def _judged(
         return Execution("skipped", "the emulator ran out of time before any result was complete")
     for n in range(max(map(len, actual.values()), default=0)):
         results = {name: arrays[n % len(arrays)] for name, arrays in actual.items()}
-        if mismatch := compare(kernel, inputs, expected, results, rounding=Rounding.FOREIGN):
-            return Execution("mismatch", str(mismatch), mismatch)
+        if found := mismatches(kernel, inputs, expected, results, rounding=rounding):
+            wrong = tuple(mismatch.tensor for mismatch in found)
+            return Execution("mismatch", str(found[0]), found[0], wrong=wrong)
     return Execution("match", finite=finite_share(dict(expected)))
 
 

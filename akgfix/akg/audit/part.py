@@ -1,11 +1,13 @@
-"""Audit one scheduled part of a kernel."""
+"""Audit one scheduled part of a cuda kernel."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from akgfix.akg.audit.lifting import our_choices
 from akgfix.akg.audit.proof import counts_in, prove_tree
+from akgfix.akg.audit.result import AuditedFilter, Part
 from akgfix.akg.cuda.launch import Dimensions
 from akgfix.akg.cuda.vectors import VectorCopy, vector_copies
 from akgfix.akg.cuda.workers import dimensions_for
@@ -17,39 +19,9 @@ from akgfix.akg.rules.templates import UNVECTORIZED
 from akgfix.ir.findings import Finding, Witness, finding
 from akgfix.ir.targets import TARGETS
 from akgfix.poly import tree
-from akgfix.poly.peel import peeled
-from akgfix.poly.schedule import schedule_with
-from akgfix.prove.verdict import Proof
 from akgfix.testing.proofs import prove_claims
-from akgfix.vectorize import per_filter
-from akgfix.vectorize.analysis import Filter, filters_of
-from akgfix.vectorize.plan import Choice, Decision, Plan, scalar
-from akgfix.vectorize.units import units_of
-
-
-@dataclass(frozen=True, eq=False)
-class AuditedFilter:
-    """AKG's decision for a filter, beside ours on the same statements."""
-
-    ours: Filter
-    choices: Mapping[str, Choice]
-    part: str
-    template: str
-    lead: bool
-    lanes: int  # AKG's; 1 for no vector access
-    why: str
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    scop: Scop
-    lifted: Lifted
-    bands: Sequence[rules.Band]
-    filters: tuple[AuditedFilter, ...]
-    findings: tuple[Finding, ...]
-    proof: Proof
-    launch: Dimensions | None
-    vector_bytes: int
+from akgfix.vectorize.analysis import filters_of
+from akgfix.vectorize.plan import Decision, Plan, scalar
 
 
 def audit_part(
@@ -195,12 +167,7 @@ def _filters(
     lanes: Mapping[rules.Band, int],
     aborted: bool,
 ) -> Iterator[AuditedFilter]:
-    program, dependences = lifted.schedule.program, lifted.schedule.dependences
-    root = peeled(lifted.schedule.root, program, dependences)
-    schedule = schedule_with(program, dependences, root)
-    choices: dict[str, Choice] = {}
-    for unit in units_of(schedule.root, schedule.program.by_name):
-        choices |= per_filter.choose(unit, schedule, TARGETS["cuda"])
+    choices = our_choices(lifted, TARGETS["cuda"])
     shared = rules.shared_by(bands, lead)
     for ours in filters_of(lifted.schedule, choices, bands[0].filter):
         its_bands = [band for band in bands if band.filter == ours.number]

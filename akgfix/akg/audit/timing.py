@@ -1,20 +1,24 @@
-"""Time the kernel that AKG generated, on a GPU."""
+"""Time the kernel that AKG generated, on a GPU or on this CPU."""
 
 from __future__ import annotations
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 
-from akgfix.akg.audit.kernel import Audit
+from akgfix.akg.audit.result import Audit
 from akgfix.akg.source.run import on_gpu
 from akgfix.ir.findings import finding
 from akgfix.ir.graph import Kernel
 from akgfix.ops.arguments import arguments_of
+from akgfix.runtime import cached
 from akgfix.runtime.gpu import Gpu, find_gpu
-from akgfix.runtime.host import FaultError
+from akgfix.runtime.host import SECONDS, FaultError
 from akgfix.support.errors import UnsupportedError
 from akgfix.testing.inputs import draw
 
+CPU = "this CPU"
+_ROUNDS = 15
 _LARGEST = 8 << 30  # bytes of arguments, which pass through this machine's memory
 _NOISE = 0.02  # times that differ by a smaller share are taken as equal
 
@@ -38,6 +42,28 @@ def timed(audit: Audit, kernel: Kernel) -> Audit:
     except FaultError as error:
         fault = finding("device-fault", None, f"on {gpu.name}, {error}")
         return replace(audit, findings=(*audit.findings, fault))
+
+
+def both_timed(one: Audit, other: Audit) -> tuple[Audit, Audit]:
+    """Two kernels with one signature. Binaries are timed only if both are right."""
+    assert one.kernel and other.kernel
+    if one.process == "cuda":
+        return timed(one, one.kernel), timed(other, other.kernel)
+    ran = all(audit.execution and audit.execution.status == "match" for audit in (one, other))
+    if not (ran and one.binary and other.binary):
+        return one, other
+    first, second = best_times(one.kernel, [one.binary, other.binary], cached.cores())
+    return replace(one, device=CPU, seconds=first), replace(other, device=CPU, seconds=second)
+
+
+def best_times(kernel: Kernel, binaries: Sequence[cached.Binary], threads: int) -> list[float]:
+    """The best time of each. They take turns, so a busy machine is fair to all."""
+    slots = arguments_of(kernel).slots
+    try:
+        rounds = cached.times(binaries, slots, draw(kernel), threads, _ROUNDS, SECONDS)
+    except (cached.HangError, FaultError):
+        raise UnsupportedError("AKG's binary faults or hangs when it is timed") from None
+    return [min(column) for column in zip(*rounds, strict=True)]
 
 
 def _seconds(audit: Audit, kernel: Kernel, gpu: Gpu) -> float:

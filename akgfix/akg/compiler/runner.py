@@ -128,7 +128,9 @@ class Akg:
                 result = json.loads((folder / "result.json").read_text())
             except (OSError, ValueError):
                 limit = f" after {self.seconds} s" * (finished.status is None)
-                ending = f"it {finished.ending}{limit or _last_words(folder / 'akg.log')}"
+                is_sudden = finished.status == -signal.SIGSEGV  # so the log is about other things
+                words = "" if is_sudden else _last_words(folder / "akg.log")
+                ending = f"it {finished.ending}{limit or words}"
                 result = {"error": ending, "timed_out": bool(limit)}
             if "missing" in result:
                 raise InvalidError(f"--akg {self.python}: AKG cannot compile: {result['missing']}")

@@ -15,7 +15,7 @@ from akgfix.runtime.cached import ELF, Binary
 from akgfix.support.errors import InvalidError, brief, located, require
 from akgfix.support.files import read_bytes
 
-_PRODUCTS = (".so", ".ptx", ".cu", ".cce")
+_PRODUCTS = (".so", ".o", ".ptx", ".cu", ".cce")
 
 
 def find_entries(path: str | Path) -> Iterator[Dump]:
@@ -29,10 +29,24 @@ def find_entries(path: str | Path) -> Iterator[Dump]:
             yield from (Dump(folder, stem, (), folder) for stem in sorted(described | built))
 
 
+def entry_at(path: str) -> Dump | None:
+    """The cached kernel whose .info file this is."""
+    file = Path(path)
+    is_built = file.suffix == ".info" and any(file.with_suffix(s).is_file() for s in _PRODUCTS)
+    return Dump(file.parent, file.stem, (), file.parent) if is_built else None
+
+
+def has_cpu_binary(dump: Dump) -> bool:
+    """An Ascend kernel has a .so file too, for its host."""
+    others = (meta_file(dump, suffix) for suffix in (".ptx", ".cu", ".cce"))
+    return bool(meta_file(dump, ".so")) and not any(others)
+
+
 def find_compiled(path: str | Path) -> list[Dump]:
     """The dumps in and below a folder, and the cached kernels that have none."""
     dumps = list(find_dumps(path))
-    dumped = {file.resolve() for dump in dumps if (file := meta_file(dump, ".info"))}
+    files = (meta_file(dump, suffix) for dump in dumps for suffix in (".info", *_PRODUCTS))
+    dumped = {file.resolve().with_suffix(".info") for file in files if file}
     return dumps + [e for e in find_entries(path) if Path(e.path).resolve() not in dumped]
 
 

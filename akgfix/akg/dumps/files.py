@@ -76,15 +76,6 @@ def _dumps_in(root: Path) -> Iterator[Dump]:
             yield Dump(root, name, tuple(parts))
 
 
-def find_sources(path: str | Path) -> Iterator[Dump]:
-    """The kernels of which only the source was dumped, in and below a folder."""
-    for folder, _, names in sorted(os.walk(path)):
-        if Path(folder).resolve().name.endswith("kernel_meta"):
-            stems = (name.removesuffix(".cu") for name in sorted(names) if name.endswith(".cu"))
-            root = Path(folder).parent if Path(folder).name else Path(folder).resolve().parent
-            yield from (Dump(root, stem, ()) for stem in stems)
-
-
 def meta_file(dump: Dump, suffix: str) -> Path | None:
     folders = [*dump.root.glob("*kernel_meta"), *dump.root.glob("rank_*/*kernel_meta")]
     folders = [dump.meta] if dump.meta else folders

@@ -88,7 +88,7 @@ def lift(scop: Scop, names: Mapping[str, str], dtypes: Mapping[str, DType]) -> L
         is_init = len(s.accesses) == 1 and s.write.tensor.name in accumulated
         ordered.append(replace(s, time=times[name], role="init" if is_init else "compute"))
     buffers = {tensor.name: tensor for tensor in tensors.values()}
-    written = {r.tensor for r in scop.references if r.is_write and r.tensor in scop.buffers}
+    written = {r.tensor for r in scop.references if r.is_write and r.tensor in scop.arguments}
     program = Program(tuple(ordered), buffers, frozenset(tensors[name].name for name in written))
     schedule = schedule_with(program, dependences_of(program), _unflagged(tree))
     homes = {name: scop.buffers.get(name, name) for name in tensors}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ from akgfix.akg.dumps.files import read_text
 from akgfix.ir.graph import Shape
 from akgfix.poly.relations import each
 from akgfix.support.deadlines import within
-from akgfix.support.errors import InvalidError, UnsupportedError, located, require
+from akgfix.support.errors import InvalidError, located, require
 
 Parsed = TypeVar("Parsed")
 SECONDS = 20.0
@@ -42,6 +42,8 @@ class Scop:
     dim: str  # the attr, if one was given
     lead: int | None  # the band whose needs set the launch, by tiling.log
     lead_template: str = ""  # AKG's own name for that band's kind
+    tiles: Mapping[int, Shape] = field(default_factory=dict)  # of each band, by its number
+    arguments: frozenset[str] = frozenset()  # on Ascend, `buffers` has the temporaries too
 
     @property
     def restarted(self) -> bool:
@@ -78,8 +80,6 @@ def read_scop(folder: Path) -> Scop:
     passes: dict[str, tuple[Path, ...]] = {}
     for match, path in sorted(numbered, key=lambda pair: int(pair[0][1])):
         passes[match[2]] = (*passes.get(match[2], ()), path)
-    if "CpuMemoryManager" in passes:
-        raise UnsupportedError(f"{folder}: it is the dump of a CPU kernel; only cuda is audited")
     require("InitSchedule" in passes, f"{poly}: InitSchedule is missing")
 
     log = poly / "scop.log"
@@ -110,7 +110,16 @@ def read_scop(folder: Path) -> Scop:
         dim[1].strip() if dim else "",
         int(lead[1]) if lead else None,
         lead[2] if lead else "",
+        _tiles(sections.get("dim_infos", "")),
+        frozenset(name for _, name, _ in re.findall(pattern, sections["binds_orig"])),
     )
+
+
+def _tiles(dim_infos: str) -> dict[int, Shape]:
+    tiles: dict[int, Shape] = {}
+    for band, size in re.findall(r"index=(\d{1,6}) .*? c1_tiling_size=(\d{1,18})", dim_infos):
+        tiles[int(band)] = (*tiles.get(int(band), ()), int(size))
+    return tiles
 
 
 def _promoted(footprints: str) -> dict[str, frozenset[str]]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from akgfix.akg.rules.vectorization import Band, Shared, alone, outcome
 from akgfix.ir.findings import Finding, Witness, finding
@@ -10,6 +11,7 @@ from akgfix.ir.findings import Finding, Witness, finding
 FIX_DOES = "akgfix fix does"
 SPLIT = f"give it a parallel_fusion group of its own; {FIX_DOES}"
 RECOMPUTE = f"recompute the shared value for its readers and split the filters; {FIX_DOES}"
+NO_REPAIR = "no repair is known; keep it out of fusion"
 LEAST_WORTH_VECTORS = 4096  # elements
 _LEAST_WORTH_BLOCKS = 1 << 16
 _MOST_PER_THREAD = 64
@@ -17,6 +19,37 @@ _MOST_PER_THREAD = 64
 
 def describe(band: Band) -> str:
     return f"filter {band.filter} ({band.statements[-1].write.tensor.name})"
+
+
+def predicted(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """What a model of AKG expects is at most a warning."""
+    marked = (
+        replace(
+            f,
+            severity="warning" if f.severity == "error" else f.severity,
+            message=f"predicted: {f.message}",
+            predicted=True,
+        )
+        for f in findings
+    )
+    return tuple(dict.fromkeys(marked))
+
+
+def abort_finding(error: str, cause: Finding | None) -> Finding:
+    message = f"AKG aborted: {error}"
+    if not cause:
+        return finding("abort", None, message, f"{NO_REPAIR}, and report what akgfix reduce leaves")
+    return replace(cause, message=f"{message.rstrip('.:')}; the likely cause: {cause.message}")
+
+
+def shared_scalar(band: Band) -> str | None:
+    """A single value that one iteration of the band computes, and all the others read."""
+    if band.scalar or band.coincident:
+        return None
+    read = {a.tensor.name for s in band.statements if s.box_size > 1 for a in s.accesses[:-1]}
+    summed = {s.write.tensor.name for s in band.statements if s.combine}
+    single = (s.write.tensor.name for s in band.statements if s.box_size == 1)
+    return next((name for name in single if name in read - summed), None)
 
 
 def sibling_findings(

@@ -1,4 +1,4 @@
-"""Predict what AKG does with a cuda kernel, without running it."""
+"""Predict what AKG does with a kernel, without running it."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from akgfix.akg.rules import diagnose, facts
-from akgfix.akg.rules.hazards import hazards
+from akgfix.akg.rules import ascend, cpu, diagnose, facts
+from akgfix.akg.rules.hazards import aborts, hazards
 from akgfix.akg.rules.vectorization import Band, lead_of, outcome, shared_by
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
@@ -32,10 +32,12 @@ def multiprocessors(kernel: Kernel | None) -> int:
 
 def predict(analysis: Analysis) -> Prediction:
     kernel = analysis.kernel
-    findings = [replace(hazard, severity="warning") for hazard in hazards(kernel).values()]
+    findings = [*hazards(kernel).values(), *aborts(kernel)]
     if any(OPERATORS[op.name].family == "contraction" for op in kernel.ops):
         # Products take another path in AKG, which copies tiles with vectors.
-        return Prediction(frozenset(part.number for part in analysis.filters), _marked(findings))
+        return Prediction(
+            frozenset(part.number for part in analysis.filters), diagnose.predicted(findings)
+        )
     vectorized: set[int] = set()
     inputs = {tensor.name for tensor in kernel.inputs}
     for bands in facts.from_kernel(analysis):
@@ -45,12 +47,7 @@ def predict(analysis: Analysis) -> Prediction:
         if not kernel.stitched:
             findings += diagnose.sibling_findings(bands, shared, lanes)
             findings += _launch_findings(bands, shared.lead, inputs, multiprocessors(kernel))
-    return Prediction(frozenset(vectorized), _marked(findings))
-
-
-def _marked(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    marked = (replace(f, message=f"predicted: {f.message}", predicted=True) for f in findings)
-    return tuple(dict.fromkeys(marked))
+    return Prediction(frozenset(vectorized), diagnose.predicted(findings))
 
 
 def _launch_findings(
@@ -79,6 +76,13 @@ def _launch_findings(
 
 
 def with_predictions(analysis: AnyAnalysis) -> AnyAnalysis:
-    if analysis.kernel.process != "cuda" or analysis.target.name != "cuda":
+    """Unless it is planned for another kind of machine than AKG would compile it for."""
+    kernel = analysis.kernel
+    if analysis.target.process != kernel.process:
         return analysis
-    return replace(analysis, findings=analysis.findings + predict(analysis).findings)
+    if kernel.process == "cuda":
+        return replace(analysis, findings=analysis.findings + predict(analysis).findings)
+    found = [*hazards(kernel).values(), *aborts(kernel)]
+    for bands in facts.from_kernel(analysis):
+        found += (cpu.serial_findings if kernel.process == "cpu" else ascend.expected)(bands)
+    return replace(analysis, findings=analysis.findings + diagnose.predicted(found))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from akgfix.akg.audit.part import Part
+from akgfix.akg.audit.result import Part
 from akgfix.akg.rules import facts
 from akgfix.akg.rules import vectorization as rules
 from akgfix.akg.rules.templates import VECTORIZABLE, outer_bands

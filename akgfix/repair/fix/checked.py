@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from akgfix.akg.analysis import Analysis, analyze
-from akgfix.akg.audit.kernel import Audit, audit_kernel
-from akgfix.akg.audit.timing import faster, timed
+from akgfix.akg.audit.execution import executed
+from akgfix.akg.audit.kernel import audit_kernel
+from akgfix.akg.audit.result import Audit
+from akgfix.akg.audit.timing import both_timed, faster
 from akgfix.akg.compiler.runner import Akg
-from akgfix.akg.rules.hazards import hazards
+from akgfix.akg.rules.diagnose import FIX_DOES
+from akgfix.akg.rules.hazards import aborts, hazards
 from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
 from akgfix.ops.meaning import evaluate
@@ -56,19 +59,22 @@ def _serious(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
 
 def fix(kernel: Kernel, akg: Akg | None = None) -> Fix:
     original = analyzed(kernel)
-    before = audit_kernel(kernel, akg) if akg and kernel.process == "cuda" else None
+    before = _audited(kernel, akg) if akg else None
     structural = tuple(f for f in original.findings if f.code in STRUCTURAL)
     reasons = _serious(before.findings + structural if before else original.findings)
+    if kernel.process != "cuda":  # the kernel-wide rule is that of AKG's CUDA back end
+        reasons = tuple(reason for reason in reasons if reason.code != "forced-vector-axis")
 
     def unchanged(note: str, after: Audit | None = None, proof: Proof | None = None) -> Fix:
         return Fix(original, (), reasons, note, before, after, proof)
 
     if not reasons:
         return unchanged("it needs nothing")
-    beyond_repair = {hazard.remedy for hazard in hazards(kernel).values()}
+    known = (*hazards(kernel).values(), *aborts(kernel))
+    beyond_repair = {fault.remedy for fault in known if not fault.remedy.endswith(FIX_DOES)}
     if all(reason.remedy in beyond_repair for reason in reasons):
         return unchanged(f"no rewrite repairs it; {reasons[0].remedy}")
-    if isinstance(proposed := proposal(original, bool(before)), str):
+    if isinstance(proposed := proposal(original, reasons, bool(before)), str):
         return unchanged(proposed)
     result, changes = proposed
     proof = prove_groups(result.plan)
@@ -79,12 +85,17 @@ def fix(kernel: Kernel, akg: Akg | None = None) -> Fix:
         return unchanged("it is too large to check by execution, even when shrunk")
     after = None
     if akg and before:
-        before = timed(before, kernel)
-        after = timed(audit_kernel(result.kernel, akg), result.kernel)
-        proof = after.proof
+        before, after = both_timed(before, _audited(result.kernel, akg))
+        proof = after.proof if kernel.process == "cuda" else proof
     if before and after and (why := _no_better(before, after, bool(structural))):
         return unchanged(f"AKG does no better on the rewritten kernel: {why}", after, proof)
     return Fix(result, tuple(changes), reasons, checked, before, after, proof)
+
+
+def _audited(kernel: Kernel, akg: Akg) -> Audit:
+    """A CPU kernel has no proof, so it runs."""
+    audit = audit_kernel(kernel, akg)
+    return executed(audit, timeout=akg.seconds) if audit.binary else audit
 
 
 def _check_values(original: Kernel, rewritten: Kernel) -> str | None:
@@ -123,6 +134,8 @@ def _no_better(before: Audit, after: Audit, repaired: bool) -> str | None:
         return f"its source is refuted: {after.code_proof.witnesses[0].message}"
     if fault := next((f for f in after.findings if f.code == "device-fault"), None):
         return fault.message
+    if after.execution and after.execution.status == "mismatch":
+        return f"when it runs, {after.execution.reason}"
     if after.proof.witnesses and not before.proof.witnesses and before.launch:
         return f"its tree is refuted: {after.proof.witnesses[0].message}"
     if repaired or not before.launch or count(after, "error") < count(before, "error"):
@@ -134,7 +147,9 @@ def _no_better(before: Audit, after: Audit, repaired: bool) -> str | None:
             None if faster(after.seconds, before.seconds) else f"it is no faster on {after.device}"
         )
     if after.vector_bytes < before.vector_bytes or after.launch.blocks < before.launch.blocks:
-        return "it has narrower vectors or fewer blocks"
+        return (
+            f"it has narrower vectors or fewer {'cores' if after.process == 'aicore' else 'blocks'}"
+        )
     gains = after.vector_bytes > before.vector_bytes or count(after, "warning") < count(
         before, "warning"
     )

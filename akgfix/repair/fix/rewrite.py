@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from akgfix import ops
+from akgfix.akg.rules.hazards import has_type_id
+from akgfix.akg.tuning.repository import embedded_attrs
 from akgfix.ir.components import components
 from akgfix.ir.graph import Kernel, Names, Op, ancestors, producers
 from akgfix.vectorize.analysis import Analysis
@@ -85,3 +90,21 @@ def lost_argument(kernel: Kernel) -> str | None:
         if ops.overwritten(op) and position not in kept:
             return f"no group holds the assignment to {op.inputs[0].name}"
     return None
+
+
+def with_attrs(kernel: Kernel, attrs: Mapping[str, Any]) -> Kernel:
+    """With these among its `func_compile_attrs`, which AKG reads from any operator."""
+    text = json.dumps({**embedded_attrs(kernel), **attrs})
+    holders = [n for n, op in enumerate(kernel.ops) if "func_compile_attrs" in op.attrs] or [0]
+    changed = (
+        replace(op, attrs={**op.attrs, "func_compile_attrs": text}) if n in holders else op
+        for n, op in enumerate(kernel.ops)
+    )
+    return replace(kernel, ops=tuple(changed))
+
+
+def with_dtype_names(kernel: Kernel) -> Kernel:
+    def named(op: Op) -> Op:
+        return replace(op, attrs={**op.attrs, "dst_type": op.output.dtype.name})
+
+    return replace(kernel, ops=tuple(named(op) if has_type_id(op) else op for op in kernel.ops))

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from akgfix.akg.analysis import analyze
+from akgfix.akg.audit.execution import executed
 from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.rules.model import with_predictions
@@ -45,11 +46,15 @@ def fails_alike(original: Kernel, akg: Akg) -> Test:
 
 
 def has_finding(code: str, akg: Akg | None) -> Test:
-    """In the audit if there is an AKG, and otherwise in the analysis."""
+    """In the audit if there is an AKG, and otherwise in the analysis. For mismatch, it runs."""
+    require(akg or code != "mismatch", "a mismatch needs --akg PYTHON")
     require(code in CODES, f"no finding has the code {code!r}; the codes are {', '.join(CODES)}")
 
     def test(kernel: Kernel) -> bool:
-        result = audit_kernel(kernel, akg) if akg else with_predictions(analyze(kernel))
-        return any(finding.code == code for finding in result.findings)
+        if not akg:
+            return any(f.code == code for f in with_predictions(analyze(kernel)).findings)
+        audit = audit_kernel(kernel, akg)
+        audit = executed(audit, timeout=akg.seconds) if code == "mismatch" else audit
+        return any(finding.code == code for finding in audit.findings)
 
     return test

@@ -9,7 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from akgfix.akg.analysis import Analysis, analyze
-from akgfix.akg.audit.kernel import Audit, audit_kernel, impossible_launch
+from akgfix.akg.audit.cuda import impossible_launch
+from akgfix.akg.audit.kernel import audit_kernel
+from akgfix.akg.audit.result import Audit
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.rules.diagnose import witness_finding
 from akgfix.akg.rules.model import predict

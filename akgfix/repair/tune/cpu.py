@@ -1,14 +1,22 @@
-"""Settings for a CPU, ranked by the time of our own C."""
+"""Settings for a CPU, where the one that matters is the width of a register."""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
 
+from akgfix.akg.audit.execution import executed
+from akgfix.akg.audit.kernel import audit_kernel
+from akgfix.akg.audit.result import Audit
+from akgfix.akg.audit.timing import CPU, best_times
+from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.tuning import repository
 from akgfix.codegen.c import c_source
+from akgfix.ir.graph import Kernel
 from akgfix.mapping.cpu import on_cpu
 from akgfix.repair.tune.candidates import Candidate, Group
+from akgfix.repair.tune.check import audit_with
+from akgfix.runtime.cached import cores
 from akgfix.runtime.host import run_on_host
 from akgfix.testing.inputs import sample
 from akgfix.testing.proofs import prove_plan
@@ -16,10 +24,12 @@ from akgfix.testing.shrink import shrunk
 from akgfix.vectorize.analysis import Analysis, plan_for
 
 _TIMED_BYTES = 256 << 20
+_BITS = (64, 128, 256, 512)
+_GAIN = 0.9  # of AKG's own time, which a setting must get below
 
 
 def register_widths(analysis: Analysis) -> Group:
-    """On a CPU the one setting is the register width. Each is planned, proved and timed."""
+    """Ranked by the time of our own C. That is a hint, and says too little of AKG's to be kept."""
     kernel, pruned = analysis.kernel, Counter[str]()
     small = shrunk(kernel, _TIMED_BYTES, analysis.target.vector_bytes)
     inputs, seen, candidates = sample(small, 0)[0], [], []
@@ -41,3 +51,59 @@ def register_widths(analysis: Analysis) -> Group:
     return Group(
         repository.key_of(kernel), filters, tuple(sorted(candidates, key=lambda c: c.score)), pruned
     )
+
+
+def raced(analysis: Analysis, akg: Akg) -> tuple[Group, Audit, Audit | None]:
+    """The widths that AKG compiles to a right binary, fastest first, and AKG's own kernel.
+
+    Last comes the kernel with the first of them, if that is clearly faster.
+    """
+    kernel, key = analysis.kernel, repository.key_of(analysis.kernel)
+    group = Group(key, tuple(part.number for part in analysis.filters), (), Counter())
+    before = executed(audit_kernel(kernel, akg), timeout=akg.seconds)
+    if why := _fault(before):
+        return replace(group, why_none=f"AKG's own kernel is no measure: {why}"), before, None
+    if any(op.name == "BatchMatMul" for op in kernel.ops):
+        why = "any entry for a BatchMatMul makes AKG add GPU tiles, and crash or go wrong"
+        return replace(group, why_none=why), before, None
+    audits = {0: before}
+    for bits in _BITS:
+        audit = audit_with(kernel, akg, repository.with_entry({}, key, {"vector_length": bits}))
+        if any(audit.binary == other.binary for other in audits.values()):
+            group.pruned["AKG makes the same binary as without it, or with another"] += 1
+        elif why := _fault(audit := executed(audit, timeout=akg.seconds)):
+            group.pruned[why] += 1
+        else:
+            audits[bits] = audit
+    times = best_times(kernel, [audit.binary for audit in audits.values() if audit.binary], 1)
+    pairs = zip(audits.items(), times, strict=True)
+    audits = {bits: replace(a, device=f"one thread of {CPU}", seconds=t) for (bits, a), t in pairs}
+    before, ranked = audits.pop(0), sorted(audits, key=lambda bits: audits[bits].seconds or 0)
+    group = replace(group, candidates=tuple(_candidate(bits, audits[bits]) for bits in ranked))
+    best = audits[ranked[0]] if ranked else None
+    return group, before, best if best and _wins(kernel, before, best) else None
+
+
+def _fault(audit: Audit) -> str:
+    assert audit.execution
+    if audit.error:
+        return f"AKG aborted: {audit.error}"
+    run = audit.execution
+    return "" if run.status == "match" else f"its run gives {run.status}: {run.reason}"
+
+
+def _candidate(bits: int, audit: Audit) -> Candidate:
+    lanes, seconds = max(filter.lanes for filter in audit.filters), audit.seconds or 0.0
+    return Candidate({"vector_length": bits}, lanes, seconds, "AKG's binary", seconds)
+
+
+def _wins(kernel: Kernel, before: Audit, after: Audit) -> bool:
+    """The best of several looks better than it is, so it must win afresh, and on all cores too."""
+    assert before.binary and after.binary and before.seconds and after.seconds
+    if after.seconds >= _GAIN * before.seconds:
+        return False
+    for threads, gain in ((1, _GAIN), (cores(), 1.0), (1, _GAIN)):
+        old, new = best_times(kernel, [before.binary, after.binary], threads)
+        if new >= gain * old:
+            return False
+    return True

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
-from akgfix.akg.audit.kernel import GRID_LIMITS
+from akgfix.akg.audit.cuda import GRID_LIMITS
 from akgfix.akg.tuning import repository
 from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.proof import prove_dims

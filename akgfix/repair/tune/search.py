@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from akgfix.akg.analysis import Analysis, analyze
-from akgfix.akg.audit.kernel import Audit, audit_kernel
+from akgfix.akg.audit.kernel import audit_kernel
+from akgfix.akg.audit.result import Audit
 from akgfix.akg.audit.timing import faster, timed
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.rules.model import multiprocessors
@@ -18,7 +19,7 @@ from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
 from akgfix.repair.tune.candidates import Group
 from akgfix.repair.tune.check import audit_with, bands_of, groups_of
-from akgfix.repair.tune.cpu import register_widths
+from akgfix.repair.tune.cpu import raced, register_widths
 from akgfix.repair.tune.cuda import estimated
 from akgfix.support.errors import UnsupportedError
 
@@ -37,8 +38,8 @@ class Tuning:
 
     @property
     def ranked_by(self) -> str:
-        raced = any(c.seconds for group in self.groups for c in group.candidates)
-        return "time" if raced or self.analysis.target.name != "cuda" else "estimate"
+        is_timed = any(c.seconds for group in self.groups for c in group.candidates)
+        return "time" if is_timed or self.analysis.target.name != "cuda" else "estimate"
 
     def merged_into(self, existing: Attrs) -> Attrs:
         return reduce(
@@ -51,8 +52,11 @@ def tune(kernel: Kernel, target: str | None, akg: Akg | None, dump: Audit | None
     if analysis.target.name.startswith("ascend"):
         raise UnsupportedError("tuning is for cuda and CPU targets")
     if analysis.target.name != "cuda":
-        group = register_widths(analysis)
-        return Tuning(analysis, (group,), tuple((group.key, c.attrs) for c in group.candidates[:1]))
+        if not akg or kernel.process != "cpu":
+            return Tuning(analysis, (register_widths(analysis),), ())
+        group, own, best = raced(analysis, akg)
+        chosen = ((group.key, group.candidates[0].attrs),) if best else ()
+        return Tuning(analysis, (group,), chosen, own, best)
     before, parts = audit_kernel(kernel, akg) if akg else dump, groups_of(kernel)
     pairs = zip(parts, bands_of(parts, before), strict=True)
     groups = tuple(estimated(part, bands, multiprocessors(kernel)) for part, bands in pairs)
@@ -115,7 +119,7 @@ def _fastest(tuning: Tuning, akg: Akg) -> Tuning:
             best, least = replace(trial, after=audit), audit.seconds
 
     def by_time(group: Group) -> Group:
-        raced = (replace(c, seconds=times.get(rank)) for rank, c in enumerate(group.candidates))
-        return replace(group, candidates=tuple(sorted(raced, key=lambda c: c.seconds or math.inf)))
+        ran = (replace(c, seconds=times.get(rank)) for rank, c in enumerate(group.candidates))
+        return replace(group, candidates=tuple(sorted(ran, key=lambda c: c.seconds or math.inf)))
 
     return replace(best, groups=tuple(map(by_time, tuning.groups)), failures=tuple(failures))

@@ -1,0 +1,79 @@
+"""Audit what the real AKG did with a cpu kernel."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from akgfix.akg.audit.lifting import assumed_dtypes, lifted_parts
+from akgfix.akg.audit.nests import failure, filters_with_stores, unproved
+from akgfix.akg.audit.result import Audit, Part
+from akgfix.akg.compiler.runner import Compiled
+from akgfix.akg.cpu.nests import calls_matrix_transpose, nest_of
+from akgfix.akg.cuda.launch import Dimensions
+from akgfix.akg.dumps.cache import binary_of
+from akgfix.akg.dumps.files import Dump, meta_file
+from akgfix.akg.dumps.lift import Lifted
+from akgfix.akg.dumps.loops import pass_file, stores_in
+from akgfix.akg.dumps.scop import Scop
+from akgfix.akg.rules import cpu as rules
+from akgfix.akg.rules import facts
+from akgfix.akg.rules.diagnose import abort_finding, predicted
+from akgfix.akg.rules.hazards import aborts, hazards
+from akgfix.ir.graph import Kernel
+from akgfix.ir.targets import TARGETS, Target, target_for
+from akgfix.prove.verdict import Proof, Subject
+
+
+def audit_cpu(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
+    target = target_for(kernel) if kernel else TARGETS["sse"]
+    error, proof = failure(dump, compiled, "VectorizeLoop"), unproved(Subject.AKG_TREE, compiled)
+    parts: list[Part] = []
+    for label, scop, lifted in lifted_parts(dump, kernel, bool(error)):
+        first = sum(len(part.filters) for part in parts)
+        parts.append(_part(label, scop, lifted, first, target, proof, bool(error)))
+    findings = [finding for part in parts for finding in part.findings]
+    if error:
+        known = next(aborts(kernel), None) if kernel else None
+        findings.append(abort_finding(error, known or rules.abort_cause(error)))
+    elif kernel and parts:
+        transposes = any(calls_matrix_transpose(part.scop.folder) for part in parts)
+        findings += predicted(hazards(kernel, transposes).values())
+    findings += assumed_dtypes([part.lifted for part in parts])
+    is_built = not error and (dump.meta or meta_file(dump, ".so"))
+    launches = [part.launch for part in parts if part.launch and not error]
+    return Audit(
+        kernel.name if kernel else dump.name,
+        error,
+        max(launches, key=lambda launch: launch.threads, default=None),
+        max((part.vector_bytes for part in parts), default=0),
+        tuple(parts),
+        tuple(findings),
+        proof,
+        "",
+        code_proof=unproved(Subject.AKG_SOURCE, compiled),
+        kernel=kernel,
+        process="cpu",
+        target=target,
+        binary=binary_of(dump, kernel) if kernel and is_built else None,
+    )
+
+
+def _part(
+    label: str, scop: Scop, lifted: Lifted, first: int, target: Target, proof: Proof, aborted: bool
+) -> Part:
+    bands, loops = facts.from_dump(scop, lifted, first), pass_file(scop.folder, "AutoPoly")
+    stores = list(stores_in(loops)) if loops and not aborted else []
+    filters, findings, tasks, widest = [], [], 1, 0
+    for filter, its_stores in filters_with_stores(label, scop, lifted, first, target, stores):
+        if stores:
+            nest, own = nest_of(its_stores), [b for b in bands if b.filter == filter.ours.number]
+            serial = list(rules.serial_findings(own)) if nest.lanes == 1 else []
+            largest = max(own, key=lambda band: band.size)
+            why = rules.why(largest, nest.threads, nest.lanes)
+            filter = replace(filter, lanes=nest.lanes, why=why, nest=nest)
+            findings += serial
+            tasks = max(tasks, nest.threads)
+            widest = max(widest, nest.lanes * max(largest.element_sizes) * (nest.lanes > 1))
+        filters.append(filter)
+    launch = Dimensions((1, 1, 1), (tasks, 1, 1))
+    return Part(scop, lifted, bands, tuple(filters), tuple(findings), proof, launch, widest)

@@ -1,0 +1,78 @@
+"""A dump's parts under the kernel's own names, and our decisions on their statements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from akgfix.akg.dumps.files import Dump, argument_names
+from akgfix.akg.dumps.lift import Lifted, lift
+from akgfix.akg.dumps.scop import Scop, read_scop
+from akgfix.ir.findings import Finding, finding
+from akgfix.ir.graph import Kernel
+from akgfix.ir.targets import Target
+from akgfix.poly.peel import peeled
+from akgfix.poly.resize import tensors_of
+from akgfix.poly.schedule import schedule_with
+from akgfix.poly.statements import program_of
+from akgfix.vectorize import per_filter
+from akgfix.vectorize.plan import Choice
+from akgfix.vectorize.units import units_of
+
+
+def lifted_parts(
+    dump: Dump, kernel: Kernel | None, aborted: bool
+) -> Iterator[tuple[str, Scop, Lifted]]:
+    # A crash leaves no scop.log, only trees.
+    usable = [(label, folder) for label, folder in dump.parts if not aborted or _has_log(folder)]
+    scops = [(label, read_scop(folder)) for label, folder in usable]
+    dtypes = {name: tensor.dtype for name, tensor in tensors_of(kernel).items()} if kernel else {}
+    arguments = argument_names(dump)
+    results = _results_by_segment(kernel) if kernel and not arguments else {}
+    for label, scop in scops:
+        yield label, scop, lift(scop, arguments or _matched(scop, results.get(label, [])), dtypes)
+
+
+def our_choices(lifted: Lifted, target: Target) -> dict[str, Choice]:
+    program, dependences = lifted.schedule.program, lifted.schedule.dependences
+    root = peeled(lifted.schedule.root, program, dependences)
+    schedule = schedule_with(program, dependences, root)
+    choices: dict[str, Choice] = {}
+    for unit in units_of(schedule.root, schedule.program.by_name):
+        choices |= per_filter.choose(unit, schedule, target)
+    return choices
+
+
+def assumed_dtypes(parts: Sequence[Lifted]) -> Iterator[Finding]:
+    if guessed := sorted({name for part in parts for name in part.guessed}):
+        message = (
+            f"the dump does not give the dtype of {', '.join(guessed[:5])}; float32 is assumed"
+        )
+        yield finding("dtype-assumed", None, message, "keep the kernel_meta folder")
+
+
+def _has_log(folder: Path) -> bool:
+    log = folder / "poly" / "scop.log"
+    return bool(log.is_file() and log.stat().st_size)
+
+
+def _results_by_segment(kernel: Kernel) -> dict[str, list[str]]:
+    """The outputs that each part writes, in the order of its statements."""
+    program, inputs = program_of(kernel), {tensor.name for tensor in kernel.inputs}
+    results: dict[str, dict[str, None]] = {}
+    aliases = {op.output.name for op in kernel.ops if op.name == "Assign"}
+    for statement in program.statements:
+        name = statement.write.tensor.name
+        if name in program.results - inputs - aliases:
+            label = f"Parallel_{statement.segment}" if kernel.segments else ""
+            results.setdefault(label, {})[name] = None
+    return {label: list(names) for label, names in results.items()}
+
+
+def _matched(scop: Scop, outputs: Sequence[str]) -> dict[str, str]:
+    writes = sorted(
+        (r for r in scop.references if r.is_write), key=lambda r: (len(r.statement), r.statement)
+    )
+    own = {name for name in scop.arguments if scop.buffers[name] == name}
+    written = list(dict.fromkeys(r.tensor for r in writes if r.tensor in own))
+    return dict(zip(written, outputs, strict=True)) if len(written) == len(outputs) else {}

@@ -1,0 +1,98 @@
+"""What an audit finds out, for any target."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from akgfix.akg.analysis import Analysis
+from akgfix.akg.ascend.nests import AscendNest
+from akgfix.akg.cpu.nests import CpuNest
+from akgfix.akg.cuda.launch import Dimensions
+from akgfix.akg.dumps.lift import Lifted
+from akgfix.akg.dumps.scop import Scop
+from akgfix.akg.rules.vectorization import Band
+from akgfix.akg.source.code import Code
+from akgfix.ir.findings import Finding
+from akgfix.ir.graph import Kernel
+from akgfix.ir.targets import TARGETS, Target
+from akgfix.poly import tree
+from akgfix.prove.verdict import Cause, Proof, Subject, unknown
+from akgfix.runtime.cached import Binary
+from akgfix.testing.verdict import Execution
+from akgfix.vectorize.analysis import Filter
+from akgfix.vectorize.plan import Choice
+
+_NO_SOURCE = unknown(Subject.AKG_SOURCE, Cause.NO_SCHEDULE, "AKG did not finish")
+
+
+@dataclass(frozen=True, eq=False)
+class AuditedFilter:
+    """AKG's decision for a filter, beside ours on the same statements."""
+
+    ours: Filter
+    choices: Mapping[str, Choice]
+    part: str
+    template: str
+    lead: bool
+    lanes: int  # AKG's; 1 for no vector access
+    why: str
+    nest: CpuNest | AscendNest | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """What AKG schedules in one piece: a kernel, a parallel_fusion group or a stitched piece."""
+
+    scop: Scop
+    lifted: Lifted
+    bands: Sequence[Band]
+    filters: tuple[AuditedFilter, ...]
+    findings: tuple[Finding, ...]
+    proof: Proof
+    launch: Dimensions | None
+    vector_bytes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    name: str
+    error: str  # why AKG aborted; empty if it did not
+    launch: Dimensions | None  # an Ascend core counts as a block, and a CPU task as a thread
+    vector_bytes: int
+    parts: tuple[Part, ...]
+    findings: tuple[Finding, ...]
+    proof: Proof
+    source: str  # the generated CUDA, if it was dumped
+    headers: str = ""  # AKG's own, where it was run
+    device: str | None = None  # what was asked to time it
+    seconds: float | None = None
+    why_untimed: str = ""
+    code_proof: Proof = _NO_SOURCE
+    execution: Execution | None = None  # of the code, if a run was asked for
+    kernel: Kernel | None = None
+    code: Code | None = None  # None unless the source and a possible launch are both known
+    process: str = "cuda"
+    target: Target = TARGETS["cuda"]
+    binary: Binary | None = None  # of a CPU kernel
+    analysis: Analysis | None = None  # which stands in for the trees, where none was dumped
+
+    @property
+    def status(self) -> str:
+        return "aborted" if self.error else "ok"
+
+    @property
+    def filters(self) -> tuple[AuditedFilter, ...]:
+        return tuple(filter for part in self.parts for filter in part.filters)
+
+    @property
+    def root(self) -> str | None:
+        if not self.parts:
+            return self.analysis.root if self.analysis else None
+        if len(self.parts) == 1:
+            return tree.kind(self.parts[0].lifted.tree)
+        return "sequence" if is_stitched(self.parts) else "set"
+
+
+def is_stitched(parts: Sequence[Part]) -> bool:
+    return any(filter.part.startswith("Stitch") for part in parts for filter in part.filters)
