@@ -82,10 +82,17 @@ def ascend(python, folder):
     for path, kernel in kernels_of(folder):
         if kernel.process != "aicore":
             continue
-        checked, blind = akgfix.fix(kernel, akg=python, timeout=60), akgfix.fix(kernel)
+        try:
+            checked, blind = akgfix.fix(kernel, akg=python, timeout=60), akgfix.fix(kernel)
+        except akgfix.AkgfixError as error:
+            tally["refused"] += 1
+            print(f"{path}: {error}", flush=True)
+            continue
         before = cores(checked.before)
         tally["kernels"] += 1
         tally.update({finding.code for finding in checked.reasons})
+        for finding in checked.reasons:
+            print(f"{path}: {finding.message}", flush=True)
         for how, fix in (("with AKG", checked), ("without", blind)):
             if fix.changed:
                 after = cores(fix.after or akgfix.audit(fix.kernel, akg=python, timeout=60))

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from akgfix.runtime.gpu import Gpu, find_gpu
 
+INTERPRETERS = {"akg": "AKG", "mindspore": "MindSpore", "ascend": "MindSpore 2.7.2"}
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -42,8 +44,10 @@ def pytest_runtest_setup(item):
         pytest.skip("nvcc is not on the PATH")
     if item.get_closest_marker("cc") and not shutil.which(os.environ.get("CC", "cc").split()[0]):
         pytest.skip("there is no C compiler")
-    if item.get_closest_marker("akg") and not os.environ.get("AKGFIX_AKG"):
-        pytest.skip("AKGFIX_AKG does not name an interpreter that has AKG")
+    for marker, what in INTERPRETERS.items():
+        variable = f"AKGFIX_{marker.upper()}"
+        if item.get_closest_marker(marker) and not os.environ.get(variable):
+            pytest.skip(f"{variable} does not name an interpreter that has {what}")
     if item.get_closest_marker("corpus") and not os.environ.get("AKGFIX_CORPUS"):
         pytest.skip("AKGFIX_CORPUS does not name a folder of real kernels")
 

@@ -16,10 +16,11 @@ from akgfix.akg.dumps.cache import needed_file
 from akgfix.akg.dumps.files import Dump, find_dumps, kernel_of
 from akgfix.akg.dumps.loops import pass_file
 from akgfix.akg.rules.model import with_predictions
-from akgfix.formats.files import load
+from akgfix.formats.files import loads
 from akgfix.ir.graph import Kernel
 from akgfix.support.deadlines import DeadlineError
 from akgfix.support.errors import UnsupportedError, brief, require
+from akgfix.support.files import read_bytes
 
 _AUDITS = {"cuda": audit_cuda, "cpu": audit_cpu, "aicore": audit_ascend}
 _OWN_PASSES = {"cpu": "CpuMemoryManager", "aicore": "SinkLastAxis"}
@@ -48,8 +49,7 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
 
 
 def _cached_kernel(dump: Dump) -> Kernel:
-    needed_file(dump, ".info")
-    kernel = load(dump.path)
+    kernel = loads(read_bytes(needed_file(dump, ".info")))
     require(kernel.name == dump.name, f"it describes another kernel, {brief(kernel.name)}")
     needed_file(dump, ".json")
     return kernel

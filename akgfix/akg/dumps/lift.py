@@ -100,7 +100,9 @@ def _read(
 ) -> tuple[dict[str, Tensor], tuple[str, ...], dict[str, Statement], Node, dict[str, Point]]:
     """The tensors, those with a guessed dtype, the statements, AKG's tree, and their times."""
     initial = scop.tree("InitSchedule")
-    scheduled = scop.tree("ComputeSchedule") if "ComputeSchedule" in scop.passes else initial
+    # On Ascend, AKG may schedule groups of statements, and then take them apart again.
+    last = "UnGroupStatements" if "GroupStatements" in scop.passes else "ComputeSchedule"
+    scheduled = scop.tree(last) if last in scop.passes else initial
     tensors, guessed = _tensors(scop, names, dtypes)
     domains = {d.get_tuple_name(): d for d in each(initial.get_domain().get_set_list())}
     statements = {}

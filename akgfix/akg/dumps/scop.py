@@ -94,7 +94,11 @@ def read_scop(folder: Path) -> Scop:
 
     pattern = r"Tensor\(shape=\[([\d, ]*)\], op\.name=(.*?)\) : buffer\((.*?),"
     bound = re.findall(pattern, sections["binds"] + sections["binds_orig"])
-    loops = next(folder.glob("*_ScheduleOps.cc"), None)
+    own = re.findall(pattern, sections["binds_orig"])
+    # Before it schedules for Ascend, AKG adds temporaries. The last pass that does is SinkIfStmt.
+    loops = next(folder.glob("*_SinkIfStmt.cc"), None) or next(
+        folder.glob("*_ScheduleOps.cc"), None
+    )
     tiling = read_text(poly / "tiling.log") if (poly / "tiling.log").is_file() else ""
     lead = re.search(r"^-+Band (\d{1,6}): (\w*)", tiling, re.MULTILINE)
     dim = re.search(r"^dim :(.*)", sections["schedule attrs"], re.MULTILINE)
@@ -111,7 +115,7 @@ def read_scop(folder: Path) -> Scop:
         int(lead[1]) if lead else None,
         lead[2] if lead else "",
         _tiles(sections.get("dim_infos", "")),
-        frozenset(name for _, name, _ in re.findall(pattern, sections["binds_orig"])),
+        frozenset(name for _, name, _ in (own if "SinkLastAxis" in passes else bound)),
     )
 
 

@@ -61,7 +61,7 @@ def cause(band: Band, bands: Sequence[Band]) -> tuple[str, str]:
 def expected(bands: Sequence[Band]) -> Iterator[Finding]:
     for band in bands:
         if band.size >= _WORTH_CORES and (known := _known_cause(band, bands)):
-            message = f"AKG gives its {band.size:,} elements one core, or crashes: {known[0]}"
+            message = f"AKG gives its {band.size:,} elements few cores, or crashes: {known[0]}"
             yield finding("launch-too-small", band.filter, message, known[1])
 
 
@@ -75,8 +75,10 @@ def nest_findings(
     band: Band, nest: AscendNest, few_cores: tuple[str, str], ours: Choice
 ) -> Iterator[Finding]:
     """`few_cores` is a `cause`, and `ours` the choice for the band's largest statement."""
-    if band.size >= nest.cores * _WORTH_CORES and 2 * nest.cores <= CORES:
-        reason, remedy = few_cores
+    reason, remedy = few_cores
+    # Where a rewrite would give it all the cores, a smaller loss is worth telling.
+    most, share = (CORES // 2, _WORTH_CORES) if remedy == NO_REPAIR else (CORES - 1, _ONE_TILE)
+    if nest.cores <= most and band.size >= max(nest.cores * share, _WORTH_CORES):
         cores = f"{nest.cores} core{'s' * (nest.cores > 1)}"
         message = f"AKG gives its {band.size:,} elements {cores}: {reason}"
         yield finding("launch-too-small", band.filter, message, remedy)

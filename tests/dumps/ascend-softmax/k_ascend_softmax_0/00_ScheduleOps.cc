@@ -1,0 +1,54 @@
+// attr [compute(x_red, 0x5609e4692690)] realize_scope = ""
+realize x_red<float16>([0, 2048], [0, 1]) {
+  produce x_red {
+    for (ax0, 0, 2048) {
+      x_red(ax0, 0) = -65504h
+      for (k1, 0, 96) {
+        // attr [[iter_var(k1, range(min=0, ext=96))]] reduce_update = ""
+        x_red(ax0, 0) = max(x_red(ax0, 0), x(ax0, k1))
+      }
+    }
+  }
+  // attr [compute(T_subtract_x_x_red, 0x5609e46fd9f0)] realize_scope = ""
+  realize T_subtract_x_x_red<float16>([0, 2048], [0, 96]) {
+    produce T_subtract_x_x_red {
+      for (ax0, 0, 2048) {
+        for (ax1, 0, 96) {
+          T_subtract_x_x_red(ax0, ax1) = (x(ax0, ax1) - x_red(ax0, 0))
+        }
+      }
+    }
+    // attr [compute(T_exp, 0x5609e45e53a0)] realize_scope = ""
+    realize T_exp<float16>([0, 2048], [0, 96]) {
+      produce T_exp {
+        for (ax0, 0, 2048) {
+          for (ax1, 0, 96) {
+            T_exp(ax0, ax1) = exp(T_subtract_x_x_red(ax0, ax1)):float16:PI
+          }
+        }
+      }
+      // attr [compute(T_exp_red, 0x5609e4636970)] realize_scope = ""
+      realize T_exp_red<float16>([0, 2048], [0, 1]) {
+        produce T_exp_red {
+          for (ax0, 0, 2048) {
+            T_exp_red(ax0, 0) = 0h
+            for (k1, 0, 96) {
+              // attr [[iter_var(k1, range(min=0, ext=96))]] reduce_update = ""
+              T_exp_red(ax0, 0) = (T_exp_red(ax0, 0) + T_exp(ax0, k1))
+            }
+          }
+        }
+        // attr [compute(T_divide_T_exp_T_exp_red, 0x5609e45d76c0)] realize_scope = ""
+        realize T_divide_T_exp_T_exp_red<float16>([0, 2048], [0, 96]) {
+          produce T_divide_T_exp_T_exp_red {
+            for (ax0, 0, 2048) {
+              for (ax1, 0, 96) {
+                T_divide_T_exp_T_exp_red(ax0, ax1) = (T_exp(ax0, ax1)/T_exp_red(ax0, 0))
+              }
+            }
+          }
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,31 @@
+[parallel (cc0, 0, 2) {
+  parallel (cc1, 0, 2) {
+    for (cc2, 0, 6) {
+      for (cc3, 0, 2) {
+        // attr [placeholder(x_local, 0x556a5ae2cc70)] realize_scope = "local"
+        realize x_local<float16>([0, 8], [0, 4]) {
+          unrolled (cc4, 0, 8) {
+            vectorized (cc5, 0, 4) {
+              x_local(cc4, cc5) = x((((16*cc1) + (8*cc3)) + cc4), (((24*cc0) + (4*cc2)) + cc5))
+            }
+          }
+          // attr [placeholder(T_transpose_local, 0x556a5aca0220)] realize_scope = "local"
+          realize T_transpose_local<float16>([0, 4], [0, 8]) {
+            // attr ["INFO"] promoted_transpose = "promoted_transpose"
+            unrolled (cc4, 0, 4) {
+              vectorized (cc5, 0, 8) {
+                T_transpose_local(cc4, cc5) = x_local(cc5, cc4)
+              }
+            }
+            unrolled (cc4, 0, 4) {
+              vectorized (cc5, 0, 8) {
+                T_transpose((((24*cc0) + (4*cc2)) + cc4), (((16*cc1) + (8*cc3)) + cc5)) = T_transpose_local(cc4, cc5)
+              }
+            }
+          }
+        }
+      }
+    }
+  }
+}
+, [], {}]

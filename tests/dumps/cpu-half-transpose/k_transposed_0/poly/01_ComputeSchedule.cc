@@ -1,0 +1,6 @@
+domain: "{ S_0[ax0, ax1] : 0 <= ax0 <= 47 and 0 <= ax1 <= 31 }"
+child:
+  schedule: "[{ S_0[ax0, ax1] -> [(ax0)] },"
+             "{ S_0[ax0, ax1] -> [(ax1)] }]"
+  permutable: 1
+  coincident: [ 1, 1 ]
