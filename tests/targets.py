@@ -15,7 +15,7 @@ from tests.support import DUMPS, fixture
 
 X86 = {"arch": "x86_64", "system": "linux", "feature": "avx", "cpu": "core-avx2"}
 KEPT = "InitSchedule ComputeSchedule UnGroupStatements ScheduleOps SplitTail NpuInferenceAdapter".split()
-KEPT_ON_CPU = ("AutoPoly", "MatrixTranspose")
+KEPT_FOR = {"cpu": ("AutoPoly", "MatrixTranspose"), "aicore": ("SinkIfStmt",)}
 ONLY_NAMED = (
     "VectorizeLoop",
     "DecorateDeviceScope",
@@ -85,7 +85,7 @@ def keep(python, name, kernel):
     with Akg(python).compile(kernel) as compiled:
         root, folder = compiled.folder, DUMPS / name
         shutil.rmtree(folder, ignore_errors=True)
-        passes = [*KEPT, *KEPT_ON_CPU * (kernel.process == "cpu")]
+        passes = [*KEPT, *KEPT_FOR[kernel.process]]
         for path in root.glob("*/**/*.*"):
             step, copy = path.stem.partition("_")[2], folder / path.relative_to(root)
             is_log = path.name in ("scop.log", "composite.log")

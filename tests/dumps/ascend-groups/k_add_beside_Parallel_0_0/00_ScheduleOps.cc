@@ -1,4 +1,4 @@
-// attr [compute(T_add_a_b, 0x5609e4692690)] realize_scope = ""
+// attr [compute(T_add_a_b, 0x55ca96c20720)] realize_scope = ""
 realize T_add_a_b<float32>([0, 1048576]) {
   produce T_add_a_b {
     for (ax0, 0, 1048576) {

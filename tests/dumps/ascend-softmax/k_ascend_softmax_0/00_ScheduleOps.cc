@@ -1,4 +1,4 @@
-// attr [compute(x_red, 0x5609e4692690)] realize_scope = ""
+// attr [compute(x_red, 0x55ca96c81760)] realize_scope = ""
 realize x_red<float16>([0, 2048], [0, 1]) {
   produce x_red {
     for (ax0, 0, 2048) {
@@ -9,7 +9,7 @@ realize x_red<float16>([0, 2048], [0, 1]) {
       }
     }
   }
-  // attr [compute(T_subtract_x_x_red, 0x5609e46fd9f0)] realize_scope = ""
+  // attr [compute(T_subtract_x_x_red, 0x55ca96c20720)] realize_scope = ""
   realize T_subtract_x_x_red<float16>([0, 2048], [0, 96]) {
     produce T_subtract_x_x_red {
       for (ax0, 0, 2048) {
@@ -18,7 +18,7 @@ realize x_red<float16>([0, 2048], [0, 1]) {
         }
       }
     }
-    // attr [compute(T_exp, 0x5609e45e53a0)] realize_scope = ""
+    // attr [compute(T_exp, 0x55ca96b88700)] realize_scope = ""
     realize T_exp<float16>([0, 2048], [0, 96]) {
       produce T_exp {
         for (ax0, 0, 2048) {
@@ -27,7 +27,7 @@ realize x_red<float16>([0, 2048], [0, 1]) {
           }
         }
       }
-      // attr [compute(T_exp_red, 0x5609e4636970)] realize_scope = ""
+      // attr [compute(T_exp_red, 0x55ca9633c8d0)] realize_scope = ""
       realize T_exp_red<float16>([0, 2048], [0, 1]) {
         produce T_exp_red {
           for (ax0, 0, 2048) {
@@ -38,7 +38,7 @@ realize x_red<float16>([0, 2048], [0, 1]) {
             }
           }
         }
-        // attr [compute(T_divide_T_exp_T_exp_red, 0x5609e45d76c0)] realize_scope = ""
+        // attr [compute(T_divide_T_exp_T_exp_red, 0x55ca9677d750)] realize_scope = ""
         realize T_divide_T_exp_T_exp_red<float16>([0, 2048], [0, 96]) {
           produce T_divide_T_exp_T_exp_red {
             for (ax0, 0, 2048) {

@@ -1,4 +1,4 @@
-// attr [compute(T_transpose, 0x5609e4692690)] realize_scope = ""
+// attr [compute(T_transpose, 0x55ca96c78960)] realize_scope = ""
 realize T_transpose<float32>([0, 700], [0, 300]) {
   produce T_transpose {
     for (ax0, 0, 700) {
