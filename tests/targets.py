@@ -14,8 +14,11 @@ from akgfix.akg.compiler.runner import Akg
 from tests.support import DUMPS, fixture
 
 X86 = {"arch": "x86_64", "system": "linux", "feature": "avx", "cpu": "core-avx2"}
-KEPT = "InitSchedule ComputeSchedule UnGroupStatements ScheduleOps SplitTail NpuInferenceAdapter".split()
-KEPT_FOR = {"cpu": ("AutoPoly", "MatrixTranspose"), "aicore": ("SinkIfStmt",)}
+KEPT = ("InitSchedule", "ComputeSchedule", "UnGroupStatements", "ScheduleOps")
+KEPT_FOR = {
+    "cpu": ("AutoPoly", "MatrixTranspose"),
+    "aicore": ("SinkIfStmt", "SplitTail", "NpuInferenceAdapter"),
+}
 ONLY_NAMED = (
     "VectorizeLoop",
     "DecorateDeviceScope",
