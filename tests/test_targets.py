@@ -326,9 +326,47 @@ def test_tune_times_akgs_binary(mindspore):
 @pytest.mark.ascend
 @pytest.mark.parametrize("name", TABLE)
 def test_every_kernel_gets_32_cores_after_fix(name):
-    akg = os.environ["AKGFIX_ASCEND"]
-    for fixed in (akgfix.fix(TABLE[name]), akgfix.fix(TABLE[name], akg=akg)):
+    akg, text = os.environ["AKGFIX_ASCEND"], akgfix.dumps(TABLE[name])
+    # AKG's tiles depend on the tensors' names, so these get names like MindSpore's.
+    names = ("input_0", "input_1", "input_2", "input_3", "output_0_0", "output_0_1")
+    for ours, theirs in zip("abuvyz", names, strict=True):
+        text = text.replace(f'"tensor_name": "{ours}"', f'"tensor_name": "{theirs}"')
+    kernel = akgfix.loads(text)
+    for fixed in (akgfix.fix(kernel), akgfix.fix(kernel, akg=akg)):
         assert akgfix.audit(fixed.kernel, akg=akg).launch.blocks >= 32
+
+
+def lamb_update():
+    """As old files have it, with no formats. AKG aborts on its Select if it has them."""
+    b = Builder("lamb", "aicore")
+    norm, ratio = b.input("norm", [1]), b.input("ratio", [1])
+    is_positive = b.op("Greater", norm, 0.0, name="is_positive")
+    chosen = b.op("Select", is_positive, ratio, 1.0, name="chosen")
+    document = json.loads(akgfix.dumps(b.build(b.op("Mul", b.input("x", [512]), chosen))))
+    for op, fusion in zip(document["op_desc"], ("SelectGT_0", "SelectGT_0_end"), strict=False):
+        op["fusion"], op["output_desc"][0]["shape"] = fusion, []
+    return json.dumps(document).replace(', "format": "DefaultFormat"', "")
+
+
+def test_a_missing_format_stays_missing():
+    assert '"format"' not in akgfix.dumps(akgfix.loads(lamb_update()))
+    assert '"format"' in akgfix.dumps(akgfix.loads(akgfix.dumps(TABLE["alone"])))
+
+
+@pytest.mark.ascend
+def test_akg_compiles_the_kernel_as_its_file_spells_it():
+    akg, text = os.environ["AKGFIX_ASCEND"], lamb_update()
+    assert akgfix.audit(akgfix.loads(text), akg=akg).status == "ok"
+    with_formats = text.replace('"shape"', '"format": "DefaultFormat", "shape"')
+    (abort,) = akgfix.audit(akgfix.loads(with_formats), akg=akg).findings
+    assert "Not a broadcast" in abort.message
+
+
+def test_no_filter_is_blamed_for_an_abort_before_the_scheduler(tmp_path):
+    folder = shutil.copytree(DUMPS / "ascend-pr778", tmp_path / "dump")
+    shutil.rmtree(folder / "k_pr778_0" / "poly")
+    (abort,) = akgfix.audit(folder).findings
+    assert (abort.code, "likely cause" in abort.message) == ("abort", False)
 
 
 def train(python, folder, *arguments):
@@ -354,4 +392,5 @@ def test_a_network_trains_alike_unless_a_kernel_is_wrong(arguments, mindspore, t
     records = json_lines(cli("audit", tmp_path, "--run", "--format=json"))
     assert len(records) == len(list(tmp_path.glob("akg_kernel_meta/*.info"))) > 10
     runs = {record["execution"] for record in records}
-    assert runs == ({"match"} if fused == pytest.approx(plain, rel=0.01) else {"match", "mismatch"})
+    is_alike = fused == pytest.approx(plain, rel=0.01 if "float16" in arguments else 2e-4)
+    assert runs == ({"match"} if is_alike else {"match", "mismatch"})

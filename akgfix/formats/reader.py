@@ -167,6 +167,7 @@ def _tensor(description: Json) -> Tensor:
         _field(description, "format", str, DEFAULT_FORMAT),
         None if value is None else _scalar(value, dtype, name),
         rank0=not shape,
+        formatless=description.get("format") is None,
     )
 
 

@@ -53,7 +53,7 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
         "tensor_name": tensor.name,
         "data_type": tensor.dtype.name,
         "shape": [] if tensor.rank0 else list(tensor.shape),
-        "format": tensor.format,
+        **({} if tensor.formatless else {"format": tensor.format}),
         **({"value": tensor.value} if tensor.is_constant else {}),
     }
 

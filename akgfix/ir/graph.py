@@ -25,6 +25,8 @@ class Tensor:
     format: str = field(default=DEFAULT_FORMAT, compare=False)
     value: float | None = None
     rank0: bool = field(default=False, compare=False)  # its source spells the shape []
+    # Its source names no format. AKG then compiles some kernels that it otherwise aborts on.
+    formatless: bool = field(default=False, compare=False)
 
     @property
     def size(self) -> int:

@@ -41,7 +41,9 @@ def audit_ascend(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -
     findings = [finding for part in parts for finding in part.findings]
     if error:
         groups = groups or [list(part.bands) for part in parts]
-        causes = (cause for bands in groups for cause in rules.abort_causes(bands))
+        # No filter is to blame for a failure before the scheduler.
+        is_scheduled = any((folder / "poly").is_dir() for _, folder in dump.parts)
+        causes = (cause for bands in groups if is_scheduled for cause in rules.abort_causes(bands))
         known = next(aborts(kernel), None) if kernel else None
         findings.append(abort_finding(error, known or next(causes, None)))
     findings += assumed_dtypes([part.lifted for part in parts])

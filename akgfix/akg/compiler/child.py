@@ -75,7 +75,14 @@ def build(akg: Any, request: "Dict[str, Any]") -> "Dict[str, Any]":  # noqa: UP0
         if isinstance(error, ModuleNotFoundError):
             # For a 910B, AKG has finished when it hands the kernel over to CANN.
             return {} if error.name == "tbe" else {"missing": complaint(error)}
-        return {"error": (str(error).strip() or repr(error)).splitlines()[-1].strip()}
+        return {"error": message_of(error)}
+
+
+def message_of(error: Exception) -> str:
+    """AKG puts a stack trace first. The message of a failed check may have several lines."""
+    lines = (str(error).strip() or repr(error)).splitlines()
+    starts = [n for n, line in enumerate(lines) if line.startswith("TVMError:")]
+    return " ".join(line.strip() for line in lines[starts[-1] if starts else -1 :][:6])
 
 
 def stand_in_for_ccec() -> None:
