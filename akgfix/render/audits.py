@@ -166,6 +166,8 @@ def _fix_lines(fix: Fix, verbose: bool) -> list[str]:
     rows += [("checked", fix.note)] * fix.changed
     rows += [("proof", summary.proof(fix.proof))] if fix.proof else []
     for label, audit in (("before", fix.before), ("after" if fix.changed else "tried", fix.after)):
-        rows += [(label, launch_text(audit))] if audit else []
+        if audit:
+            run = f"; its run: {audit.execution.status}" if audit.execution else ""
+            rows.append((label, launch_text(audit) + run))
     left = [replace(finding, remedy="") for finding in fix.findings]
     return [head, *table(rows), *finding_lines(left, verbose)]
