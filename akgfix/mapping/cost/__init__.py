@@ -1,0 +1,1 @@
+"""The estimate of a mapped schedule's time on a GPU."""

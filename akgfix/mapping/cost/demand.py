@@ -1,0 +1,65 @@
+"""What a kernel asks of a GPU however it is mapped: its bytes, and its arithmetic."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from akgfix.ir.expr import Call, walk
+from akgfix.ir.graph import Kernel
+from akgfix.ops import OPERATORS
+from akgfix.ops.arguments import arguments_of
+from akgfix.poly.program import Program, Statement
+
+# Each is a routine of many instructions, with a branch for hard cases.
+_SLOW = frozenset(
+    "div floordiv mod floormod sqrt rsqrt exp expm1 log pow tanh erf sin cos asin acos atan atan2 "  # noqa: SIM905
+    "asinh acosh".split()
+)
+_UNMODELLED = {
+    "contraction": "matrix products and convolutions are not modelled",
+    "loops": "operators with loops of their own are not modelled",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    bytes: int  # of each input that is read and each result, once
+    quick: int  # operations, for all elements
+    slow: int
+    products: int  # the multiplications of a MatMul or a Conv2D, which go to the tensor cores
+    caveat: str  # why an estimate of it is only rough
+
+
+def demand_of(kernel: Kernel, program: Program) -> Demand:
+    contractions = {op.output.name for op in kernel.ops if _family(op.name) == "contraction"}
+    quick = slow = products = 0
+    touched: Counter[tuple[str, bool]] = Counter()
+    for statement in compiled_statements(kernel, program):
+        if statement.combine and statement.write.tensor.name in contractions:
+            products += statement.box_size
+        elif statement.store:
+            calls = [n.function in _SLOW for n in walk(statement.store.roots) if type(n) is Call]
+            slow += sum(calls) * statement.box_size
+            quick += (len(calls) - sum(calls)) * statement.box_size
+        for access in statement.accesses:
+            touched[access.tensor.name, access.is_write] += statement.box_size
+    inputs = {tensor.name for tensor in kernel.inputs}
+    moved = sum(
+        min(count, program.buffers[name].size) * program.buffers[name].dtype.size
+        for (name, is_write), count in touched.items()
+        if name in (program.results if is_write else inputs)
+    )
+    caveats = (_UNMODELLED.get(_family(op.name), "") for op in kernel.ops)
+    return Demand(moved, quick, slow, products, max(caveats, default=""))
+
+
+def compiled_statements(kernel: Kernel, program: Program) -> list[Statement]:
+    """AKG writes neither the result of an Assign nor its source."""
+    unwritten = arguments_of(kernel).optional
+    read = {a.tensor.name for s in program.statements for a in s.accesses[:-1]}
+    return [s for s in program.statements if s.write.tensor.name not in unwritten - read]
+
+
+def _family(name: str) -> str:
+    return OPERATORS[name].family

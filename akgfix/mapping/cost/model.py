@@ -1,0 +1,133 @@
+"""From counts to time.
+
+A launch costs a fixed time, and one trip to memory. Then come six terms, each the time that one
+part of the GPU would need by itself. They overlap, so the largest counts most.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from akgfix.ir.gpus import Card
+from akgfix.mapping.cost.counts import Counts
+from akgfix.mapping.cost.demand import Demand
+from akgfix.mapping.cost.samples import WARP
+
+# Of every card's SM
+_SCHEDULERS, _RESIDENT_WARPS, _RESIDENT_BLOCKS = 4, 64, 32
+# Read from the measurements
+_STREAMING = 0.875  # of the data sheet's bandwidth: 4.2 of the H200's 4.8 TB/s
+_CACHED_BYTES = 550_000  # a smaller kernel finds its arguments in the L2 cache
+# Assumed, since no measured kernel is bound by it
+_COLLISION = 2  # cycles between atomic updates of one cell
+
+
+@dataclass(frozen=True, slots=True)
+class Constants:
+    """Fitted to times on an H200 by benchmarks/estimate.py. They are cycles, unless they say."""
+
+    launch: float = 0.9e-6  # seconds, for a launch inside a CUDA graph
+    overlap: float = 2.7  # the terms add up as a norm of this order: 1 is none, and more is more
+    dispatch: float = 1.1  # to start one block, anywhere on the GPU
+    # A warp holds one of its SM's four schedulers for
+    access: float = 7.0  # a load or a store, with its address and its share of the other work
+    division: float = 3.0  # a division in an address, by other than a power of two
+    slow_function: float = 13.0  # a float division, a root, an exp and the like
+    warp_reduction: float = 100.0  # a call of AKG's reduction library
+    # The SM's cache is busy for
+    cache_pass: float = 0.8  # each line that a warp touches, and each bank conflict
+    written_sector: float = 1.2  # each sector that a warp writes to
+    # A thread waits for
+    cached_load: float = 650.0  # the L2 cache
+    load: float = 1700.0  # memory, when that is busy
+    further_load: float = 0.07  # this share of either, for each load that overlaps the first
+    guarded_load: float = 0.1  # and this share more, if a test in its loop stands in the way
+    slow_result: float = 50.0  # a slow function
+    barrier: float = 60.0
+    product: float = 1 / 400  # of one SM, for a multiplication on the tensor cores
+
+
+FITTED = Constants()
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """A kernel in one launch."""
+
+    demand: Demand
+    kinds: Sequence[Counts]
+    threads: int  # in a block
+
+    @property
+    def blocks(self) -> int:
+        return sum(kind.blocks for kind in self.kinds)
+
+    @property
+    def vector_bytes(self) -> int:
+        return max((kind.vector_bytes for kind in self.kinds), default=0)
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    seconds: float
+    limit_seconds: float  # of a kernel that only streams the same bytes
+    card: Card
+    terms: Mapping[str, float]  # in seconds
+    work: Work
+    # What `fix` and `tune` would win back. They are tried only on a slow kernel.
+    fix_saves: float = 0.0
+    tune_saves: float = 0.0
+
+    @property
+    def lost(self) -> float:
+        """Nothing is called lost where the estimate is only rough."""
+        return 0.0 if self.work.demand.caveat else self.seconds - self.limit_seconds
+
+    @property
+    def costliest(self) -> str:
+        """Of the terms that a mapping can change."""
+        return max((name for name in self.terms if name != "bytes"), key=self.terms.__getitem__)
+
+
+def estimate(work: Work, card: Card, c: Constants = FITTED) -> Estimate:
+    demand, kinds = work.demand, work.kinds
+    warps, sms = -(-work.threads // WARP), card.multiprocessors
+    resident = max(min(_RESIDENT_BLOCKS, _RESIDENT_WARPS // warps), 1)
+    wait = c.cached_load if demand.bytes < _CACHED_BYTES else c.load
+    # The arithmetic is taken to lie where the accesses do.
+    accesses = sum(kind.blocks * kind.accesses for kind in kinds) or 1
+    quick, slow = (count / WARP / accesses for count in (demand.quick, demand.slow))
+
+    def instructions(k: Counts) -> float:
+        each = c.access + quick + slow * c.slow_function
+        others = k.divisions * c.division + k.warp_reductions * c.warp_reduction
+        return (k.accesses * each + others) / _SCHEDULERS
+
+    def sectors(k: Counts) -> float:
+        return k.passes * c.cache_pass + k.written_sectors * c.written_sector
+
+    def waits(k: Counts) -> float:
+        trips = min(k.loads, 1) + max(k.loads - 1, 0) * c.further_load
+        trips += k.guarded_loads * c.guarded_load
+        results = k.accesses / warps * slow * c.slow_result
+        return trips * wait + results + k.barriers * c.barrier + k.steps
+
+    def shared_out(cycles: Callable[[Counts], float], places: int) -> float:
+        """Blocks fill the places in waves, and a last wave takes as long as a full one."""
+        evenly = sum(kind.blocks * cycles(kind) for kind in kinds) / places
+        return max([evenly, *(-(-kind.blocks // places) * cycles(kind) for kind in kinds)])
+
+    cycles = {
+        "instructions": shared_out(instructions, sms) + demand.products * c.product / sms,
+        "sectors": shared_out(sectors, sms),
+        # The first trip to memory is counted with the launch.
+        "waits": max(shared_out(waits, sms * resident) - wait, 0),
+        "blocks": work.blocks * c.dispatch,
+        "atomics": sum(kind.blocks * kind.collisions for kind in kinds) * _COLLISION,
+    }
+    terms = {"bytes": demand.bytes / (card.bandwidth * _STREAMING)}
+    terms |= {name: count / card.hertz for name, count in cycles.items()}
+    fixed = c.launch + (wait - c.cached_load) / card.hertz
+    together = sum(term**c.overlap for term in terms.values()) ** (1 / c.overlap)
+    return Estimate(fixed + together, fixed + terms["bytes"], card, terms, work)
