@@ -48,7 +48,7 @@ def is_far_off(kernel, binary):
             want, got = (x.astype(np.float64).ravel() for x in (ours[name], theirs[slot]))
             finite = np.isfinite(want)
             scale = np.abs(want[finite]).max(initial=0)
-            if not (np.abs(got - want)[finite] <= FAR * scale + 1e-6).all():
+            if not (np.abs(got[finite] - want[finite]) <= FAR * scale + 1e-6).all():
                 return True
     return False
 

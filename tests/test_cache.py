@@ -44,10 +44,10 @@ def cache(tmp_path):
     return folder
 
 
-def store(cache, name, more="", kernel=None):
+def store(cache, name, more="", kernel=None, text=""):
     """An entry whose binary also does `more` for each element."""
     library, mark = cache / f"{name}.so", cache.parent / "loaded"
-    text = PROGRAM % {"name": name, "more": more, "size": SIZE, "mark": mark}
+    text = text or PROGRAM % {"name": name, "more": more, "size": SIZE, "mark": mark}
     command = ["cc", "-w", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
     subprocess.run(command, input=text, text=True, check=True)
     meta = {
@@ -157,3 +157,17 @@ def test_a_binary_comes_from_the_cache_even_with_akg(cache, fake_akg):
     store(cache, "wrong", "z[i] = 0")
     (record,) = json_lines(cli("audit", cache, "--run", "--akg", fake_akg, "--format=json"))
     assert record["execution"] == "mismatch"
+
+
+@pytest.mark.parametrize(("first", "status"), [(0, "match"), (1 << 17, "mismatch")])
+def test_a_long_sum_may_round_as_akgs_does_but_not_lose_terms(cache, first, status):
+    size, b = 15 << 20, on_cpu("sum")
+    x = b.input("x", [size])
+    kernel = b.build(b.op("ReduceSum", b.op("Mul", x, x), axis=[0], keep_dims=False))
+    text = f"""int k_kernel(float **a) {{
+      float lanes[8] = {{0}}, *x = a[1];
+      for (int i = {first}; i < {size}; i++) lanes[i % 8] += x[i] * x[i];
+      for (int i = *a[2] = 0; i < 8; i++) *a[2] += lanes[i];
+      return 0;
+    }}"""
+    assert akgfix.audit(store(cache, "k", "", kernel, text), run=True).execution.status == status

@@ -33,7 +33,7 @@ from akgfix.support.errors import require
 _NUMBER = "float int uint"
 
 
-def _axes(op: Op) -> Shape:
+def reduced_axes(op: Op) -> Shape:
     shape = op.inputs[0].shape
     axes = tuple(sorted(normal_axis(axis, len(shape)) for axis in ints(op, "axis", ())))
     require(len(set(axes)) == len(axes), f"axis {list(ints(op, 'axis', ()))} repeats an axis")
@@ -80,7 +80,7 @@ def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
         start = identity(combine, op.inputs[0].dtype)
         rounds = combine in ("add", "mul") and op.inputs[0].dtype.is_float
         dtype = np.float64 if rounds else x.dtype
-        return getattr(np, ufunc).reduce(x, _axes(op), dtype=dtype, initial=start)
+        return getattr(np, ufunc).reduce(x, reduced_axes(op), dtype=dtype, initial=start)
 
     def error(op: Op, result: Array, x: Array) -> Array:
         return sum_error(op.inputs[0].size // max(op.output.size, 1)) * evaluate(op, np.abs(x))
@@ -89,10 +89,14 @@ def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
         name,
         "reduction",
         (1, 1),
-        lambda op: (_kept(op, _axes(op)), common_dtype(op.inputs, kinds)),
+        lambda op: (_kept(op, reduced_axes(op)), common_dtype(op.inputs, kinds)),
         evaluate,
         stores=lambda op, read: _accumulate(
-            read.result(), op.inputs[0].shape, _axes(op), combine, lambda point: read(0, point)
+            read.result(),
+            op.inputs[0].shape,
+            reduced_axes(op),
+            combine,
+            lambda point: read(0, point),
         ),
         attr_operands=(None, "axis"),
         domains=lambda op: {0: (0.9, 1.1)} if combine == "mul" else {},

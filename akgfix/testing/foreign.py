@@ -14,6 +14,7 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Op
 from akgfix.ops import OPERATORS
 from akgfix.ops.base import EPSILON, widened
+from akgfix.ops.reduction import reduced_axes
 
 Bound = Callable[..., Array]
 _EPS = 8.0  # a constant with seven digits is up to 4.2 eps off
@@ -23,6 +24,7 @@ _EXACT = ("Abs", "Cast", "Maximum", "Minimum", "Neg", "Select")  # unless they h
 # from -80 to 80 and from -10 to 10, they are off by up to 3.0e-4 and 3.7e-4 of the result.
 _CPU_SHARES = {"Exp": 3.2e-4, "Tanh": 4e-4}
 _LEAST_CPU_EXP = 1e-38  # where it stops falling
+_LONG_SUM, _FEWEST_LANES = 1 << 20, 4
 
 
 def error_bound(op: Op, own: Bound | None) -> Bound | None:
@@ -41,6 +43,9 @@ def error_bound(op: Op, own: Bound | None) -> Bound | None:
 
 def error_bound_on_cpu(op: Op, own: Bound | None) -> Bound | None:
     bound = error_bound(op, own)
+    is_long = op.name == "ReduceSum" and op.inputs[0].size >= _LONG_SUM * op.output.size > 0
+    if bound and is_long and op.output.dtype.name == "float32":
+        return partial(_of_a_plain_sum, bound)
     return partial(_of_akgs_exp, bound) if bound and op.name in _CPU_SHARES else bound
 
 
@@ -50,6 +55,20 @@ def _of_akgs_exp(usual: Bound, op: Op, result: Array, *operands: Array) -> Array
     if op.output.dtype.size < 8:
         error = error + _CPU_SHARES[op.name] / EPSILON["float32"] * np.abs(widened(result))
     return usual(op, result, *operands) + error
+
+
+def _of_a_plain_sum(usual: Bound, op: Op, result: Array, terms: Array) -> Array:
+    """AKG keeps a running total for each lane, which drops the small terms once it is large.
+
+    That loss has a sign, so it outgrows the usual bound. Allow what it is with the fewest lanes.
+    """
+    axes = reduced_axes(op)
+    lanes = _FEWEST_LANES if terms.ndim - 1 in axes else 1
+    rows = np.moveaxis(terms, axes, range(-len(axes), 0)).reshape(op.output.size, -1)
+    rows = rows[:, : rows.shape[1] // lanes * lanes].reshape(len(rows), -1, lanes)
+    totals = np.add.accumulate(rows, axis=1, dtype=np.float32)[:, -1].sum(1, np.float64)
+    loss = np.abs(totals - rows.sum((1, 2), np.float64)).reshape(result.shape)
+    return usual(op, result, terms) + loss / EPSILON["float32"]
 
 
 def _ulp(op: Op) -> float:
