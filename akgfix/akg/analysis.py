@@ -10,6 +10,7 @@ from akgfix.ir.findings import finding
 from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import target_for
 from akgfix.mapping.ascend import Device, Tiling, tilings
+from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.schedule import schedule_of
 from akgfix.poly.statements import program_of
 from akgfix.support.errors import InvalidError, brief
@@ -23,6 +24,7 @@ POLICIES = ("per-filter", "global")
 @dataclass(frozen=True, eq=False)
 class Analysis(analysis.Analysis):
     tilings: tuple[Tiling, ...] = ()  # of the irregular operators, on ascend950
+    estimate: Estimate | None = None  # of the time of AKG's kernel, on cuda
 
 
 def analyze(

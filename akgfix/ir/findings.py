@@ -31,6 +31,7 @@ CODES: Mapping[str, Severity] = {
     "miscompiled": "error",
     "impossible-launch": "error",
     "device-fault": "error",
+    "slow": "warning",
     "vectors-lost": "warning",
     "vectors-narrowed": "warning",
     "launch-too-small": "warning",

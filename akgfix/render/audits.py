@@ -8,6 +8,7 @@ from akgfix.akg.ascend.nests import AscendNest
 from akgfix.akg.audit.blame import suspects
 from akgfix.akg.audit.result import Audit, AuditedFilter
 from akgfix.render import summary
+from akgfix.support.units import duration
 from akgfix.render.records import (
     SCHEMA,
     Record,
@@ -17,7 +18,7 @@ from akgfix.render.records import (
     record,
 )
 from akgfix.render.text import finding_lines, lines_of, statement_lines
-from akgfix.render.words import count, duration, listed, short_name, table
+from akgfix.render.words import count, listed, short_name, table
 from akgfix.repair.fix.checked import Fix
 
 

@@ -7,10 +7,11 @@ from dataclasses import asdict, replace
 
 from akgfix.ir.graph import Kernel
 from akgfix.render import summary
+from akgfix.support.units import duration
 from akgfix.render.audits import akg_record, launch_text
 from akgfix.render.records import SCHEMA, Record, proof_fields, record
 from akgfix.render.text import finding_lines, lines_of
-from akgfix.render.words import count, duration, short_name, table
+from akgfix.render.words import count, short_name, table
 from akgfix.repair.reduce.search import Reduction
 from akgfix.repair.tune.check import Check
 from akgfix.repair.tune.search import Tuning

@@ -42,7 +42,3 @@ def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
         for row in rows
     )
     return [(indent + "  ".join(row)).rstrip() for row in padded]
-
-
-def duration(seconds: float) -> str:
-    return f"{1e3 * seconds:.4g} ms" if seconds < 1 else f"{seconds:.3f} s"

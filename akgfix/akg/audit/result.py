@@ -16,6 +16,7 @@ from akgfix.akg.source.code import Code
 from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import TARGETS, Target
+from akgfix.mapping.cost.model import Estimate
 from akgfix.poly import tree
 from akgfix.prove.verdict import Cause, Proof, Subject, unknown
 from akgfix.runtime.cached import Binary
@@ -76,6 +77,7 @@ class Audit:
     target: Target = TARGETS["cuda"]
     binary: Binary | None = None  # of a CPU kernel
     analysis: Analysis | None = None  # which stands in for the trees, where none was dumped
+    estimate: Estimate | None = None  # of its time, on cuda
 
     @property
     def status(self) -> str:

@@ -6,8 +6,8 @@ Its numbers are read from what AKG 2.9.0 launches for real kernels. They are nea
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from akgfix.akg.cuda.sketch import Axis, Nest, sketch
 from akgfix.akg.rules import facts
@@ -26,36 +26,89 @@ _LONGEST_SUM = 32  # terms for one thread, where blocks may share a sum
 _MOST_GRID_ROWS = 65535
 
 
-def predicted_work(analysis: Analysis, at_worst: bool = False) -> Work:
+@dataclass(frozen=True, slots=True)
+class _Limits:
+    """What a nest's tiles depend on, beside its own loops."""
+
+    threads: int  # at most
+    lanes: int
+    is_atomic: bool  # blocks may share a sum
+    has_sums: bool  # several
+    is_group: bool  # of parallel_fusion
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """What AKG really chose."""
+
+    blocks: int
+    threads: int
+    vector_bytes: int | None
+
+
+def predicted_work(analysis: Analysis, at_worst: bool = False, known: Known | None = None) -> Work:
     """The order of AKG's bands is an accident. `at_worst` takes the one with the smallest lead."""
     kernel, program = analysis.kernel, analysis.schedule.program
     demand, launches = demand_of(kernel, program), []
-    compiled = set(compiled_statements(kernel, program))
-    for bands in facts.from_kernel(analysis) if not demand.products else ():
+    flags = _flags(kernel)
+    compiled = {
+        # Any thread may set a flag, so to AKG that is no reduction.
+        s: replace(s, combine=None) if s.write.tensor.name in flags else s
+        for s in compiled_statements(kernel, program)
+    }
+    is_atomic = any(op.attrs.get("enable_atomic_add") for op in kernel.ops)
+    segments = [] if demand.products else facts.from_kernel(analysis)
+    for bands in segments:
         lead = lead_of(sorted(bands, key=lambda band: band.size) if at_worst else bands)
-        launches.append(_launch(kernel, bands, lead, compiled))
+        has_sums = sum(bool(s.combine) for band in bands for s in band.statements) > 1
+        limits = _Limits(_THREADS, 1, is_atomic, has_sums, len(segments) > 1)
+        launches.append(_launch(bands, lead, compiled, limits, None if limits.is_group else known))
     threads = max((launch.threads[0].extent for launch in launches), default=1)
     return Work(demand, [kind for launch in launches for kind in counts_of(launch)], threads)
 
 
+def _flags(kernel: Kernel) -> set[str]:
+    found = {op.output.name for op in kernel.ops if op.name == "ElemAny"}
+    assigning = (op for op in kernel.ops if op.is_assignment and op.inputs[1].name in found)
+    return found | {op.inputs[0].name for op in assigning}
+
+
 def _launch(
-    kernel: Kernel, bands: Sequence[Band], lead: Band | None, compiled: set[Statement]
+    bands: Sequence[Band],
+    lead: Band | None,
+    compiled: Mapping[Statement, Statement],
+    limits: _Limits,
+    known: Known | None,
 ) -> Launch:
     shared = shared_by(bands, lead)
-    atomic = any(op.attrs.get("enable_atomic_add") for op in kernel.ops)
 
-    def nests(band: Band, most: int) -> Iterator[Nest]:
+    def nests(band: Band, threads: int) -> Iterator[Nest]:
         lanes = outcome(band, shared).lanes
-        for statements in _alike([s for s in band.statements if s in compiled]):
-            yield _nest(statements, band.coincident, lanes, atomic, most)
+        if known and known.vector_bytes is not None and band is lead:
+            lanes = max(known.vector_bytes // max(band.element_sizes), 1)
+        own = [compiled[s] for s in band.statements if s in compiled]
+        sets_flag = any(s.combine and not compiled.get(s, s).combine for s in band.statements)
+        its = replace(limits, threads=threads, lanes=4 if sets_flag else lanes)
+        return (_nest(alike, band.coincident or sets_flag, its) for alike in _alike(own))
 
-    leading = list(nests(lead, _THREADS)) if lead else []
+    leading = list(nests(lead, known.threads if known else _THREADS)) if lead else []
     blocks, threads = (leading[0].tiles, leading[0].threads) if leading else (1, 1)
-    if lead and not lead.coincident and threads == 1 and any(band.coincident for band in bands):
-        threads = min(lead.size, _THREADS)
+    if known:
+        blocks, threads = known.blocks, known.threads
+        leading = [_spread(nest, blocks) for nest in leading]
+    elif lead and threads == 1 and any(band.coincident for band in bands):
+        threads = min(lead.size, _THREADS)  # a serial lead leaves its siblings one block
     others = [nest for band in bands if band is not lead for nest in nests(band, threads)]
-    threads = max((nest.threads for nest in leading), default=1) if threads == 1 else threads
-    return sketch([*leading, *others], blocks, threads)
+    return sketch([*leading, *others], blocks, max([threads, *(n.threads for n in leading)]))
+
+
+def _spread(nest: Nest, blocks: int) -> Nest:
+    """With smaller tiles, for a launch that has blocks to spare."""
+    for n, axis in enumerate(nest.axes):
+        steps = max(axis.step.extent // max(blocks // nest.tiles, 1), 1)
+        smaller = replace(axis, tile=min(steps * axis.threads * axis.lanes, axis.tile))
+        nest = replace(nest, axes=(*nest.axes[:n], smaller, *nest.axes[n + 1 :]))
+    return nest
 
 
 def _alike(statements: Sequence[Statement]) -> list[list[Statement]]:
@@ -67,10 +120,7 @@ def _alike(statements: Sequence[Statement]) -> list[list[Statement]]:
     return list(groups.values())
 
 
-def _nest(
-    statements: Sequence[Statement], is_coincident: bool, lanes: int, atomic: bool, most: int
-) -> Nest:
-    """With `most` threads at the most."""
+def _nest(statements: Sequence[Statement], is_coincident: bool, limits: _Limits) -> Nest:
     main = statements[0]
     widest = max(main.accesses[:-1] or main.accesses, key=lambda access: access.tensor.size)
 
@@ -88,17 +138,17 @@ def _nest(
         kept = [loop for loop in main.loops if loop not in reduced]
         is_by_rows = not kept or (read or main.loops)[-1] in reduced
         parts = [kept, reduced] if is_by_rows else [reduced, kept]
-        axes = (_rows if is_by_rows else _columns)(*_merged(parts), atomic, most)
+        axes = (_rows if is_by_rows else _columns)(_merged(parts), limits)
     elif not is_coincident:
         parts = [list(main.loops)]
         axes = (Axis(_merged(parts)[0], main.box_size),)
     elif read and written and read != written and widest.tensor.size >= main.box_size:
         down, across = _run(main, read[0]), _run(main, written[0])
         parts = [[v for v in main.loops if v not in down + across], down, across]
-        axes = _turned(*_merged(parts), most)
+        axes = _turned(_merged(parts), limits)
     else:
         parts = [list(main.loops)]
-        axes = _flat(_merged(parts)[0], lanes, most)
+        axes = _flat(_merged(parts)[0], limits)
     binding: dict[str, Index] = {}
     for axis, loops in zip(axes, parts, strict=True):
         point = unravel(axis.loop.index, [loop.extent for loop in loops])
@@ -121,53 +171,55 @@ def _run(statement: Statement, last: Var) -> list[Var]:
     return [*_run(statement, outer), last] if outer else [last]
 
 
-def _flat(loop: Var, lanes: int, most: int) -> tuple[Axis, ...]:
-    size = loop.extent
+def _flat(loop: Var, limits: _Limits) -> tuple[Axis, ...]:
+    size, lanes = loop.extent, limits.lanes
     is_small = lanes > 1 and size < 1 << 19
-    threads = min(-(-size // lanes), most, 256 if is_small else _THREADS)
-    steps = 1 if size < 3 << 20 else 2 if size < 6 << 20 or lanes > 1 else 4
+    threads = min(-(-size // lanes), limits.threads, 256 if is_small else _THREADS)
+    steps = 1 if size < 4_000_000 or limits.is_group else 2 if size < 6 << 20 or lanes > 1 else 4
     return (Axis(loop, threads * lanes * steps, threads, lanes),)
 
 
-def _turned(rest: Var, down: Var, across: Var, most: int) -> tuple[Axis, ...]:
-    """Square tiles, for a transpose."""
-    x = min(across.extent, _WARP, most)
-    y = min(down.extent, _WARP, most // x)
-    steps = 2 if rest.extent * down.extent * across.extent > 1 << 20 else 1
-    sides = ((down, y), (across, x))
-    return Axis(rest, 1), *(Axis(v, min(n * steps, v.extent), n) for v, n in sides)
+def _turned(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
+    """Tiles of a transpose, whose source has its rows `down` and whose result `across`."""
+    rest, down, across = loops
+    x = min(across.extent, _WARP, limits.threads)
+    y = min(down.extent, _WARP, limits.threads // x)
+    size = 0 if limits.is_group else rest.extent * down.extent * across.extent
+    is_square = min(down.extent, across.extent) > 2 * _WARP
+    steps = 1 + (size > 2 << 20 and is_square), 1 + (size > (1 if is_square else 2) << 20)
+    sides = zip((down, across), (y, x), steps if x == _WARP else steps[::-1], strict=True)
+    return Axis(rest, 1), *(Axis(v, min(n * k, v.extent), n) for v, n, k in sides)
 
 
 def _power_below(number: int) -> int:
     return 1 << max(number, 1).bit_length() - 1
 
 
-def _rows(kept: Var, reduced: Var, atomic: bool, most: int) -> tuple[Axis, ...]:
-    rows, terms = kept.extent, reduced.extent
+def _rows(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
+    (kept, reduced), (rows, terms) = loops, (loop.extent for loop in loops)
+    is_shared = limits.is_atomic and rows > 1
     if terms < _WARP and rows > 1:
-        x, y = 1, min(rows, _THREADS)  # a thread for each row
+        x, y = 1, _THREADS  # a thread for each row
     elif terms < 2 * _WARP:
         x, y = min(terms, _WARP), 1 if rows <= _MOST_GRID_ROWS else 8
-    elif rows >= _THREADS or (atomic and rows > 1 and rows * terms > 4 << 20):
+    elif rows >= _THREADS or (is_shared and rows * terms > 4 << 20):
         x, y = min(_power_below(terms), 128), 8
-    elif atomic and rows > 1:
-        x, y = min(max(_power_below(terms // _LONGEST_SUM * 2), 128), _THREADS), 1
+    elif is_shared:
+        x, y = min(max(terms // _LONGEST_SUM // _WARP * _WARP, 128), _THREADS), 1
     else:
         x, y = min(terms, _THREADS) if rows == 1 else min(_power_below(terms), 512), 1
-    x = min(x, most)
-    y = max(min(y, rows, most // x), 1)
-    tile = terms
-    if atomic:
-        # A sum to one element is shared among 32 blocks, before a thread gets more terms.
-        steps = min(max(terms // (x * _WARP), 1), _LONGEST_SUM) if rows == 1 else _LONGEST_SUM
-        tile = min(x * steps, terms) if terms > 1.5 * x * steps else terms
-    return Axis(kept, y, y), Axis(reduced, tile, x, is_reduced=True)
+    x = min(x, limits.threads)
+    y = max(min(y, rows, limits.threads // x), 1)
+    # A thread gets more terms only once there are some dozens of blocks.
+    steps = min(max(rows * terms // (x * y * (32 if rows == 1 else 64)), 1), _LONGEST_SUM)
+    is_split = limits.is_atomic and terms > 1.5 * x * (steps if rows < 16 else _LONGEST_SUM)
+    return Axis(kept, y, y), Axis(reduced, x * steps if is_split else terms, x, is_reduced=True)
 
 
-def _columns(reduced: Var, kept: Var, atomic: bool, most: int) -> tuple[Axis, ...]:
-    columns, terms = kept.extent, reduced.extent
-    x, y = (min(columns, most), 1) if terms <= _WARP else (min(columns, 128, most), 8)
-    y = max(min(y, most // x), 1)
-    steps = min(max(columns * terms >> 15, 1), _LONGEST_SUM)
-    tile = min(y * steps, terms) if atomic and y > 1 else terms
+def _columns(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
+    (reduced, kept), (terms, columns) = loops, (loop.extent for loop in loops)
+    x = min(columns, limits.threads, _THREADS if terms <= _WARP else 128)
+    y = max(min(1 if terms <= _WARP else 8, limits.threads // x), 1)
+    steps = min(max(columns * terms >> 15, 1), 8 if limits.has_sums else _LONGEST_SUM)
+    tile = min(y * steps, terms) if limits.is_atomic and y > 1 else terms
     return Axis(reduced, tile, y, is_reduced=True), Axis(kept, x, x)

@@ -10,6 +10,7 @@ from akgfix.akg.source.lift import lift
 from akgfix.akg.source.prelude import require_known
 from akgfix.akg.source.syntax import function_in, line_of
 from akgfix.ir.graph import Kernel
+from akgfix.mapping.source import MappedSource
 from akgfix.ops.arguments import arguments_of
 from akgfix.prove.source.prover import prove_source
 from akgfix.prove.verdict import Cause, Proof, Subject, UnknownError, unknown
@@ -38,3 +39,16 @@ def prove_code(kernel: Kernel, code: Code) -> Proof:
         return unknown(_ABOUT, Cause.UNMODELLED, "the source is nested too deeply")
     proof = prove_source(lifted.mapped, kernel, line)
     return replace(proof, doubts=lifted.doubts + proof.doubts)
+
+
+def mapped_source(kernel: Kernel, code: Code) -> MappedSource | None:
+    """None if it cannot be read. `prove_code` says why."""
+    try:
+        function = function_in(code.text)
+        parameters = signature.parameters_of(function)
+        tensors = signature.with_workspace(arguments_of(kernel).slots, code.workspace, parameters)
+        if any(signature.mismatches(parameters, tensors, 0)):
+            return None
+        return lift(function.body, signature.pointers_of(parameters, tensors), code.launch).mapped
+    except (UnknownError, DeadlineError, UnsupportedError, RecursionError):
+        return None

@@ -9,7 +9,7 @@ from akgfix.akg.cuda.vectors import require_whole_vectors
 from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.mapped import under_any_tiling, under_setting
 from akgfix.akg.tuning.settings import Setting
-from akgfix.akg.tuning.tiles import lanes_of, tiled
+from akgfix.akg.tuning.tiles import applied, lanes_of
 from akgfix.mapping.schedule import MappedSchedule
 from akgfix.prove.prover import prove, prove_each
 from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError, together, unknown
@@ -44,12 +44,7 @@ def prove_dims(bands: Sequence[TunableBand], settings: Sequence[Setting]) -> lis
 def _asked_for(bands: Sequence[TunableBand], setting: Setting) -> Iterator[MappedSchedule | Doubt]:
     """Each band's mapped schedule, or why that is not known."""
     lanes = lanes_of(bands, setting.vector_bits)
-    restarts = any(
-        band.eligible and math.prod(m.vector for m in tiled(band, setting, number, True)) != lanes
-        for number, band in enumerate(bands)
-    )
-    for number, band in enumerate(bands):
-        members = tiled(band, setting, number, band.eligible and not restarts)
+    for band, members in zip(bands, applied(bands, setting), strict=True):
         try:
             _require_modelled(bands, setting)
             yield under_setting(band, members, setting.grid, setting.block, lanes)

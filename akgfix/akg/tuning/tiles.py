@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -66,3 +67,13 @@ def is_vector(access: Access, last: Tiled, lanes: int, rank: int) -> bool:
     along = access.address.step(last.loop.name) == 1 and access.tensor.dtype.size > 1
     flat = rank == 1 or access.address.loops == {last.loop.name}
     return along and last.vector == lanes > 1 and (flat or last.loop.extent % lanes == 0)
+
+
+def applied(bands: Sequence[TunableBand], setting: Setting) -> list[list[Tiled]]:
+    """Each band's members. If one eligible band has the wrong vector tiles, none keeps any."""
+    lanes = lanes_of(bands, setting.vector_bits)
+    restarts = any(
+        band.eligible and math.prod(m.vector for m in tiled(band, setting, number, True)) != lanes
+        for number, band in enumerate(bands)
+    )
+    return [tiled(b, setting, n, b.eligible and not restarts) for n, b in enumerate(bands)]

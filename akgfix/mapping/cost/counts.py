@@ -19,6 +19,7 @@ from akgfix.mapping.schedule import (
     Loop,
     children,
 )
+from akgfix.mapping.source import Line
 from akgfix.poly.program import Access
 
 SECTOR, _LINE, _BANKS, _BANK = 32, 128, 32, 4
@@ -134,7 +135,9 @@ class _Counter:
             space, address = self.spaces.get(access.tensor.name), item.placed(access.address)
             is_atomic = item.update == "atomic" and access.accumulator
             key = (access.tensor.name, address, access.mode)
-            if space == "private" or key in self.seen or (is_atomic and not access.is_write):
+            if space == "private" or key in self.seen:
+                continue
+            if is_atomic and (not access.is_write or _sets_a_flag(item)):
                 continue
             self.seen.add(key)
             # What does not move with a loop is kept in a register.
@@ -187,6 +190,11 @@ class _Counter:
                 passes.append(len({x // _LINE for x in offsets}))
             sectors.append(len({x // SECTOR for x in offsets}))
         return self._per_block(passes), self._per_block(sectors)
+
+
+def _sets_a_flag(item: Item) -> bool:
+    """As ElemAny does, and only for a rare element."""
+    return isinstance(item.statement, Line) and item.statement.form.startswith("if ")
 
 
 def _starts(active: Sequence[bool]) -> range:

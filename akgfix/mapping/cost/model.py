@@ -27,25 +27,25 @@ _COLLISION = 2  # cycles between atomic updates of one cell
 class Constants:
     """Fitted to times on an H200 by benchmarks/estimate.py. They are cycles, unless they say."""
 
-    launch: float = 0.9e-6  # seconds, for a launch inside a CUDA graph
-    overlap: float = 2.7  # the terms add up as a norm of this order: 1 is none, and more is more
-    dispatch: float = 1.1  # to start one block, anywhere on the GPU
-    # A warp holds one of its SM's four schedulers for
-    access: float = 7.0  # a load or a store, with its address and its share of the other work
-    division: float = 3.0  # a division in an address, by other than a power of two
-    slow_function: float = 13.0  # a float division, a root, an exp and the like
-    warp_reduction: float = 100.0  # a call of AKG's reduction library
+    launch: float = 0.9e-6  # seconds, inside a CUDA graph
+    cold_start: float = 0.6e-6  # seconds more, if its arguments are not in the L2 cache
+    overlap: float = 3.0  # the terms add up as a norm of this order, so 1 would be no overlap
+    dispatch: float = 1.06  # to start one block, anywhere on the GPU
+    # A warp holds one of its SM's schedulers for
+    access: float = 6.0  # a load or a store, with its address
+    division: float = 3.4  # a division in an address, by other than a power of two
+    slow_function: float = 8.0  # a float division, a root, an exp and the like
+    warp_reduction: float = 50.0  # a call of AKG's reduction library
+    warp_barrier: float = 10.0  # a barrier, and the step of a reduction before it
     # The SM's cache is busy for
-    cache_pass: float = 0.8  # each line that a warp touches, and each bank conflict
-    written_sector: float = 1.2  # each sector that a warp writes to
+    cache_pass: float = 1.2  # each line that a warp touches, bank conflict, and written sector
     # A thread waits for
-    cached_load: float = 650.0  # the L2 cache
-    load: float = 1700.0  # memory, when that is busy
-    further_load: float = 0.07  # this share of either, for each load that overlaps the first
-    guarded_load: float = 0.1  # and this share more, if a test in its loop stands in the way
-    slow_result: float = 50.0  # a slow function
-    barrier: float = 60.0
-    product: float = 1 / 400  # of one SM, for a multiplication on the tensor cores
+    load: float = 1370.0  # busy memory; and half as long for the L2 cache
+    further_load: float = 0.07  # this share of that, for each load that overlaps the first
+    parted_load: float = 0.14  # and this share more, if a branch keeps it from starting early
+    barrier: float = 90.0
+    # An SM's tensor cores need, for a multiplication of a MatMul or a Conv2D
+    product: float = 1 / 400
 
 
 FITTED = Constants()
@@ -62,6 +62,11 @@ class Work:
     @property
     def blocks(self) -> int:
         return sum(kind.blocks for kind in self.kinds)
+
+    @property
+    def busiest(self) -> Counts:
+        """The blocks that would take longest by themselves, on a GPU of about 128 SMs."""
+        return max(self.kinds, key=lambda kind: kind.passes * -(-kind.blocks // 128))
 
     @property
     def vector_bytes(self) -> int:
@@ -94,7 +99,8 @@ def estimate(work: Work, card: Card, c: Constants = FITTED) -> Estimate:
     demand, kinds = work.demand, work.kinds
     warps, sms = -(-work.threads // WARP), card.multiprocessors
     resident = max(min(_RESIDENT_BLOCKS, _RESIDENT_WARPS // warps), 1)
-    wait = c.cached_load if demand.bytes < _CACHED_BYTES else c.load
+    is_cold = demand.bytes >= _CACHED_BYTES
+    wait = c.load if is_cold else c.load / 2
     # The arithmetic is taken to lie where the accesses do.
     accesses = sum(kind.blocks * kind.accesses for kind in kinds) or 1
     quick, slow = (count / WARP / accesses for count in (demand.quick, demand.slow))
@@ -102,16 +108,17 @@ def estimate(work: Work, card: Card, c: Constants = FITTED) -> Estimate:
     def instructions(k: Counts) -> float:
         each = c.access + quick + slow * c.slow_function
         others = k.divisions * c.division + k.warp_reductions * c.warp_reduction
+        others += warps * k.barriers * c.warp_barrier
         return (k.accesses * each + others) / _SCHEDULERS
 
     def sectors(k: Counts) -> float:
-        return k.passes * c.cache_pass + k.written_sectors * c.written_sector
+        return (k.passes + k.written_sectors) * c.cache_pass
 
     def waits(k: Counts) -> float:
         trips = min(k.loads, 1) + max(k.loads - 1, 0) * c.further_load
-        trips += k.guarded_loads * c.guarded_load
-        results = k.accesses / warps * slow * c.slow_result
-        return trips * wait + results + k.barriers * c.barrier + k.steps
+        # A test in a loop is a branch, and a slow function has one.
+        trips += (k.guarded_loads + min(k.loads, k.accesses / warps * slow)) * c.parted_load
+        return trips * wait + k.barriers * c.barrier + k.steps
 
     def shared_out(cycles: Callable[[Counts], float], places: int) -> float:
         """Blocks fill the places in waves, and a last wave takes as long as a full one."""
@@ -128,6 +135,6 @@ def estimate(work: Work, card: Card, c: Constants = FITTED) -> Estimate:
     }
     terms = {"bytes": demand.bytes / (card.bandwidth * _STREAMING)}
     terms |= {name: count / card.hertz for name, count in cycles.items()}
-    fixed = c.launch + (wait - c.cached_load) / card.hertz
+    fixed = c.launch + c.cold_start * is_cold
     together = sum(term**c.overlap for term in terms.values()) ** (1 / c.overlap)
     return Estimate(fixed + together, fixed + terms["bytes"], card, terms, work)

@@ -17,13 +17,18 @@ from akgfix.ir.graph import Kernel
 from akgfix.ops.meaning import evaluate
 from akgfix.poly.resize import retyped, tensors_of
 from akgfix.prove.verdict import Proof
-from akgfix.repair.fix.proposal import STRUCTURAL, analyzed, proposal
+from akgfix.repair.fix.proposal import STRUCTURAL, analyzed, at_worst, is_faster, proposal
+from akgfix.akg.audit.speed import with_estimate
+from akgfix.akg.rules.speed import SPEED_CODES
+from akgfix.ir.gpus import MEASURED, Card
+from akgfix.mapping.cost.model import Estimate
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
 from akgfix.testing.memory import footprint
 from akgfix.testing.proofs import prove_groups
 from akgfix.testing.shrink import shrunk
 
+_FINE = "it needs nothing"
 _MEMORY = 32  # MB, for checking by execution
 _LARGEST_CHECK = 4 << 30
 
@@ -37,6 +42,7 @@ class Fix:
     before: Audit | None = None
     after: Audit | None = None  # of the rewrite, even one that was turned down
     proof: Proof | None = None  # of the rewrite: AKG's tree for it, or else its groups
+    estimates: tuple[Estimate, ...] = ()  # on cuda: of the original, and of the rewrite
 
     @property
     def kernel(self) -> Kernel:
@@ -57,22 +63,24 @@ def _serious(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
     return tuple(finding for finding in findings if finding.severity != "note")
 
 
-def fix(kernel: Kernel, akg: Akg | None = None) -> Fix:
-    original = analyzed(kernel)
-    before = _audited(kernel, akg) if akg else None
+def fix(kernel: Kernel, akg: Akg | None = None, card: Card = MEASURED) -> Fix:
+    original = analyzed(kernel, card)
+    before = _audited(kernel, akg, card) if akg else None
     structural = tuple(f for f in original.findings if f.code in STRUCTURAL)
-    reasons = _serious(before.findings + structural if before else original.findings)
+    found = before.findings + structural if before else original.findings
+    reasons = _serious(found)
     if kernel.process != "cuda":  # the kernel-wide rule is that of AKG's CUDA back end
         reasons = tuple(reason for reason in reasons if reason.code != "forced-vector-axis")
 
     def unchanged(note: str, after: Audit | None = None, proof: Proof | None = None) -> Fix:
-        return Fix(original, (), reasons, note, before, after, proof)
+        return Fix(original, (), reasons, note if reasons else _FINE, before, after, proof)
 
-    if not reasons:
-        return unchanged("it needs nothing")
+    # On cuda the estimate may find a gain where no rule has.
+    if not reasons and kernel.process != "cuda":
+        return unchanged(_FINE)
     known = (*hazards(kernel).values(), *aborts(kernel))
     beyond_repair = {fault.remedy for fault in known if not fault.remedy.endswith(FIX_DOES)}
-    if all(reason.remedy in beyond_repair for reason in reasons):
+    if reasons and all(reason.remedy in beyond_repair for reason in reasons):
         return unchanged(f"no rewrite repairs it; {reasons[0].remedy}")
     if isinstance(proposed := proposal(original, reasons, bool(before)), str):
         return unchanged(proposed)
@@ -84,17 +92,21 @@ def fix(kernel: Kernel, akg: Akg | None = None) -> Fix:
     if not checked:
         return unchanged("it is too large to check by execution, even when shrunk")
     after = None
+    times = (at_worst(original), result.estimate) if original.estimate and not akg else ()
     if akg and before:
-        before, after = both_timed(before, _audited(result.kernel, akg))
+        before, after = both_timed(before, _audited(result.kernel, akg, card))
         proof = after.proof if kernel.process == "cuda" else proof
-    if before and after and (why := _no_better(before, after, bool(structural))):
-        return unchanged(f"AKG does no better on the rewritten kernel: {why}", after, proof)
-    return Fix(result, tuple(changes), reasons, checked, before, after, proof)
+        if why := _no_better(before, after, bool(structural)):
+            return unchanged(f"AKG does no better on the rewritten kernel: {why}", after, proof)
+        times = before.estimate, after.estimate
+    reasons = reasons or tuple(f for f in found if f.code in SPEED_CODES)
+    estimates = tuple(filter(None, times)) if all(times) else ()
+    return Fix(result, tuple(changes), reasons, checked, before, after, proof, estimates)
 
 
-def _audited(kernel: Kernel, akg: Akg) -> Audit:
+def _audited(kernel: Kernel, akg: Akg, card: Card) -> Audit:
     """A CPU kernel has no proof, so it runs."""
-    audit = audit_kernel(kernel, akg)
+    audit = with_estimate(audit_kernel(kernel, akg), card)
     return executed(audit, timeout=akg.seconds) if audit.binary else audit
 
 
@@ -146,6 +158,8 @@ def _no_better(before: Audit, after: Audit, repaired: bool) -> str | None:
         return (
             None if faster(after.seconds, before.seconds) else f"it is no faster on {after.device}"
         )
+    if before.estimate and after.estimate and not before.estimate.work.demand.caveat:
+        return None if is_faster(before.estimate, after.estimate) else "it is no faster"
     if after.vector_bytes < before.vector_bytes or after.launch.blocks < before.launch.blocks:
         return (
             f"it has narrower vectors or fewer {'cores' if after.process == 'aicore' else 'blocks'}"

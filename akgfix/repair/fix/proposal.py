@@ -9,7 +9,11 @@ from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.rules import cpu
 from akgfix.akg.rules.diagnose import FIX_DOES, NO_REPAIR
 from akgfix.akg.rules.hazards import NAME_THE_DTYPE
-from akgfix.akg.rules.model import predict, with_predictions
+from akgfix.akg.rules.model import with_predictions
+from akgfix.akg.rules.launch import predicted_work
+from akgfix.akg.rules.speed import SPEED_CODES, gains, with_speed
+from akgfix.ir.gpus import MEASURED, Card
+from akgfix.mapping.cost.model import Estimate, estimate
 from akgfix.formats.reader import validate
 from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
@@ -32,11 +36,30 @@ _SWITCHES = {
     ),
 }
 _RESPELLINGS = (NAME_THE_DTYPE, *_SWITCHES)
+NO_GAIN = "a rewrite would gain nothing"
 _NO_REWRITE = "akgfix fix knows no rewrite for it; try akgfix tune, or keep it out of fusion"
 
 
-def analyzed(kernel: Kernel) -> Analysis:
-    return with_predictions(analyze(kernel))
+def analyzed(kernel: Kernel, card: Card = MEASURED) -> Analysis:
+    return with_speed(with_predictions(analyze(kernel)), card)
+
+
+def is_wrong(reasons: Sequence[Finding]) -> bool:
+    """And not merely slow."""
+    return any(reason.code not in SPEED_CODES for reason in reasons)
+
+
+def at_worst(analysis: Analysis) -> Estimate:
+    """Its time in the worst order that AKG may give its bands."""
+    assert analysis.estimate
+    other = estimate(predicted_work(analysis, at_worst=True), analysis.estimate.card)
+    return max(analysis.estimate, other, key=lambda time: time.seconds)
+
+
+def is_faster(before: Estimate, after: Estimate) -> bool:
+    """Where the bulk of the work gets wider vectors, any gain will do."""
+    widths = before.work.busiest.vector_bytes, after.work.busiest.vector_bytes
+    return gains(before, after) or (widths[0] < widths[1] and after.seconds < before.seconds)
 
 
 def proposal(
@@ -44,19 +67,25 @@ def proposal(
 ) -> tuple[Analysis, list[str]] | str:
     """The rewritten kernel and its changes, or why there is none. AKG has the last word."""
     kernel, changes = _respelled(original.kernel, reasons, has_akg)
-    result = analyzed(kernel) if changes else original
-    is_about_filters = any(r.remedy not in _RESPELLINGS and r.code != "mismatch" for r in reasons)
+    card = original.estimate.card if original.estimate else MEASURED
+    result = analyzed(kernel, card) if changes else original
+    is_for_speed = bool(original.estimate) and not is_wrong(reasons)
+    is_about_filters = is_for_speed or any(
+        r.remedy not in _RESPELLINGS and r.code != "mismatch" for r in reasons
+    )
     obstacle = _obstacle(kernel)
     if is_about_filters and not obstacle:
-        result, more = _rewritten(result)
+        result, more = _rewritten(result, card)
         changes += more
     if not changes:
         return obstacle or _why_none(original)
     if lost := lost_argument(result.kernel):
         return f"splitting it would change the kernel: {lost}"
-    is_needed = has_akg or any(finding.code in STRUCTURAL for finding in original.findings)
-    if not is_needed and kernel.process == "cuda" and _loses_vectors(original, result):
-        return "AKG is predicted to lose vectors on the rewritten kernel"
+    if is_for_speed and not has_akg and result.estimate:
+        if result.estimate.work.demand.caveat:
+            return f"its gain cannot be estimated, as {result.estimate.work.demand.caveat}"
+        if not is_faster(at_worst(original), result.estimate):
+            return NO_GAIN
     if trouble := next((f for f in result.findings if f.code in STRUCTURAL), None):
         return f"no rewrite is sound: {trouble.message}"
     return result, changes
@@ -70,7 +99,8 @@ def with_true_remedies(
         return findings
     try:
         original = analysis or analyzed(kernel)
-        found = proposal(original, [f for f in findings if f.severity != "note"], has_akg=True)
+        serious = [f for f in findings if f.severity != "note"]
+        found = proposal(original, serious, has_akg=is_wrong(serious) or not original.estimate)
     except AkgfixError:
         found = ""
 
@@ -80,7 +110,7 @@ def with_true_remedies(
         before, after = (sum(f.code == code for f in a.findings) for a in (original, found[0]))
         return after < max(before, 1)
 
-    other = _NO_REWRITE if kernel.process == "cuda" else NO_REPAIR
+    other = "" if found == NO_GAIN else _NO_REWRITE if kernel.process == "cuda" else NO_REPAIR
     return tuple(
         replace(f, remedy=other) if f.remedy.endswith(FIX_DOES) and not helps(f.code) else f
         for f in findings
@@ -119,7 +149,7 @@ def _obstacle(kernel: Kernel) -> str | None:
     return None
 
 
-def _rewritten(analysis: Analysis) -> tuple[Analysis, list[str]]:
+def _rewritten(analysis: Analysis, card: Card) -> tuple[Analysis, list[str]]:
     changes, segments = [], analysis.kernel.segments
     tried: set[str] = set()
     while blocking := _blocking_tensors(analysis) - tried:
@@ -130,18 +160,19 @@ def _rewritten(analysis: Analysis) -> tuple[Analysis, list[str]]:
             changes.append(
                 f"recomputed {name} as {result[1]}, so its readers no longer wait for it"
             )
-    if analysis.kernel.process == "cpu":  # where AKG refuses parallel_fusion
-        return with_predictions(analysis) if changes else analysis, changes
-    groups = independent_groups(analysis)
-    groups = groups if len(groups) > 1 else ()  # AKG refuses a single group
+    kernel = analysis.kernel
+    # AKG refuses parallel_fusion on a CPU, and a single group anywhere.
+    groups = segments if kernel.process == "cpu" else independent_groups(analysis)
+    groups = groups if len(groups) > 1 else ()
     if set(map(frozenset, groups)) != set(map(frozenset, segments)):
         listed = " | ".join(", ".join(group) for group in groups)
         changes.append(
             f"made parallel_fusion groups {listed}" if groups else "removed parallel_fusion"
         )
-        analysis = replace(analysis, kernel=replace(analysis.kernel, segments=groups))
-    validate(analysis.kernel)
-    return analyzed(analysis.kernel), changes
+        kernel = replace(kernel, segments=groups)
+        validate(kernel)
+        analysis = analyze(kernel)
+    return with_speed(with_predictions(analysis), card) if changes else analysis, changes
 
 
 def _blocking_tensors(analysis: Analysis) -> set[str]:
@@ -150,10 +181,3 @@ def _blocking_tensors(analysis: Analysis) -> set[str]:
     return {d.tensor for d in carried if d.kind == "flow" and d.source != d.sink}
 
 
-def _loses_vectors(original: Analysis, result: Analysis) -> bool:
-    def outputs(analysis: Analysis) -> set[str]:
-        return {
-            n for number in predict(analysis).vectorized for n in analysis.filters[number].outputs
-        }
-
-    return not outputs(original) <= outputs(result)

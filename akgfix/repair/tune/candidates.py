@@ -12,7 +12,7 @@ from akgfix.akg.tuning.repository import Attrs, Key
 class Candidate:
     attrs: Attrs
     lanes: int
-    score: float  # lower is better: an estimate for cuda, and seconds for a CPU
+    score: float  # in seconds: estimated for cuda, and timed for a CPU
     detail: str
     seconds: float | None = None  # of AKG's whole kernel with it, on a GPU
 

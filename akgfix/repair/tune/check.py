@@ -27,6 +27,12 @@ from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
 from akgfix.poly.dataflow import split
 from akgfix.prove.verdict import Cause, Proof, Subject, together, unknown
+from akgfix.akg.audit.speed import with_estimate
+from akgfix.akg.rules.speed import gains
+from akgfix.ir.gpus import Card
+from akgfix.mapping.cost.model import Estimate
+from akgfix.repair.tune.cuda import Bands, Groups
+from akgfix.support.units import duration
 from akgfix.support.errors import UnsupportedError
 
 NEEDS_AKG = "AKG's band numbers and merged axes are not evident here; give --akg or --dump"
@@ -40,6 +46,7 @@ class Check:
     findings: tuple[Finding, ...]
     audit: Audit | None  # of AKG's compile with the setting
     proof: Proof  # of AKG's tree if it was compiled, and else of the mapping that is asked for
+    estimates: tuple[Estimate, ...] = ()  # without the setting and with it, if both are known
 
     @property
     def verdict(self) -> str:
@@ -53,16 +60,17 @@ def groups_of(kernel: Kernel) -> list[Kernel]:
     return split(kernel) or [kernel]
 
 
-def bands_of(groups: Sequence[Kernel], audit: Audit | None) -> list[list[TunableBand] | str]:
-    """Each group's bands, or why they are not known."""
+def bands_of(groups: Sequence[Kernel], audit: Audit | None, whole: Analysis) -> list[Bands]:
+    """Each group's bands. `whole` is the kernel's analysis."""
     if audit:
         plain = len(audit.parts) == len(groups) and not groups[0].stitched
         return [
             (plain and band_shapes.from_dump(audit.parts[n])) or NOT_PLAIN
             for n in range(len(groups))
         ]
-    found, first = [], 0
-    for analysis in map(analyze, groups):
+    found: list[Bands] = []
+    first = 0
+    for analysis in map(analyze, groups) if len(groups) > 1 else [whole]:
         bands = band_shapes.from_kernel(analysis)
         found.append([replace(band, filter=first) for band in bands] if bands else NEEDS_AKG)
         first += len(analysis.filters)
@@ -79,7 +87,7 @@ def audit_with(kernel: Kernel, akg: Akg, document: Attrs) -> Audit:
         return audit_kernel(kernel, akg, repository=str(path))
 
 
-def check(kernel: Kernel, document: Attrs, akg: Akg | None, dump: Audit | None) -> Check:
+def check(kernel: Kernel, document: Attrs, akg: Akg | None, dump: Audit | None, card: Card) -> Check:
     """`document` is attrs or a repository; `dump` only supplies the bands."""
     if kernel.process != "cuda":
         raise UnsupportedError(
@@ -96,12 +104,13 @@ def check(kernel: Kernel, document: Attrs, akg: Akg | None, dump: Audit | None) 
         for name in embedded
         if not stored and document.get(name, embedded[name]) != embedded[name]
     ]
-    audit = audit_with(kernel, akg, document) if akg and any(attrs) else None
+    audit = with_estimate(audit_with(kernel, akg, document), card) if akg and any(attrs) else None
     # That AKG was slow says nothing against the setting.
     compiled = audit if audit and audit.proof.cause != Cause.AKG_TIMEOUT else None
     findings += compiled.findings if compiled else ()
     proofs = []
-    for group, given, bands in zip(groups, attrs, bands_of(groups, compiled or dump), strict=True):
+    all_bands = bands_of(groups, compiled or dump, analysis)
+    for group, given, bands in zip(groups, attrs, all_bands, strict=True):
         tensors = (*group.inputs, *group.real_outputs)
         setting = read_setting(given, max((t.dtype.real.size for t in tensors), default=1))
         # AKG's own run outranks our reading of what it would reject.
@@ -126,7 +135,18 @@ def check(kernel: Kernel, document: Attrs, akg: Akg | None, dump: Audit | None) 
         findings.append(warning("unjudged", f"unknown, because {proof.reason}"))
         if proof.cause == Cause.NO_SCHEDULE and not audit:
             findings += (f for f in predict(analysis).findings if f.code == "race")
-    return Check(analysis, tuple(attrs), tuple(dict.fromkeys(findings)), audit, proof)
+    times: tuple[Estimate | None, ...] = ()
+    if any(attrs) and not any(finding.severity == "error" for finding in findings):
+        if akg and compiled:
+            times = with_estimate(audit_kernel(kernel, akg), card).estimate, compiled.estimate
+        else:
+            whole = Groups.of(analysis, groups, all_bands, card)
+            times = whole.time([{}] * len(groups)), whole.time(attrs)
+    estimates = tuple(filter(None, times)) if all(times) else ()
+    if estimates and gains(estimates[1], estimates[0]):
+        own, tuned = (duration(time.seconds) for time in estimates)
+        findings.append(warning("slow", f"it takes about {tuned}, and AKG's own kernel {own}"))
+    return Check(analysis, tuple(attrs), tuple(dict.fromkeys(findings)), audit, proof, estimates)
 
 
 def _unjudged(reason: str) -> Proof:
@@ -137,7 +157,7 @@ def _is_atomic(kernel: Kernel, attrs: Attrs) -> bool:
     return any(given.get("enable_atomic_add") for given in (attrs, *(o.attrs for o in kernel.ops)))
 
 
-def _prove(bands: list[TunableBand] | str, setting: Setting, atomic: bool) -> Proof:
+def _prove(bands: Bands, setting: Setting, atomic: bool) -> Proof:
     if isinstance(bands, str):
         return _unjudged(bands if setting.entries else PICKS_TILES)
     if not all(all(band.coincident) for band in bands) and (not setting.named or atomic):
@@ -145,7 +165,7 @@ def _prove(bands: list[TunableBand] | str, setting: Setting, atomic: bool) -> Pr
     return prove_setting(bands, setting)
 
 
-def _proof_findings(proof: Proof, bands: list[TunableBand] | str) -> Iterator[Finding]:
+def _proof_findings(proof: Proof, bands: Bands) -> Iterator[Finding]:
     if isinstance(bands, str):
         return
     filters = {statement.name: band.filter for band in bands for statement in band.statements}

@@ -1,135 +1,97 @@
-"""Settings for cuda: enumerate them, prune the illegal ones, and rank the rest by an estimate."""
+"""Settings for cuda: rank them by the estimate of time, and prune those that are not proved."""
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import product
+from dataclasses import dataclass
 
-from akgfix.akg.audit.cuda import GRID_LIMITS
+from akgfix.akg.analysis import Analysis, analyze
+from akgfix.akg.rules.launch import predicted_work
 from akgfix.akg.tuning import repository
 from akgfix.akg.tuning.bands import TunableBand
+from akgfix.akg.tuning.cost import work_under
+from akgfix.akg.tuning.mapped import NEEDS_THE_TREE
 from akgfix.akg.tuning.proof import prove_dims
+from akgfix.akg.tuning.repository import Attrs
 from akgfix.akg.tuning.settings import read_setting
-from akgfix.akg.tuning.tiles import Tiled, is_vector, lanes_of
+from akgfix.ir.gpus import Card
 from akgfix.ir.graph import Kernel
+from akgfix.mapping.cost.demand import Demand, demand_of
+from akgfix.mapping.cost.model import Estimate, Work, estimate
 from akgfix.prove.verdict import Proof
 from akgfix.repair.tune.candidates import Candidate, Group
+from akgfix.repair.tune.shapes import shapes
+from akgfix.support.units import duration
 
-_THREADS = (256, 128, 512, 64, 1024)  # a tie goes to the earlier
-_STEPS = (1, 2, 4)  # groups of lanes for each thread
-_WARP, _SECTOR, _LANES_TO_FILL_AN_SM = 32, 32, 512
-
-
-def _members(band: TunableBand, threads: int, steps: int, lanes: int) -> list[Tiled] | str:
-    """One block's tile: threads fill the innermost member, then rows. Or why there is none."""
-    *outer, last = band.loops
-    if lanes > 1 and not band.eligible:
-        return "AKG does not vectorize this band"
-    needed = -(-last.extent // lanes)
-    members = [Tiled(loop, 1, 1, "-", "-") for loop in outer]
-    members.append(Tiled(last, min(threads * steps * lanes, last.extent), lanes, "-", "t0"))
-    if outer and (rows := threads // needed) > 1:
-        members[-2] = Tiled(outer[-1], min(rows * steps, outer[-1].extent), 1, "-", "t1")
-    # Each name serves one member, and b0 always serves one: AKG goes wrong otherwise.
-    spread = [n for n, member in enumerate(members) if member.tiles > 1] or [0]
-    for axis, n in enumerate(spread[::-1][:3]):
-        members[n] = replace(members[n], block=f"b{axis}")
-    if steps > 1 and math.prod(m.groups for m in members) <= threads * steps // 2:
-        return "a smaller tile is the same"
-    accesses = [access for statement in band.statements for access in statement.accesses]
-    if lanes > 1 and not any(is_vector(a, members[-1], lanes, len(band.loops)) for a in accesses):
-        return "no row length is a multiple of the lanes"
-    return members
+Bands = list[TunableBand] | str  # or why they are not known
+_NO_SHAPE = "no setting is known for its loops"
+_SUM_NEEDS_AKG = "a setting for this reduction can be proved only with --akg"
 
 
-def _estimate(
-    band: TunableBand, members: Sequence[Tiled], threads: int, sms: int
-) -> tuple[float, ...]:
-    """Warp-wide memory instructions, 32-byte sectors, and the share of the SMs kept busy."""
-    last, size = members[-1], math.prod(loop.extent for loop in band.loops)
-    groups, tiles = math.prod(m.groups for m in members), math.prod(m.tiles for m in members)
-    active = min(groups, threads)
-    warps = tiles * -(-groups // active) * -(-active // _WARP)
-    instructions = sectors = 0.0
-    for access in (a for statement in band.statements for a in statement.accesses):
-        step, element = access.address.step(last.loop.name), access.tensor.dtype.size
-        once = step == 0 or is_vector(access, last, last.vector, len(band.loops))
-        instructions += warps * (1 if once else last.vector)
-        spread = (
-            _SECTOR
-            if step is None
-            else min(abs(step) * element * (1 if once else last.vector), _SECTOR)
-        )
-        sectors += max(size * spread / _SECTOR, warps)
-    in_flight = tiles * min(active * last.vector, _LANES_TO_FILL_AN_SM) / _LANES_TO_FILL_AN_SM
-    return instructions, sectors, min(in_flight / sms, 1)
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """A kernel's `parallel_fusion` groups, or the kernel alone. They share one launch."""
+
+    kernels: Sequence[Kernel]
+    bands: Sequence[Bands]
+    defaults: Sequence[Work]  # as AKG is predicted to map each by itself
+    demand: Demand
+    card: Card
+
+    @classmethod
+    def of(
+        cls, analysis: Analysis, kernels: Sequence[Kernel], bands: Sequence[Bands], card: Card
+    ) -> Groups:
+        apart = map(analyze, kernels) if len(kernels) > 1 else [analysis]
+        demand = demand_of(analysis.kernel, analysis.schedule.program)
+        return cls(kernels, bands, list(map(predicted_work, apart)), demand, card)
+
+    def time(self, settings: Sequence[Attrs]) -> Estimate | None:
+        """With each group's attrs, which may be empty. None if what they do is not known."""
+        works = []
+        for attrs, bands, default in zip(settings, self.bands, self.defaults, strict=True):
+            work: Work | None = None if attrs else default
+            if attrs and not isinstance(bands, str):
+                work = work_under(bands, read_setting(attrs, 1), self.demand)
+            if not work:
+                return None
+            works.append(work)
+        kinds = [kind for work in works for kind in work.kinds]
+        return estimate(Work(self.demand, kinds, max(work.threads for work in works)), self.card)
 
 
-def estimated(kernel: Kernel, bands: list[TunableBand] | str, sms: int) -> Group:
+def ranked(groups: Groups, number: int, has_akg: bool, most: int | None = None) -> Group:
+    """The settings of one group, while the others have none. Only the best `most` are kept."""
+    kernel, bands = groups.kernels[number], groups.bands[number]
     key, pruned = repository.key_of(kernel), Counter[str]()
     if isinstance(bands, str):
         return Group(key, (), (), pruned, bands)
     filters = tuple(dict.fromkeys(band.filter for band in bands))
-    if not all(all(band.coincident) for band in bands):
-        return Group(
-            key, filters, (), pruned, "a loop is not coincident; reductions are left to AKG"
-        )
-    widest, candidates = lanes_of(bands, 128), {}
-    for lanes in dict.fromkeys((widest, 1)):
-        for threads, steps in product(_THREADS, _STEPS):
-            # A band that AKG will not vectorize rides along as scalar, if another one gains.
-            some = any(band.eligible for band in bands)
-            tiled = [
-                _members(b, threads, steps, lanes if b.eligible or not some else 1) for b in bands
-            ]
-            if why := next((members for members in tiled if isinstance(members, str)), None):
-                pruned[why] += 1
-                continue
-            legal = [members for members in tiled if not isinstance(members, str)]
-            candidate = _candidate(bands, legal, threads, sms)
-            candidates[repr(candidate.attrs)] = candidate
-    settings = [read_setting(candidate.attrs, 1) for candidate in candidates.values()]
-    faults = list(map(_unproved, prove_dims(bands, settings)))
+    is_atomic = any(op.attrs.get("enable_atomic_add") for op in kernel.ops)
+    is_sum = not all(all(band.coincident) for band in bands)
+    if is_sum and is_atomic and not has_akg:
+        return Group(key, filters, (), pruned, _SUM_NEEDS_AKG)
+    found: dict[str, Candidate] = {}
+    for shape in shapes(bands, is_atomic):
+        if isinstance(shape, str):
+            pruned[shape] += 1
+        elif repr(attrs := shape.attrs) not in found:
+            time = groups.time([attrs if n == number else {} for n in range(len(groups.kernels))])
+            assert time
+            found[repr(attrs)] = Candidate(attrs, shape.lanes, time.seconds, duration(time.seconds))
+    best = sorted(found.values(), key=lambda candidate: candidate.score)[:most]
+    if is_sum and has_akg:  # which shows how it maps a sum, and each is proved on that
+        return Group(key, filters, tuple(best), pruned, "" if found else _NO_SHAPE)
+    faults = list(map(_unproved, prove_dims(bands, [read_setting(c.attrs, 1) for c in best])))
     pruned.update(filter(None, faults))
-    proved = (c for c, fault in zip(candidates.values(), faults, strict=True) if not fault)
-    return Group(key, filters, tuple(sorted(proved, key=lambda c: c.score)), pruned)
+    proved = tuple(c for c, fault in zip(best, faults, strict=True) if not fault)
+    return Group(key, filters, proved, pruned, "" if found else _NO_SHAPE)
 
 
 def _unproved(proof: Proof) -> str:
     if any(witness.obligation == "alignment" for witness in proof.witnesses):
         return "a vector would be misaligned"
+    if proof.reason == NEEDS_THE_TREE:
+        return _SUM_NEEDS_AKG
     return "" if proof.status == "proved" else f"its proof is {proof.status}"
-
-
-def _candidate(
-    bands: Sequence[TunableBand], tiled: Sequence[list[Tiled]], threads: int, sms: int
-) -> Candidate:
-    entries = (
-        f"{number} {axis} {m.tile} {m.vector} {m.block} {m.thread}"
-        for number, members in enumerate(tiled)
-        for axis, m in enumerate(members)
-    )
-    members = [member for of_band in tiled for member in of_band]
-    grid = [max((m.tiles for m in members if m.block == f"b{n}"), default=0) for n in range(3)]
-    grid = [min(count, limit) for count, limit in zip(grid, GRID_LIMITS, strict=True) if count]
-    across = min(max(of_band[-1].groups for of_band in tiled), threads)
-    down = max((min(m.groups, threads // across) for m in members if m.thread == "t1"), default=0)
-    lanes = max(member.vector for member in members)
-    attrs = {"dim": " ".join(entries), "bind_block": " ".join(map(str, grid))}
-    attrs["bind_thread"] = f"{across} {down}" if down else str(across)
-    parts = [
-        _estimate(band, members, threads, sms) for band, members in zip(bands, tiled, strict=True)
-    ]
-    instructions, sectors, busy = (
-        sum(p[0] for p in parts),
-        sum(p[1] for p in parts),
-        max(p[2] for p in parts),
-    )
-    detail = f"{instructions:,.0f} instructions, {sectors:,.0f} sectors, {busy:.0%} of the SMs"
-    score = sum((p[0] + p[1]) / p[2] for p in parts)
-    return Candidate(
-        attrs | ({} if lanes > 1 else {"enable_vectorization": False}), lanes, score, detail
-    )

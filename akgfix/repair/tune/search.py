@@ -12,7 +12,10 @@ from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.audit.timing import faster, timed
 from akgfix.akg.compiler.runner import Akg
-from akgfix.akg.rules.model import multiprocessors
+from akgfix.akg.audit.speed import with_estimate
+from akgfix.akg.rules.speed import gains
+from akgfix.ir.gpus import Card
+from akgfix.mapping.cost.model import Estimate
 from akgfix.akg.tuning import repository
 from akgfix.akg.tuning.repository import Attrs, Key
 from akgfix.ir.findings import Finding
@@ -20,10 +23,10 @@ from akgfix.ir.graph import Kernel
 from akgfix.repair.tune.candidates import Group
 from akgfix.repair.tune.check import audit_with, bands_of, groups_of
 from akgfix.repair.tune.cpu import raced, register_widths
-from akgfix.repair.tune.cuda import estimated
+from akgfix.repair.tune.cuda import Groups, ranked
 from akgfix.support.errors import UnsupportedError
 
-_COMPILED, _TIMED = 3, 8  # of the best settings, without a GPU and with one
+_COMPILED, _TIMED = 4, 8  # of the best settings, without a GPU and with one
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,7 @@ class Tuning:
     after: Audit | None = None  # with the chosen settings
     failures: tuple[str, ...] = ()  # of the candidates that AKG compiled
     findings: tuple[Finding, ...] = ()
+    estimates: tuple[Estimate, ...] = ()  # of AKG's own kernel, and of the tuned one
 
     @property
     def ranked_by(self) -> str:
@@ -47,7 +51,9 @@ class Tuning:
         )
 
 
-def tune(kernel: Kernel, target: str | None, akg: Akg | None, dump: Audit | None) -> Tuning:
+def tune(
+    kernel: Kernel, target: str | None, akg: Akg | None, dump: Audit | None, card: Card
+) -> Tuning:
     analysis = analyze(kernel, target)
     if analysis.target.name.startswith("ascend"):
         raise UnsupportedError("tuning is for cuda and CPU targets")
@@ -57,15 +63,38 @@ def tune(kernel: Kernel, target: str | None, akg: Akg | None, dump: Audit | None
         group, own, best = raced(analysis, akg)
         chosen = ((group.key, group.candidates[0].attrs),) if best else ()
         return Tuning(analysis, (group,), chosen, own, best)
-    before, parts = audit_kernel(kernel, akg) if akg else dump, groups_of(kernel)
-    pairs = zip(parts, bands_of(parts, before), strict=True)
-    groups = tuple(estimated(part, bands, multiprocessors(kernel)) for part, bands in pairs)
-    tuning = Tuning(analysis, groups, _picks(groups, 0), before)
-    if not akg or not before or not tuning.chosen:
+    if not akg:
+        return estimated(analysis, card, dump and with_estimate(dump, card), has_akg=False)
+    before = with_estimate(audit_kernel(kernel, akg), card)
+    tuning = replace(estimated(analysis, card, before, has_akg=True), chosen=())
+    tuning = replace(tuning, estimates=(before.estimate,) if before.estimate else ())
+    if not any(group.candidates for group in tuning.groups):
         return tuning
     before = timed(before, kernel)
-    choose = _fastest if before.device and not before.why_untimed else _first_clean
-    return choose(replace(tuning, before=before), akg)
+    choose = _fastest if before.device and not before.why_untimed else _best_estimated
+    return choose(replace(tuning, before=before), akg, card)
+
+
+def estimated(
+    analysis: Analysis, card: Card, before: Audit | None, has_akg: bool, most: int | None = None
+) -> Tuning:
+    """The best setting of each group, if together they gain by the estimate."""
+    kernels = groups_of(analysis.kernel)
+    bands = bands_of(kernels, before if before and before.parts else None, analysis)
+    whole = Groups.of(analysis, kernels, bands, card)
+    groups = tuple(ranked(whole, number, has_akg, most) for number in range(len(kernels)))
+    default = whole.time([{}] * len(groups))
+    assert default
+    picks = [
+        g.candidates[0].attrs if g.candidates and g.candidates[0].score < default.seconds else {}
+        for g in groups
+    ]
+    best, shown = whole.time(picks), before.estimate if before and before.estimate else default
+    # A setting is only sketched, so it must beat the sketch of AKG's own kernel too.
+    if not best or not gains(default, best) or not gains(shown, best):
+        return Tuning(analysis, groups, (), before, estimates=(shown,))
+    chosen = tuple((g.key, attrs) for g, attrs in zip(groups, picks, strict=True) if attrs)
+    return Tuning(analysis, groups, chosen, before, estimates=(shown, best))
 
 
 def _picks(groups: Sequence[Group], rank: int) -> tuple[tuple[Key, Attrs], ...]:
@@ -76,14 +105,15 @@ def _picks(groups: Sequence[Group], rank: int) -> tuple[tuple[Key, Attrs], ...]:
     )
 
 
-def _trials(tuning: Tuning, akg: Akg, count: int) -> Iterator[tuple[Tuning, Audit, str]]:
+def _trials(tuning: Tuning, akg: Akg, card: Card, count: int) -> Iterator[tuple[Tuning, Audit, str]]:
     """AKG's kernel with every group's best setting, then its second and so on, and its fault."""
     for rank in range(min(count, max(len(group.candidates) for group in tuning.groups))):
         trial = replace(tuning, chosen=_picks(tuning.groups, rank))
-        audit = audit_with(tuning.analysis.kernel, akg, trial.merged_into({}))
+        audit = with_estimate(audit_with(tuning.analysis.kernel, akg, trial.merged_into({})), card)
         repeats = next((f.message for f in audit.findings if f.code == "repeated-work"), "")
         ignored = "AKG did not pick the entry up" * (not any(p.scop.dim for p in audit.parts))
-        unproved = audit.proof.reason and f"its proof is unknown, because {audit.proof.reason}"
+        is_proved = "proved" in (audit.proof.status, audit.code_proof.status)
+        unproved = f"its proof is unknown, because {audit.proof.reason}" * (not is_proved)
         yield trial, audit, _fault(audit) or repeats or ignored or unproved
 
 
@@ -91,25 +121,27 @@ def _fault(audit: Audit) -> str:
     return next((f.message for f in audit.findings if f.severity == "error"), "")
 
 
-def _first_clean(tuning: Tuning, akg: Akg) -> Tuning:
-    """The first of the best few that AKG compiles to a clean kernel, with the promised vectors."""
-    failures: list[str] = []
+def _best_estimated(tuning: Tuning, akg: Akg, card: Card) -> Tuning:
+    """Of the best few, the one whose real code gains most; or any, if AKG's own is wrong."""
     assert tuning.before
-    for rank, (trial, audit, fault) in enumerate(_trials(tuning, akg, _COMPILED)):
-        promised = any(c.lanes > 1 for g in tuning.groups for c in g.candidates[rank : rank + 1])
-        if not fault and audit.vector_bytes >= max(tuning.before.vector_bytes, promised):
-            return replace(trial, after=audit, failures=tuple(failures))
-        failures.append(fault or "AKG made no vectors of it, or narrower ones than by itself")
-    return replace(tuning, chosen=(), failures=tuple(failures))
+    own, failures = None if _fault(tuning.before) else tuning.before.estimate, []
+    best, least = tuning, math.inf
+    for trial, audit, fault in _trials(tuning, akg, card, _COMPILED):
+        if fault or not (time := audit.estimate):
+            failures.append(fault)
+        elif time.seconds < least and (not own or gains(own, time)):
+            times = (tuning.before.estimate, time) if tuning.before.estimate else ()
+            best, least = replace(trial, after=audit, estimates=times), time.seconds
+    return replace(best, failures=tuple(failures))
 
 
-def _fastest(tuning: Tuning, akg: Akg) -> Tuning:
+def _fastest(tuning: Tuning, akg: Akg, card: Card) -> Tuning:
     """The clean setting that runs fastest on the GPU, unless AKG's own is sound and as fast."""
     assert tuning.before
     default = math.inf if _fault(tuning.before) else tuning.before.seconds or math.inf
     best, least = replace(tuning, chosen=()), math.inf
     failures, times = [], {}
-    for rank, (trial, compiled, fault) in enumerate(_trials(tuning, akg, _TIMED)):
+    for rank, (trial, compiled, fault) in enumerate(_trials(tuning, akg, card, _TIMED)):
         audit = compiled if fault else timed(compiled, tuning.analysis.kernel)
         if not audit.seconds:
             failures.append(fault or _fault(audit) or audit.why_untimed)

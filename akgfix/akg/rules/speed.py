@@ -1,0 +1,106 @@
+"""What an estimate says of a kernel: whether it is slow, and which warnings cost time."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from akgfix.akg.analysis import Analysis
+from akgfix.akg.rules.diagnose import predicted
+from akgfix.akg.rules.launch import predicted_work
+from akgfix.ir.findings import Finding, finding
+from akgfix.ir.gpus import Card
+from akgfix.mapping.cost.model import Estimate, estimate
+from akgfix.support.units import amount, duration
+from akgfix.vectorize.analysis import Filter
+
+# Findings that cost time and nothing else.
+SPEED_CODES = (
+    "slow",
+    "vectors-lost",
+    "vectors-narrowed",
+    "launch-too-small",
+    "repeated-work",
+    "restart",
+)
+# The times of its limit, and the seconds lost, from which a kernel is slow; and from which any of
+# those findings is a warning.
+_SLOW, _COSTLY = (1.5, 3e-6), (1.15, 1e-6)
+_GAIN = 1.05  # a smaller one is within the estimate's error
+_REMEDIES = {
+    "instructions": "give each thread more of a row, or fuse less arithmetic",
+    "sectors": "lay the tensors out so that neighbouring threads touch neighbouring elements",
+    "waits": "give the work to more threads, and move it as vectors",
+    "blocks": "give each block more work",
+    "atomics": "sum more in each block",
+}
+_FEW_BLOCKS = "spread it over more blocks; a sum needs enable_atomic_add for that"
+
+
+def gains(before: Estimate, after: Estimate) -> bool:
+    """Whether a change is worth making."""
+    return not before.work.demand.caveat and before.seconds > _GAIN * after.seconds
+
+
+def _loses(time: Estimate, limits: tuple[float, float]) -> bool:
+    return time.seconds > limits[0] * time.limit_seconds and time.lost > limits[1]
+
+
+def is_slow(time: Estimate) -> bool:
+    return _loses(time, _SLOW)
+
+
+def with_speed(analysis: Analysis, card: Card) -> Analysis:
+    """With the predicted time of AKG's kernel, if that is for CUDA."""
+    if not analysis.kernel.process == analysis.target.name == "cuda":
+        return analysis
+    time = estimate(predicted_work(analysis), card)
+    slow = predicted(slow_findings(time, analysis.filters))
+    return replace(analysis, estimate=time, findings=weighed(analysis.findings, time) + slow)
+
+
+def weighed(findings: Sequence[Finding], time: Estimate) -> tuple[Finding, ...]:
+    """A warning about speed is a note where no time is lost."""
+    if time.work.demand.caveat or _loses(time, _COSTLY):
+        return tuple(findings)
+    return tuple(replace(f, severity="note") if f.code in SPEED_CODES else f for f in findings)
+
+
+def slow_findings(time: Estimate, filters: Sequence[Filter]) -> list[Finding]:
+    if not is_slow(time):
+        return []
+    message = (
+        f"AKG's kernel takes about {duration(time.seconds)} on the {time.card.name.upper()}, where "
+        f"its {amount(time.work.demand.bytes)} need {duration(time.limit_seconds)}: "
+        f"{duration(time.lost)} lost, {cause(time)}"
+    )
+    remedy = _FEW_BLOCKS if _has_few_blocks(time) else _REMEDIES[time.costliest]
+    return [finding("slow", _busiest(time, filters), message, remedy)]
+
+
+def _has_few_blocks(time: Estimate) -> bool:
+    return 2 * time.work.busiest.blocks <= time.card.multiprocessors
+
+
+def cause(time: Estimate) -> str:
+    work, kind = time.work, time.work.busiest
+    steps = f"{kind.loads:,.0f} loads" + f" and {kind.barriers:,.0f} barriers" * (kind.barriers > 2)
+    term = {
+        "instructions": "instructions",
+        "sectors": "the cache's passes over lines and sectors",
+        "waits": f"waits, as a thread has {steps}" if kind.loads >= 2 else "waits for memory",
+        "blocks": f"starting {work.blocks:,} blocks of {work.threads:,} threads",
+        "atomics": "atomic updates of the same elements",
+    }[time.costliest]
+    few = f"; it keeps {kind.blocks} of {time.card.multiprocessors} SMs busy"
+    return f"most of it in {term}" + few * _has_few_blocks(time)
+
+
+def _busiest(time: Estimate, filters: Sequence[Filter]) -> int | None:
+    """The filter that moves most in the blocks that have most to do."""
+    sectors, moved = time.work.busiest.sectors_of, Counter[int]()
+    for filter in filters:
+        names = {a.tensor.name for statement in filter.statements for a in statement.accesses}
+        moved[filter.number] = sum(sectors[name] for name in names)
+    return max(moved, key=moved.__getitem__, default=None)

@@ -1,0 +1,17 @@
+"""Times and sizes, for people."""
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("µs", 1e-6), ("ms", 1e-3)):
+        if seconds < 999.5 * size:
+            return f"{seconds / size:.3g} {unit}" if seconds >= 1e-7 else f"0 {unit}"
+    return f"{seconds:,.2f} s"
+
+
+def amount(size: float) -> str:
+    """Of bytes."""
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"
