@@ -17,6 +17,8 @@ __all__ = [
     "Verdict",
     "analyze",
     "audit",
+    "batch",
+    "diff",
     "dumps",
     "emit",
     "fix",

@@ -1,31 +1,37 @@
-"""The library: what the commands do, as functions. A kernel is a Kernel or the path of one."""
+"""The library: what the commands do, as functions.
+
+A kernel is a Kernel, the path of one, or its JSON as a dict.
+"""
 
 from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from akgfix import __version__
 from akgfix.akg import analysis
 from akgfix.akg.rules.model import with_predictions
+from akgfix.akg.rules.speed import with_speed
+from akgfix.formats import writer
 from akgfix.formats.builder import Builder as Builder
+from akgfix.formats.files import AnyKernel, kernel_from
 from akgfix.formats.files import load as load
 from akgfix.formats.files import loads as loads
 from akgfix.formats.text import parse_json
-from akgfix.formats.writer import dumps as dumps
 from akgfix.ir.arrays import Array
 from akgfix.ir.findings import Finding as Finding
+from akgfix.ir.gpus import MEASURED, card_named
 from akgfix.ir.graph import Kernel as Kernel
 from akgfix.mapping.ascend import Device as Device
 from akgfix.poly.tree import to_isl_text
 from akgfix.render import records, text
-from akgfix.repair.fix.proposal import with_true_remedies
+from akgfix.repair.advice import advised_analysis
 from akgfix.support.errors import AkgfixError as AkgfixError
 from akgfix.support.errors import InvalidError as InvalidError
 from akgfix.support.errors import UnsupportedError as UnsupportedError
@@ -35,6 +41,9 @@ from akgfix.testing.verdict import Verdict as Verdict
 
 if TYPE_CHECKING:
     from akgfix.akg.audit.result import Audit
+    from akgfix.akg.dumps.files import Dump
+    from akgfix.api.folders import Processed
+    from akgfix.network.diff import Difference
     from akgfix.repair.fix.checked import Fix
     from akgfix.repair.reduce.search import Reduction
     from akgfix.repair.tune.check import Check
@@ -53,13 +62,13 @@ class Analysis(analysis.Analysis):
         return inline_svg(graph(self), title=True)
 
 
-def _kernel(kernel: Kernel | StrPath) -> Kernel:
-    return kernel if isinstance(kernel, Kernel) else load(kernel)
+def _is_folder(subject: object) -> TypeGuard[StrPath]:
+    return isinstance(subject, str | os.PathLike) and os.path.isdir(subject)
 
 
-def _about(kernel: Kernel | StrPath) -> AbstractContextManager[None]:
+def _about(kernel: AnyKernel) -> AbstractContextManager[None]:
     """Makes an error inside name the kernel's file, if it has one."""
-    return nullcontext() if isinstance(kernel, Kernel) else located(os.fspath(kernel))
+    return nullcontext() if isinstance(kernel, Kernel | Mapping) else located(os.fspath(kernel))
 
 
 def _choose(what: str, value: str, *known: str) -> None:
@@ -72,32 +81,43 @@ def _target(given: str | None, backend: str) -> str | None:
     return given or ("cuda" if backend == "cuda" else None)
 
 
-def save(kernel: Kernel, path: StrPath) -> None:
+def dumps(kernel: AnyKernel) -> str:
+    """A kernel as composite JSON."""
+    return writer.dumps(kernel_from(kernel))
+
+
+def save(kernel: AnyKernel, path: StrPath) -> None:
     """Write a kernel as composite JSON."""
     write_atomically(path, dumps(kernel))
 
 
 def analyze(
-    kernel: Kernel | StrPath,
+    kernel: AnyKernel,
     *,
     target: str | None = None,
     policy: str = "per-filter",
     device: Device | None = None,
+    gpu: str = MEASURED.name,
 ) -> Analysis:
-    """Build the schedule tree, and pick each filter's vector axis. `device` is for ascend950."""
-    loaded = _kernel(kernel)
+    """Build the schedule tree, and pick each filter's vector axis.
+
+    `device` is for ascend950, and `gpu` for the estimate of a cuda kernel's time.
+    """
+    loaded, card = kernel_from(kernel), card_named(gpu)
     with _about(kernel):
         result = with_predictions(analysis.analyze(loaded, target, policy, device))
-        result = replace(result, findings=with_true_remedies(loaded, result.findings, result))
+        result = advised_analysis(with_speed(result, card))
     return Analysis(**{field.name: getattr(result, field.name) for field in fields(result)})
 
 
 def emit(
-    kernel: Kernel | StrPath, lang: str, *, target: str | None = None, policy: str = "per-filter"
+    kernel: AnyKernel, lang: str, *, target: str | None = None, policy: str = "per-filter"
 ) -> str:
     """The kernel's schedule tree for `lang` "isl", or its plan as source in "c" or "cuda"."""
     _choose("language", lang, "isl", "c", "cuda")
-    result = analyze(kernel, target=_target(target, lang), policy=policy)
+    loaded = kernel_from(kernel)
+    with _about(kernel):
+        result = analysis.analyze(loaded, _target(target, lang), policy)
     plan = result.plan
     if lang == "isl":
         return to_isl_text(plan.root, plan.program.by_name)
@@ -119,7 +139,7 @@ def save_plan(result: Analysis, path: StrPath) -> None:
 
 
 def verify(
-    kernel: Kernel | StrPath,
+    kernel: AnyKernel,
     *,
     target: str | None = None,
     policy: str = "per-filter",
@@ -140,7 +160,7 @@ def verify(
     from akgfix.vectorize.plan_file import read_plan
 
     _choose("backend", backend, "c", "cuda", "none")
-    kernel = _kernel(kernel)
+    kernel = kernel_from(kernel)
     result: analysis.Analysis
     if plan is None:
         result = analyze(kernel, target=_target(target, backend), policy=policy, device=device)
@@ -157,7 +177,7 @@ def verify(
 
 
 def run(
-    kernel: Kernel | StrPath,
+    kernel: AnyKernel,
     inputs: Mapping[str, Array] | StrPath,
     *,
     backend: str = "numpy",
@@ -175,7 +195,7 @@ def run(
     from akgfix.runtime.backends import runner_for
 
     _choose("backend", backend, "numpy", "c", "cuda")
-    kernel = _kernel(kernel)
+    kernel = kernel_from(kernel)
     given = (
         checked_inputs(kernel, inputs)
         if isinstance(inputs, Mapping)
@@ -198,13 +218,14 @@ def run(
 
 
 def audit(
-    subject: Kernel | StrPath,
+    subject: AnyKernel | Dump,
     *,
     akg: str | None = None,
     attrs: Mapping[str, Any] | None = None,
     timeout: int = 120,
     run: bool = False,
     memory: int = 2048,
+    gpu: str = MEASURED.name,
 ) -> Audit:
     """What AKG did: from one dump's folder, from a cached kernel's .info file, or by compiling.
 
@@ -212,30 +233,36 @@ def audit(
     that needs more than `memory` MB.
     """
     from akgfix.akg.dumps.cache import entry_at, find_compiled
-    from akgfix.akg.dumps.files import find_dumps
+    from akgfix.akg.dumps.files import Dump, find_dumps
     from akgfix.api.audits import audited
 
-    options: dict[str, Any] = {"attrs": attrs, "timeout": timeout, "run": run, "memory": memory}
     akg = akg or os.environ.get("AKGFIX_AKG")
-    if not isinstance(subject, Kernel) and os.path.isdir(subject):
+    judged = partial(
+        audited, akg=akg, attrs=attrs, timeout=timeout, run=run, memory=memory, gpu=gpu
+    )
+    if _is_folder(subject):
         found = list(find_dumps(os.fspath(subject))) or find_compiled(os.fspath(subject))
         if len(found) != 1:
             raise InvalidError(f"{subject}: it holds {len(found)} dumps, and one is needed here")
-        return audited(found[0], akg, **options)
-    entry = None if akg or isinstance(subject, Kernel) else entry_at(os.fspath(subject))
-    return audited(entry or _kernel(subject), akg, **options)
+        return judged(found[0])
+    if isinstance(subject, Dump):  # from `batch`
+        return judged(subject)
+    entry = None if akg or isinstance(subject, Kernel | Mapping) else entry_at(os.fspath(subject))
+    return judged(entry or kernel_from(subject))
 
 
-def fix(kernel: Kernel | StrPath, *, akg: str | None = None, timeout: int = 120) -> Fix:
+def fix(
+    kernel: AnyKernel, *, akg: str | None = None, timeout: int = 120, gpu: str = MEASURED.name
+) -> Fix:
     """Rewrite a kernel so that AKG does better. The result's `kernel` is the one to use."""
     from akgfix.akg.compiler.runner import Akg
     from akgfix.repair.fix.checked import fix
 
-    return fix(_kernel(kernel), Akg(akg, timeout) if akg else None)
+    return fix(kernel_from(kernel), Akg(akg, timeout) if akg else None, card_named(gpu))
 
 
 def tune(
-    kernel: Kernel | StrPath,
+    kernel: AnyKernel,
     *,
     check: Mapping[str, Any] | StrPath | None = None,
     akg: str | None = None,
@@ -243,6 +270,7 @@ def tune(
     target: str | None = None,
     output: StrPath | None = None,
     timeout: int = 120,
+    gpu: str = MEASURED.name,
 ) -> Tuning | Check:
     """Propose settings, and merge the best into the repository `output`.
 
@@ -253,24 +281,23 @@ def tune(
     from akgfix.repair.tune.check import check as judge
     from akgfix.repair.tune.search import tune
 
-    kernel, compiler = _kernel(kernel), Akg(akg, timeout) if akg else None
+    kernel, compiler = kernel_from(kernel), Akg(akg, timeout) if akg else None
     if dump is not None and not os.path.isdir(dump):
         raise InvalidError(f"{dump}: it is no dump folder")
-    dumped = None if dump is None else audit(dump)
+    card, dumped = card_named(gpu), None if dump is None else audit(dump, gpu=gpu)
     if dumped and dumped.name != kernel.name:
         raise InvalidError(f"{dump}: it is the dump of {dumped.name}, not of {kernel.name}")
     if check is not None:
-        return judge(
-            kernel, check if isinstance(check, Mapping) else read_attrs(check), compiler, dumped
-        )
-    result = tune(kernel, target, compiler, dumped)
+        attrs = check if isinstance(check, Mapping) else read_attrs(check)
+        return judge(kernel, attrs, compiler, dumped, card)
+    result = tune(kernel, target, compiler, dumped, card)
     if output is not None:
         save_entries(output, result.chosen)
     return result
 
 
 def reduce(
-    kernel: Kernel | StrPath,
+    kernel: AnyKernel,
     test: str | Callable[[Kernel], bool] | None = None,
     *,
     output: StrPath | None = None,
@@ -289,7 +316,7 @@ def reduce(
     from akgfix.repair.reduce import predicates
     from akgfix.repair.reduce.search import reduce
 
-    kernel, compiler = _kernel(kernel), Akg(akg, timeout) if akg else None
+    kernel, compiler = kernel_from(kernel), Akg(akg, timeout) if akg else None
     if (test is not None) + same_failure + mismatch + (finding is not None) != 1:
         raise InvalidError("give exactly one of --test, --same-failure, --mismatch and --finding")
     if mismatch or finding is not None:
@@ -304,7 +331,7 @@ def reduce(
 
 
 def graph(
-    subject: analysis.Analysis | Kernel | StrPath,
+    subject: analysis.Analysis | AnyKernel,
     output: StrPath | None = None,
     *,
     view: str = "dependences",
@@ -331,20 +358,17 @@ def graph(
     return made
 
 
-def report(
-    *subjects: analysis.Analysis | Audit | Kernel | StrPath, output: StrPath | None = None
-) -> str:
+def report(*subjects: analysis.Analysis | Audit | AnyKernel, output: StrPath | None = None) -> str:
     """The HTML report of analyses, audits, kernels or dumps, written to `output` if given."""
     from akgfix.akg.audit.result import Audit
     from akgfix.render.report import audit_section, document, kernel_section
 
-    def section(subject: analysis.Analysis | Audit | Kernel | StrPath) -> Any:
+    def section(subject: analysis.Analysis | Audit | AnyKernel) -> Any:
         if isinstance(subject, analysis.Analysis):
             return kernel_section(subject)
         if isinstance(subject, Audit):
             return audit_section(subject)
-        is_dump = not isinstance(subject, Kernel) and os.path.isdir(subject)
-        return section(audit(subject) if is_dump else analyze(subject))
+        return section(audit(subject) if _is_folder(subject) else analyze(subject))
 
     html = document([section(subject) for subject in subjects], __version__)
     if output is not None:
@@ -352,9 +376,41 @@ def report(
     return html
 
 
+def batch(
+    function: Callable[..., Any],
+    paths: AnyKernel | Iterable[AnyKernel],
+    *,
+    jobs: int = 1,
+    **options: Any,
+) -> Iterator[Processed]:
+    """`function(kernel, **options)` for each kernel in some files and folders, in order.
+
+    Each item has `path`, `name`, and `result` or `error`. For `audit`, a folder stands for its
+    dumps and cached kernels. With several `jobs`, results must pickle, as those of `to_json` do.
+    """
+    from akgfix.api.folders import processed
+
+    is_one = isinstance(paths, Kernel | Mapping | str | os.PathLike)
+    given: Any = [paths] if is_one else paths
+    return processed(partial(function, **options), list(given), jobs)
+
+
+def diff(old: object, new: object, *, gpu: str = MEASURED.name, jobs: int = 1) -> list[Difference]:
+    """Pair kernels by name, and say of each whether `new` is better or worse.
+
+    A side is a file of JSON results, a folder of kernels or of dumps, or results themselves.
+    """
+    from akgfix.api.diffs import side_of
+    from akgfix.network.diff import differences
+
+    return differences(side_of(old, "old", gpu, jobs), side_of(new, "new", gpu, jobs))
+
+
 def _renderable(result: object) -> object:
     if not isinstance(result, analysis.Analysis | Verdict):
-        import_module("akgfix.render.tunings")  # with render.audits, it registers the other kinds
+        # With render.audits, these register the other kinds.
+        import_module("akgfix.render.tunings")
+        import_module("akgfix.render.diffs")
     return result
 
 

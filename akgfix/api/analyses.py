@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from akgfix import api
-from akgfix.api.batches import one_source, outcome, run_batch
+from akgfix.api.batches import one_source, outcome, run_batch, run_ranked
 from akgfix.formats.files import sources
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import each_kernel
+from akgfix.network.ranking import standing_of
 from akgfix.render.batch import Endings, Outcome
 
 
@@ -21,13 +23,14 @@ def _analyzed(
     if save_plan:
         api.save_plan(result, save_plan)
     scalar = any(filter.lanes == 1 for filter in result.filters)
-    return outcome(result, format, verbose, "ok", *["with a scalar filter"] * scalar)
+    printed = outcome(result, format, verbose, "ok", *["with a scalar filter"] * scalar)
+    return replace(printed, standing=standing_of(kernel.name, result.findings, result.estimate))
 
 
 def analyze(paths: Sequence[str], jobs: int, **options: Any) -> Endings:
     found = [one_source(paths, "--save-plan")] if options["save_plan"] else sources(paths)
     work = partial(each_kernel, partial(_analyzed, **options))
-    return run_batch(paths, found, work, jobs, options["format"])
+    return run_ranked(paths, found, work, jobs, options["format"], options["verbose"])
 
 
 def _verified(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:

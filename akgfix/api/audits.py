@@ -10,17 +10,20 @@ from typing import Any
 from akgfix.akg.audit.execution import MEMORY, executed
 from akgfix.akg.audit.kernel import audit_dump, audit_kernel
 from akgfix.akg.audit.result import Audit
+from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.dumps.files import Dump
 from akgfix.akg.tuning.repository import read_attrs
-from akgfix.api.batches import outcome, run_batch
+from akgfix.api.batches import outcome, run_ranked
 from akgfix.formats.files import Source
+from akgfix.ir.gpus import MEASURED, card_named
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback
+from akgfix.network.ranking import standing_of
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_sources
 from akgfix.render.audits import is_one_line
 from akgfix.render.batch import Endings, Outcome
-from akgfix.repair.fix.proposal import with_true_remedies
+from akgfix.repair.advice import advised_audit
 from akgfix.support.errors import InvalidError
 
 
@@ -31,16 +34,16 @@ def audited(
     timeout: int = 120,
     run: bool = False,
     memory: int = MEMORY,
+    gpu: str = MEASURED.name,
 ) -> Audit:
-    compiler = Akg(akg, timeout) if akg else None
+    compiler, card = Akg(akg, timeout) if akg else None, card_named(gpu)
     if isinstance(subject, Dump):
         result = audit_dump(subject)
     elif compiler:
         result = audit_kernel(subject, compiler, attrs)
     else:
         raise InvalidError("auditing a kernel needs AKG: give --akg PYTHON, or audit a dump folder")
-    if result.kernel:
-        result = replace(result, findings=with_true_remedies(result.kernel, result.findings))
+    result = advised_audit(with_estimate(result, card))
     if not run:
         return result
     headers = compiler.headers if compiler and result.code else ""
@@ -57,7 +60,8 @@ def _outcomes(
         tallies += [f"with execution {result.execution.status}"] if result.execution else []
         is_wrong = bool(result.execution and result.execution.status == "mismatch")
         printed = outcome(result, format, verbose, result.status, *tallies)
-        return replace(printed, is_row=is_one_line(result), is_wrong=is_wrong)
+        standing = standing_of(result.name, result.findings, result.estimate)
+        return replace(printed, is_row=is_one_line(result), is_wrong=is_wrong, standing=standing)
 
     return dump_or_each_kernel(shown, shown, subject)
 
@@ -65,4 +69,4 @@ def _outcomes(
 def audit(paths: Sequence[str], jobs: int, attrs: str | None, **options: Any) -> Endings:
     work = partial(_outcomes, attrs=read_attrs(attrs) if attrs else None, **options)
     subjects = dumps_or_sources(paths, has_akg=bool(options["akg"]))
-    return run_batch(paths, subjects, work, jobs, options["format"])
+    return run_ranked(paths, subjects, work, jobs, options["format"], options["verbose"])

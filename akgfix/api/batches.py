@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from akgfix import api
 from akgfix.formats.files import Source, kernels_in, sources
 from akgfix.network.batch import Setback, each_subject
-from akgfix.render.batch import Collect, Ending, Endings, Outcome, print_batch
+from akgfix.render.batch import Collect, Ending, Endings, Outcome, print_batch, print_ranked
 from akgfix.support.errors import InvalidError
 
 
@@ -24,7 +25,27 @@ def run_batch(
     """`subjects` are the files or dumps that `paths` stand for."""
     found = list(subjects)
     with closing(each_subject(work, found, jobs)) as results:
-        endings = print_batch([subject.path for subject in found], results, format, collect)
+        files = [subject.path for subject in found]
+        return _some(print_batch(files, results, format, collect), paths)
+
+
+def run_ranked(
+    paths: Sequence[str],
+    subjects: Iterable[Any],
+    work: Callable[[Any], list[Outcome | Setback]],
+    jobs: int,
+    format: str,
+    verbose: bool,
+) -> Endings:
+    """The text about a folder, or about several files, opens with their ranking."""
+    if format != "text" or not (len(paths) > 1 or os.path.isdir(paths[0])):
+        return run_batch(paths, subjects, work, jobs, format)
+    found = list(subjects)
+    with closing(each_subject(work, found, jobs)) as results:
+        return _some(print_ranked([subject.path for subject in found], results, verbose), paths)
+
+
+def _some(endings: Endings, paths: Sequence[str]) -> Endings:
     if not endings:
         raise InvalidError(f"{', '.join(paths)}: no kernel was found")
     return endings

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,17 +12,21 @@ from typing import Any
 
 from akgfix import api
 from akgfix.api.batches import one_source, outcome, run_batch
-from akgfix.formats.files import Source
+from akgfix.formats.files import Refusal, Source, kernels_in, sources
 from akgfix.ir.graph import Kernel
-from akgfix.network.batch import each_kernel
+from akgfix.network.batch import Setback, attempt, each_kernel
 from akgfix.render.batch import Endings, Outcome
-from akgfix.support.files import write_atomically
+from akgfix.support.errors import InvalidError
+from akgfix.support.files import make_folder, write_atomically
 
 
-def _fixed(kernel: Kernel, source: Source, output: str, format: str, **options: Any) -> Outcome:
+def _fixed(
+    kernel: Kernel, source: Source | None, output: str, format: str, **options: Any
+) -> Outcome:
+    """`source` is the kernel's file, if that holds nothing else."""
     result = api.fix(kernel, **options)
     content: str | bytes = api.dumps(result.kernel)
-    if not result.changed:
+    if source and not result.changed:
         original = source.data or Path(source.path).read_bytes()
         with suppress(ValueError, RecursionError):  # what AKG could not read is written bare
             document = json.loads(original.decode())
@@ -28,13 +34,50 @@ def _fixed(kernel: Kernel, source: Source, output: str, format: str, **options: 
                 original if isinstance(document, dict) and "output_desc" in document else content
             )
     write_atomically(output, content)
-    return outcome(result, format, False)
+    return outcome(result, format, False, "rewritten" if result.changed else "unchanged")
 
 
-def fix(path: str, **options: Any) -> Endings:
-    source = one_source([path], "fix")
-    work = partial(each_kernel, partial(_fixed, source=source, **options))
-    return run_batch([path], [source], work, 1, options["format"])
+def _fixed_into(
+    folder: Path, root: Path, source: Source, **options: Any
+) -> list[Outcome | Setback]:
+    """Each kernel goes to the place in `folder` that its file has in `root`."""
+    relative = (
+        Path("stdin.json") if source.path == "-" else _absolute(source.path).relative_to(root)
+    )
+    kernels = kernels_in(source)
+
+    def one(number: int, kernel: Kernel) -> Outcome:
+        is_alone = len(kernels) == 1
+        suffix = ".json" * (relative.suffix.lower() == ".onnx") if is_alone else f".{number}.json"
+        make_folder((folder / relative).parent)
+        return _fixed(
+            kernel, source if is_alone else None, f"{folder / relative}{suffix}", **options
+        )
+
+    return [
+        k if isinstance(k, Refusal) else attempt(k.name, partial(one, number, k))
+        for number, k in enumerate(kernels, 1)
+    ]
+
+
+def _absolute(path: str) -> Path:
+    return Path(os.path.abspath(path))
+
+
+def fix(paths: Sequence[str], output: str, jobs: int, **options: Any) -> Endings:
+    found, folder = list(sources(paths)), _absolute(output)
+    is_one_file = len(paths) == 1 and not os.path.isdir(paths[0])
+    if is_one_file and not folder.is_dir() and len(kernels_in(found[0])) == 1:
+        work = partial(each_kernel, partial(_fixed, source=found[0], output=output, **options))
+        return run_batch(paths, found, work, 1, options["format"])
+    if output == "-" or (folder.exists() and not folder.is_dir()):
+        raise InvalidError(f"{output}: several kernels need a folder, and this is none")
+    tops = [_absolute(p) if os.path.isdir(p) else _absolute(p).parent for p in paths]
+    root = Path(os.path.commonpath(tops))
+    if not any(top.is_relative_to(folder) for top in tops):  # pass over what an earlier run wrote
+        found = [source for source in found if not _absolute(source.path).is_relative_to(folder)]
+    into = partial(_fixed_into, Path(output), root, **options)
+    return run_batch(paths, found, into, jobs, options["format"])
 
 
 def _reduced(kernel: Kernel, **options: Any) -> Outcome:

@@ -13,6 +13,7 @@ from akgfix.api.audits import audited
 from akgfix.api.batches import run_batch
 from akgfix.formats.files import Source
 from akgfix.network.batch import Setback
+from akgfix.network.ranking import Standing
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_kernels
 from akgfix.render.batch import Ending, Endings, Outcome
 from akgfix.render.report import Section, audit_section, document, kernel_section
@@ -26,7 +27,7 @@ def _outcome(section: Section) -> Outcome:
 
 def _sections(subject: Dump | Source, **options: Any) -> list[Outcome | Setback]:
     return dump_or_each_kernel(
-        lambda dump: _outcome(audit_section(audited(dump))),
+        lambda dump: _outcome(audit_section(audited(dump, gpu=options["gpu"]))),
         lambda kernel: _outcome(kernel_section(api.analyze(kernel, **options))),
         subject,
     )
@@ -37,7 +38,9 @@ def report(paths: Sequence[str], output: str, jobs: int, **options: Any) -> Endi
 
     def collect(place: str, outcome: Outcome) -> None:
         record = outcome.record
-        section = outcome.payload or Section(record["kernel"] or "", "", error=record["error"])
+        section = outcome.payload or Section(
+            Standing(record["kernel"] or ""), "", error=record["error"]
+        )
         sections.append(replace(section, place=place))
 
     work = partial(_sections, **options)

@@ -31,6 +31,7 @@ def cli(context: click.Context) -> None:
 @options.target
 @options.policy
 @options.device
+@options.gpu
 @options.format
 @options.jobs
 @options.verbose
@@ -118,6 +119,7 @@ def emit(path: str, **settings: Any) -> None:
     help="A run that needs more is skipped.",
 )
 @options.timeout
+@options.gpu
 @options.format
 @options.jobs
 @options.verbose
@@ -129,16 +131,37 @@ def audit(paths: tuple[str, ...], **settings: Any) -> int:
 
 
 @cli.command()
-@options.kernel
-@click.option("--output", "-o", metavar="OUT", required=True, help="Where the kernel goes.")
+@options.paths
+@click.option(
+    "--output",
+    "-o",
+    metavar="OUT",
+    required=True,
+    help="A file for one kernel file; else a folder, which gets every kernel.",
+)
 @options.akg
 @options.timeout
+@options.gpu
 @options.format
-def fix(path: str, **settings: Any) -> int:
-    """Rewrite a kernel so that AKG does better, keeping its signature and values."""
+@options.jobs
+def fix(paths: tuple[str, ...], **settings: Any) -> int:
+    """Rewrite kernels so that AKG does better, keeping their signatures and values."""
     from akgfix.api.repairs import fix
 
-    return status_of(fix(path, **settings))
+    return status_of(fix(paths, **settings))
+
+
+@cli.command()
+@click.argument("old")
+@click.argument("new")
+@options.gpu
+@options.format
+@options.jobs
+def diff(old: str, new: str, **settings: Any) -> int:
+    """Compare two files of JSON results, or two folders. Exit 1 if a kernel is worse in NEW."""
+    from akgfix.api.diffs import diff
+
+    return status_of(diff(old, new, **settings))
 
 
 @cli.command()
@@ -166,6 +189,7 @@ def graph(path: str, output: str, **settings: Any) -> None:
 @options.target
 @options.policy
 @options.device
+@options.gpu
 @click.option(
     "-j",
     "--jobs",
@@ -195,6 +219,7 @@ def report(paths: tuple[str, ...], **settings: Any) -> int:
 @click.option("--output", "-o", metavar="REPOSITORY.json", help="Merge the best settings into it.")
 @options.target
 @options.timeout
+@options.gpu
 @options.format
 @options.jobs
 @click.option("-v", "--verbose", is_flag=True, help="List every legal setting.")

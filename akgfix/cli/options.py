@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from akgfix.ir.gpus import CARDS, MEASURED
 from akgfix.ir.targets import TARGETS
 
 paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
@@ -21,6 +22,13 @@ policy = click.option(
     default="per-filter",
     show_default=True,
     help="global is AKG 1.8.0's kernel-wide rule.",
+)
+gpu = click.option(
+    "--gpu",
+    type=click.Choice(list(CARDS), case_sensitive=False),
+    default=MEASURED.name,
+    show_default=True,
+    help="The GPU to estimate times for. The default was measured; the others are scaled.",
 )
 format = click.option(
     "--format",

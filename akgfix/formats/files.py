@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from akgfix.formats.reader import read_kernel
 from akgfix.formats.text import NoKernelError, kernel_documents
@@ -14,6 +16,7 @@ from akgfix.support import limits
 from akgfix.support.errors import AkgfixError, InvalidError, UnsupportedError, located, require
 from akgfix.support.files import StrPath, read_bytes
 
+AnyKernel = Kernel | StrPath | Mapping[str, Any]
 _KERNEL_SUFFIXES = (".info", ".json", ".jsonl", ".onnx")
 
 
@@ -94,6 +97,17 @@ def load(path: StrPath) -> Kernel:
 def loads(text: str | bytes) -> Kernel:
     """The one kernel in a piece of text."""
     return _only(kernels_in(Source("", data=text.encode() if isinstance(text, str) else text)))
+
+
+def kernel_from(given: AnyKernel) -> Kernel:
+    if isinstance(given, Kernel):
+        return given
+    if not isinstance(given, Mapping):
+        return load(given)
+    try:  # through text, so that a dict meets the same checks and limits as a file
+        return loads(json.dumps(dict(given)))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidError(f"the dict is no JSON: {error}") from None
 
 
 def _only(kernels: list[Kernel | Refusal]) -> Kernel:

@@ -12,6 +12,7 @@ _KERNEL_KEYS = ("op_desc", "input_desc", "output_desc", "composite")
 _MENTIONS_KERNEL = re.compile(r"(?:%s)\\*[\"']" % "|".join(_KERNEL_KEYS))  # noqa: UP031
 _START = re.compile(r'(?:\[\s*)?(?:\{\s*["\']|"(?:\\+"){0,2}\{(?:\s|\\+[nrt])*\\+")')
 _NEXT_LINE_START = re.compile(r'^[^\s{}\[\]"][^\n{]*\{"|^\{', re.MULTILINE)
+_VALUE_START = re.compile(r'^[ \t]*(?=\{|\[\s*[{\]])|(?=\{"schema")', re.MULTILINE)
 _NOT_TEXT = re.compile("[\udc80-\udcff]")
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|([\[{])|([\]}])')
 # The hook is Python code, where a signal can stop a parse that takes seconds.
@@ -50,6 +51,25 @@ def parse_json(data: bytes) -> Any:
     if end < len(text):
         raise _error_at(text, end, "not valid JSON: extra data")
     return value
+
+
+def json_values(data: bytes) -> Iterator[tuple[int, Any]]:
+    """The values that follow each other in a file, each with its first line.
+
+    Text between them is passed over, as a batch's messages are often saved with its results.
+    """
+    text, position, line = decode(data), 0, 1
+    while True:
+        match = _VALUE_START.search(text, position)
+        start = match.end() if match else len(text)
+        if (stray := text.find('": ', position, start)) >= 0:
+            raise _error_at(text, stray, "this JSON has lost its start")
+        if not match:
+            return
+        value, end = _value_at(text, start)
+        line += text.count("\n", position, start)
+        yield line, value
+        line, position = line + text.count("\n", start, end), end
 
 
 def kernel_documents(data: bytes) -> list[dict[str, Any] | AkgfixError]:

@@ -106,3 +106,8 @@ def finding(
     """A finding with the severity of its code, or a milder one."""
     severity = max(CODES[code], at_most, key=SEVERITIES.index)
     return Finding(code, severity, filter, message, remedy, witness=witness)
+
+
+def is_fault(found: Finding) -> bool:
+    """Whether it says, or predicts, that the kernel is wrong or does not compile."""
+    return found.severity == "error" or (found.predicted and CODES.get(found.code) == "error")

@@ -12,6 +12,10 @@ class Card:
     hertz: float  # the boost clock
     bandwidth: float  # of its memory, in bytes a second
 
+    @property
+    def title(self) -> str:
+        return f"the {self.name.upper()}" + " (scaled from its data sheet)" * (self != MEASURED)
+
 
 # The model is fitted to times on the H200. For the others it is only scaled.
 CARDS = {

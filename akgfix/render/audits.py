@@ -8,18 +8,20 @@ from akgfix.akg.ascend.nests import AscendNest
 from akgfix.akg.audit.blame import suspects
 from akgfix.akg.audit.result import Audit, AuditedFilter
 from akgfix.render import summary
-from akgfix.support.units import duration
 from akgfix.render.records import (
     SCHEMA,
     Record,
+    change_fields,
+    estimate_fields,
     execution_fields,
     filter_record,
     proof_fields,
     record,
 )
-from akgfix.render.text import finding_lines, lines_of, statement_lines
+from akgfix.render.text import finding_lines, lines_of, statement_lines, time_lines
 from akgfix.render.words import count, listed, short_name, table
 from akgfix.repair.fix.checked import Fix
+from akgfix.support.units import duration
 
 
 def launch_text(audit: Audit) -> str:
@@ -77,6 +79,7 @@ def _audit_record(audit: Audit) -> Record:
         "filters": filters,
         "findings": [asdict(finding) for finding in audit.findings],
         "akg": akg_record(audit),
+        **estimate_fields(audit.estimate),
         **proof_fields(audit.proof),
         **proof_fields(audit.code_proof, "code_"),
         **(execution_fields(audit.execution) if audit.execution else {}),
@@ -123,6 +126,7 @@ def _audit_lines(audit: Audit, verbose: bool) -> list[str]:
     lines = [f"{name}   AKG: {launch_text(audit)}"]
     lines += table(audit_rows(audit)) if audit.filters else []
     lines += finding_lines(audit.findings, verbose)
+    lines += time_lines(audit.estimate)
     if audit.process == "cuda":
         lines.append(f"proof    {summary.proof(audit.proof)}")
         lines += [f"source   {summary.proof(audit.code_proof)}"] if audit.launch else []
@@ -145,6 +149,7 @@ def _fix_record(fix: Fix) -> Record:
     audits = {"before": fix.before, "after": fix.after}
     return {
         **record(replace(fix.analysis, findings=fix.findings)),
+        **change_fields(fix.estimates),
         "changed": fix.changed,
         "changes": list(fix.changes),
         "reasons": [asdict(finding) for finding in fix.reasons],
@@ -170,5 +175,6 @@ def _fix_lines(fix: Fix, verbose: bool) -> list[str]:
         if audit:
             run = f"; its run: {audit.execution.status}" if audit.execution else ""
             rows.append((label, launch_text(audit) + run))
+    rows += [("time", summary.change(fix.estimates))] if fix.estimates else []
     left = [replace(finding, remedy="") for finding in fix.findings]
     return [head, *table(rows), *finding_lines(left, verbose)]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import singledispatch
 from typing import Any
 
 from akgfix.akg.analysis import Analysis
+from akgfix.ir.gpus import MEASURED
+from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.program import Statement
 from akgfix.prove.verdict import Proof
 from akgfix.support.errors import AkgfixError
@@ -46,6 +48,32 @@ def execution_fields(execution: Execution) -> Record:
         optional["seconds"] = place.seconds
     known = {key: value for key, value in optional.items() if value not in (None, "", {})}
     return {"execution": execution.status, **known}
+
+
+def estimate_fields(time: Estimate | None, key: str = "estimate") -> Record:
+    if not time:
+        return {}
+    fields = {
+        "seconds": time.seconds,
+        "limit_seconds": time.limit_seconds,
+        "gpu": time.card.name,
+        "scaled": time.card != MEASURED,
+        "terms": dict(time.terms),
+        "costliest": time.costliest,
+        "blocks": time.work.blocks,
+        "threads": time.work.threads,
+        "vector_bytes": time.work.vector_bytes,
+        "fix_saves_seconds": time.fix_saves,
+        "tune_saves_seconds": time.tune_saves,
+    }
+    return {key: fields | ({"rough": caveat} if (caveat := time.work.demand.caveat) else {})}
+
+
+def change_fields(times: Sequence[Estimate]) -> Record:
+    """Of a rewrite or a setting. With one time, nothing was changed."""
+    if not times:
+        return {}
+    return estimate_fields(times[0], "estimate_before") | estimate_fields(times[-1])
 
 
 @singledispatch
@@ -87,6 +115,7 @@ def _analysis(analysis: Analysis) -> Record:
         "filters": [filter_record(f, analysis.choices) for f in analysis.filters],
         "findings": [asdict(finding) for finding in analysis.findings],
         **({"tilings": tilings} if tilings else {}),
+        **estimate_fields(analysis.estimate),
     }
 
 

@@ -18,11 +18,14 @@ from akgfix.codegen.c import c_source
 from akgfix.ir.findings import SEVERITIES, Finding
 from akgfix.ir.targets import Target
 from akgfix.mapping.cpu import on_cpu
+from akgfix.network.ranking import Standing, standing_of
 from akgfix.render import audits, graphs, lanes, summary
 from akgfix.render.drawing import inline_svg
 from akgfix.render.graphs import View
+from akgfix.render.ranking import totals
 from akgfix.render.words import printable, short_name
 from akgfix.support.errors import AkgfixError
+from akgfix.support.units import amount, duration
 from akgfix.testing.proofs import prove_plan
 from akgfix.testing.verdict import Execution, Verdict
 
@@ -31,7 +34,7 @@ from akgfix.testing.verdict import Execution, Verdict
 class Section:
     """One kernel's page, and its row of the index."""
 
-    name: str
+    standing: Standing
     html: str
     findings: tuple[Finding, ...] = ()
     filters: int = 0
@@ -43,16 +46,12 @@ class Section:
     error: str = ""  # why there is no page
     place: str = ""
 
+    @property
+    def name(self) -> str:
+        return self.standing.name
+
     def count(self, severity: str) -> int:
         return sum(finding.severity == severity for finding in self.findings)
-
-
-def _bytes(amount: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if amount < 1000:
-            return f"{amount:.3g} {unit}"
-        amount /= 1000
-    return f"{amount:,.1f} TB"
 
 
 @cache
@@ -65,7 +64,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda x: printable(x) if type(x) is str else x,
     )
-    environment.filters.update(bytes=_bytes, short=short_name)
+    environment.filters.update(bytes=amount, duration=duration, short=short_name)
     environment.globals.update(
         summary=summary, picture=lanes.picture, verdict=graphs.verdict, zip=zip
     )
@@ -118,12 +117,14 @@ def kernel_section(analysis: Analysis) -> Section:
         policies=analysis.policies,
         tilings=analysis.tilings,
         audit=None,
+        time=analysis.estimate,
         code=code,
     )
     on_gpu = analysis.kernel.process == analysis.target.name == "cuda"
     traffic = _traffic([view], predict(analysis).vectorized if on_gpu else None)
     basis = "AKG, predicted" if on_gpu else "our plan"
-    return Section(name, html, findings, len(analysis.filters), *traffic, basis, proof.status)
+    standing = standing_of(name, findings, analysis.estimate)
+    return Section(standing, html, findings, len(analysis.filters), *traffic, basis, proof.status)
 
 
 def audit_section(audit: Audit) -> Section:
@@ -153,12 +154,14 @@ def audit_section(audit: Audit) -> Section:
         code_proof=audit.code_proof,
         marked={witness.line for witness in audit.code_proof.witnesses},
         execution=audit.execution,
+        time=audit.estimate,
     )
     traffic = _traffic(
         views, {audited.ours.number for audited in audit.filters if audited.lanes > 1}
     )
     status = "refuted" if audit.code_proof.witnesses else audit.proof.status
-    return Section(audit.name, html, audit.findings, len(audit.filters), *traffic, "AKG", status)
+    standing = standing_of(audit.name, audit.findings, audit.estimate)
+    return Section(standing, html, audit.findings, len(audit.filters), *traffic, "AKG", status)
 
 
 def _numbered(source: str) -> list[tuple[int, str]]:
@@ -168,5 +171,13 @@ def _numbered(source: str) -> list[tuple[int, str]]:
 
 
 def document(sections: Sequence[Section], version: str) -> str:
-    ranked = [replace(s, html=Markup(s.html)) for s in sorted(sections, key=lambda s: -s.scalar)]
-    return _templates().get_template("report.html").render(sections=ranked, version=version)
+    ranked = sorted(sections, key=lambda s: (bool(s.error), s.standing.rank, -s.scalar))
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            sections=[replace(section, html=Markup(section.html)) for section in ranked],
+            totals=totals([section.standing for section in sections if not section.error]),
+            version=version,
+        )
+    )

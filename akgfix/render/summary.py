@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from akgfix.ir.index import Var, format_guard
 from akgfix.mapping.ascend import Tiling
+from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.program import Access, Statement
 from akgfix.prove.verdict import Proof, Subject
 from akgfix.render.words import count, listed
+from akgfix.support.units import amount, duration
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.analysis import Analysis, Filter
 from akgfix.vectorize.plan import Choice, Decision
@@ -111,6 +113,19 @@ def execution(result: Execution) -> str:
     if result.finite < 0.5:
         text += f", but only {result.finite:.0%} of one result is finite on these inputs"
     return f"{text}: {result.reason}" if result.reason else text
+
+
+def estimate(time: Estimate) -> str:
+    text = f"about {duration(time.seconds)} on {time.card.title}"
+    if caveat := time.work.demand.caveat:
+        return f"{text}, but only roughly: {caveat}"
+    return f"{text}; its {amount(time.work.demand.bytes)} need {duration(time.limit_seconds)}"
+
+
+def change(times: Sequence[Estimate]) -> str:
+    """From the first time to the last."""
+    first, last = (estimate(time) for time in (times[0], times[-1]))
+    return first if len(times) == 1 else f"from about {duration(times[0].seconds)} to {last}"
 
 
 def tiling(tiled: Tiling) -> list[str]:

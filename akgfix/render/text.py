@@ -7,7 +7,9 @@ from dataclasses import replace
 from functools import singledispatch
 
 from akgfix.akg.analysis import Analysis
+from akgfix.akg.rules.speed import is_slow
 from akgfix.ir.findings import SEVERITIES, Finding
+from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.program import Statement
 from akgfix.poly.tree import to_isl_text
 from akgfix.render import summary
@@ -60,6 +62,7 @@ def analysis_lines(analysis: Analysis, verbose: bool) -> list[str]:
     for tiling in analysis.tilings:
         lines += summary.tiling(tiling)
     lines += finding_lines(analysis.findings, verbose)
+    lines += time_lines(analysis.estimate, "AKG's kernel is predicted to take ")
     if verbose:
         program = analysis.schedule.program
         lines += ["", *to_isl_text(analysis.schedule.root, program.by_name).splitlines()]
@@ -70,6 +73,11 @@ def analysis_lines(analysis: Analysis, verbose: bool) -> list[str]:
                     *statement_lines(part.number, statement, analysis.choices[statement.name]),
                 ]
     return lines
+
+
+def time_lines(time: Estimate | None, opening: str = "") -> list[str]:
+    """The warning `slow` says it all, where there is one."""
+    return [f"time     {opening}{summary.estimate(time)}"] if time and not is_slow(time) else []
 
 
 def finding_lines(findings: Iterable[Finding], verbose: bool) -> list[str]:

@@ -7,14 +7,14 @@ from dataclasses import asdict, replace
 
 from akgfix.ir.graph import Kernel
 from akgfix.render import summary
-from akgfix.support.units import duration
 from akgfix.render.audits import akg_record, launch_text
-from akgfix.render.records import SCHEMA, Record, proof_fields, record
+from akgfix.render.records import SCHEMA, Record, change_fields, proof_fields, record
 from akgfix.render.text import finding_lines, lines_of
 from akgfix.render.words import count, short_name, table
 from akgfix.repair.reduce.search import Reduction
 from akgfix.repair.tune.check import Check
 from akgfix.repair.tune.search import Tuning
+from akgfix.support.units import duration
 
 _SHOWN = 3
 
@@ -23,6 +23,7 @@ _SHOWN = 3
 def _check_record(check: Check) -> Record:
     return {
         **record(replace(check.analysis, findings=check.findings)),
+        **change_fields(check.estimates),
         "verdict": check.verdict,
         "attrs": list(check.attrs),
         **proof_fields(check.proof),
@@ -35,6 +36,7 @@ def _check_lines(check: Check, verbose: bool) -> list[str]:
     rows = [("attrs", json.dumps(attrs)) for attrs in check.attrs if attrs]
     rows += [("AKG", launch_text(check.audit))] if check.audit else []
     rows += [("proof", summary.proof(check.proof))] if check.proof.status != "unknown" else []
+    rows += [("time", summary.change(check.estimates))] if check.estimates else []
     head = f"{short_name(check.analysis.kernel.name)}   the setting is {check.verdict}"
     return [head, *table(rows), *finding_lines(check.findings, verbose)]
 
@@ -45,6 +47,7 @@ def _tuning_record(tuning: Tuning) -> Record:
     audits = {"before": tuning.before, "after": tuning.after}
     return {
         **record(replace(tuning.analysis, findings=())),
+        **change_fields(tuning.estimates),
         "ranked_by": tuning.ranked_by,
         "groups": groups,
         "chosen": [{"key": key, "attrs": attrs} for key, attrs in tuning.chosen],
@@ -79,8 +82,9 @@ def _tuning_lines(tuning: Tuning, verbose: bool) -> list[str]:
         for label, a in (("before", tuning.before), ("after", tuning.after))
         if a
     ]
-    if tuning.ranked_by == "time" and not tuning.chosen:
-        if not tuning.before:
+    ending += [("time", summary.change(tuning.estimates))] if tuning.estimates else []
+    if not tuning.chosen:
+        if not tuning.before and tuning.analysis.target.name != "cuda":
             ending.append(
                 ("kept", "a CPU setting is chosen only by timing AKG's binary; give --akg")
             )

@@ -1,6 +1,9 @@
 """Files read within a limit, and written whole or not at all."""
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from akgfix.support import limits
@@ -38,3 +41,23 @@ def write_atomically(path: StrPath, content: str | bytes) -> None:
             partial.replace(target)
     except OSError as error:
         raise InvalidError(f"{os.fspath(path)}: cannot write it: {error.strerror}") from None
+
+
+@contextmanager
+def locked(path: StrPath) -> Iterator[None]:
+    """Keep other writers of a file waiting. The lock is on its folder, as the file is replaced."""
+    with ExitStack() as stack:
+        try:
+            folder = os.open(os.path.dirname(os.path.realpath(path)), os.O_RDONLY)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        except OSError as error:
+            raise InvalidError(f"{os.fspath(path)}: cannot write it: {error.strerror}") from None
+        yield
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InvalidError(f"{path}: cannot make the folder: {error.strerror}") from None

@@ -23,7 +23,7 @@ def source_work(kernel: Kernel, code: Code) -> Work | None:
     """None if the source cannot be read."""
     demand = demand_of(kernel, program_of(kernel))
     mapped = None if demand.products else mapped_source(kernel, code)
-    return mapped and Work(demand, counts_of(mapped.launches[0]), code.launch.threads)
+    return Work(demand, counts_of(mapped.launches[0]), code.launch.threads) if mapped else None
 
 
 def with_estimate(audit: Audit, card: Card) -> Audit:

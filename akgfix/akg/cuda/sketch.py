@@ -133,10 +133,9 @@ def _step(nest: Nest, access: Access, axis: Axis) -> int:
 
 def _turned(nest: Nest) -> Iterator[Access]:
     """The reads whose rows lie across those of the result."""
-    *others, last = nest.axes or [None]
-    for read in (a for s in nest.statements for a in s.accesses[:-1] if last and others):
-        is_across = any(_step(nest, read, a) == 1 and a.tile > 1 for a in others)
-        if is_across and last and _step(nest, read, last) > 1:
+    for read in (a for s in nest.statements for a in s.accesses[:-1] if len(nest.axes) > 1):
+        is_across = any(_step(nest, read, a) == 1 and a.tile > 1 for a in nest.axes[:-1])
+        if is_across and _step(nest, read, nest.axes[-1]) > 1:
             yield read
 
 
@@ -153,10 +152,15 @@ def _item(statement: Statement, nest: Nest, place: _Place, lane: Var) -> Item:
 
 
 def _reduction(
-    items: Sequence[Item], kept: Sequence[Axis], reduced: Sequence[Axis], place: _Place, thread: Index
+    items: Sequence[Item],
+    kept: Sequence[Axis],
+    reduced: Sequence[Axis],
+    place: _Place,
+    thread: Index,
 ) -> Body:
     """Each thread sums its terms, the library combines the threads, and the first one stores."""
-    terms, sums, stores, private = [], [], [], []
+    sums: list[Item | Barrier] = []
+    terms, stores, private = [], [], []
     group = sum((place.threads[a.loop.name] * 1024**n for n, a in enumerate(kept)), ZERO)
     for item in items:
         if not item.statement.combine:
@@ -169,9 +173,13 @@ def _reduction(
         if any(axis.threads > 1 for axis in reduced):
             merge = replace(transfer(item.statement, {}, [own], shared, True), update="group")
             sums += [transfer(item.statement, {}, [own], shared), Barrier(), merge]
-        store = transfer(item.statement, item.binding, [own], replace(item.write, accumulator=False))
+        store = transfer(
+            item.statement, item.binding, [own], replace(item.write, accumulator=False)
+        )
         if any(axis.tiles > 1 for axis in reduced):
-            store = replace(transfer(item.statement, item.binding, [own], item.write, True), update="atomic")
+            store = replace(
+                transfer(item.statement, item.binding, [own], item.write, True), update="atomic"
+            )
         stores.append(store)
     first = tuple(place.threads[axis.loop.name] * -1 for axis in reduced)
     row = (*_over(reduced, place, tuple(terms)), *sums, *guarded(first, stores))

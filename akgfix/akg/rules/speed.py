@@ -71,7 +71,7 @@ def slow_findings(time: Estimate, filters: Sequence[Filter]) -> list[Finding]:
     if not is_slow(time):
         return []
     message = (
-        f"AKG's kernel takes about {duration(time.seconds)} on the {time.card.name.upper()}, where "
+        f"AKG's kernel takes about {duration(time.seconds)} on {time.card.title}, where "
         f"its {amount(time.work.demand.bytes)} need {duration(time.limit_seconds)}: "
         f"{duration(time.lost)} lost, {cause(time)}"
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 
 from akgfix.akg.cuda.vectors import require_whole_vectors

@@ -12,7 +12,7 @@ from akgfix.formats.text import parse_json
 from akgfix.formats.writer import write_kernel
 from akgfix.ir.graph import Kernel
 from akgfix.support.errors import located, require
-from akgfix.support.files import StrPath, read_bytes, write_atomically
+from akgfix.support.files import StrPath, locked, read_bytes, write_atomically
 
 Attrs = Mapping[str, Any]
 Key = tuple[str, str, str]
@@ -107,8 +107,9 @@ def read_repository(path: StrPath) -> dict[str, Any]:
 
 
 def save_entries(path: StrPath, entries: Iterable[tuple[Key, Attrs]]) -> None:
-    document = read_repository(path)
-    with located(os.fspath(path)):
-        for key, attrs in entries:
-            document = with_entry(document, key, attrs)
-    write_atomically(path, json.dumps(document, indent=1) + "\n")
+    with locked(path):
+        document = read_repository(path)
+        with located(os.fspath(path)):
+            for key, attrs in entries:
+                document = with_entry(document, key, attrs)
+        write_atomically(path, json.dumps(document, indent=1) + "\n")

@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from akgfix.ir.index import Div, Index, Mod, Var
-from akgfix.mapping.cost.samples import FIRST, OTHERS, WARP, Column, Points, all_threads, some_blocks, some_warps
+from akgfix.mapping.cost.samples import (
+    FIRST,
+    OTHERS,
+    WARP,
+    Column,
+    Points,
+    all_threads,
+    some_blocks,
+    some_warps,
+)
 from akgfix.mapping.schedule import (
     Allocate,
     Barrier,
@@ -153,7 +162,13 @@ class _Counter:
                 counts.collisions += times * threads / access.tensor.size
 
     def _access(
-        self, access: Access, address: Index, width: int, is_shared: bool, active: list[bool], times: int
+        self,
+        access: Access,
+        address: Index,
+        width: int,
+        is_shared: bool,
+        active: list[bool],
+        times: int,
     ) -> None:
         counts, size = self.counts, access.tensor.dtype.size
         first, every = self._runs(active, ())

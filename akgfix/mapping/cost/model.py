@@ -90,6 +90,10 @@ class Estimate:
         return 0.0 if self.work.demand.caveat else self.seconds - self.limit_seconds
 
     @property
+    def saves(self) -> float:
+        return max(self.fix_saves, self.tune_saves)
+
+    @property
     def costliest(self) -> str:
         """Of the terms that a mapping can change."""
         return max((name for name in self.terms if name != "bytes"), key=self.terms.__getitem__)

@@ -8,20 +8,20 @@ from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.audit.execution import executed
 from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.audit.result import Audit
+from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.audit.timing import both_timed, faster
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.rules.diagnose import FIX_DOES
 from akgfix.akg.rules.hazards import aborts, hazards
+from akgfix.akg.rules.speed import SPEED_CODES
 from akgfix.ir.findings import Finding
+from akgfix.ir.gpus import MEASURED, Card
 from akgfix.ir.graph import Kernel
+from akgfix.mapping.cost.model import Estimate
 from akgfix.ops.meaning import evaluate
 from akgfix.poly.resize import retyped, tensors_of
 from akgfix.prove.verdict import Proof
 from akgfix.repair.fix.proposal import STRUCTURAL, analyzed, at_worst, is_faster, proposal
-from akgfix.akg.audit.speed import with_estimate
-from akgfix.akg.rules.speed import SPEED_CODES
-from akgfix.ir.gpus import MEASURED, Card
-from akgfix.mapping.cost.model import Estimate
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
 from akgfix.testing.memory import footprint
@@ -92,7 +92,7 @@ def fix(kernel: Kernel, akg: Akg | None = None, card: Card = MEASURED) -> Fix:
     if not checked:
         return unchanged("it is too large to check by execution, even when shrunk")
     after = None
-    times = (at_worst(original), result.estimate) if original.estimate and not akg else ()
+    times: tuple[Estimate | None, ...] = (original.estimate and at_worst(original), result.estimate)
     if akg and before:
         before, after = both_timed(before, _audited(result.kernel, akg, card))
         proof = after.proof if kernel.process == "cuda" else proof

@@ -9,14 +9,14 @@ from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.rules import cpu
 from akgfix.akg.rules.diagnose import FIX_DOES, NO_REPAIR
 from akgfix.akg.rules.hazards import NAME_THE_DTYPE
-from akgfix.akg.rules.model import with_predictions
 from akgfix.akg.rules.launch import predicted_work
+from akgfix.akg.rules.model import with_predictions
 from akgfix.akg.rules.speed import SPEED_CODES, gains, with_speed
-from akgfix.ir.gpus import MEASURED, Card
-from akgfix.mapping.cost.model import Estimate, estimate
 from akgfix.formats.reader import validate
 from akgfix.ir.findings import Finding
+from akgfix.ir.gpus import MEASURED, Card
 from akgfix.ir.graph import Kernel
+from akgfix.mapping.cost.model import Estimate, estimate
 from akgfix.repair.fix.rewrite import (
     independent_groups,
     lost_argument,
@@ -179,5 +179,3 @@ def _blocking_tensors(analysis: Analysis) -> set[str]:
     """Values that one iteration produces and others read."""
     carried = (d for by_loop in analysis.schedule.carried.values() for d in by_loop)
     return {d.tensor for d in carried if d.kind == "flow" and d.source != d.sink}
-
-

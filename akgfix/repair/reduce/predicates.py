@@ -7,14 +7,15 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from akgfix.akg.analysis import analyze
 from akgfix.akg.audit.execution import executed
 from akgfix.akg.audit.kernel import audit_kernel
+from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.compiler.runner import Akg
-from akgfix.akg.rules.model import with_predictions
 from akgfix.formats.writer import dumps
 from akgfix.ir.findings import CODES
+from akgfix.ir.gpus import MEASURED
 from akgfix.ir.graph import Kernel
+from akgfix.repair.fix.proposal import analyzed
 from akgfix.repair.reduce.search import Test
 from akgfix.support.errors import require
 from akgfix.support.processes import run_child
@@ -52,8 +53,9 @@ def has_finding(code: str, akg: Akg | None) -> Test:
 
     def test(kernel: Kernel) -> bool:
         if not akg:
-            return any(f.code == code for f in with_predictions(analyze(kernel)).findings)
+            return any(f.code == code for f in analyzed(kernel).findings)
         audit = audit_kernel(kernel, akg)
+        audit = with_estimate(audit, MEASURED) if code == "slow" else audit
         audit = executed(audit, timeout=akg.seconds) if code == "mismatch" else audit
         return any(finding.code == code for finding in audit.findings)
 

@@ -12,28 +12,27 @@ from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.audit.cuda import impossible_launch
 from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.audit.result import Audit
+from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.rules.diagnose import witness_finding
 from akgfix.akg.rules.model import predict
+from akgfix.akg.rules.speed import gains
 from akgfix.akg.tuning import bands as band_shapes
 from akgfix.akg.tuning import repository
-from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.mapped import NEEDS_THE_TREE
 from akgfix.akg.tuning.proof import PICKS_TILES, prove_setting
 from akgfix.akg.tuning.remarks import remarks
 from akgfix.akg.tuning.repository import Attrs
 from akgfix.akg.tuning.settings import Setting, read_setting, warning
 from akgfix.ir.findings import Finding, finding
+from akgfix.ir.gpus import Card
 from akgfix.ir.graph import Kernel
+from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.dataflow import split
 from akgfix.prove.verdict import Cause, Proof, Subject, together, unknown
-from akgfix.akg.audit.speed import with_estimate
-from akgfix.akg.rules.speed import gains
-from akgfix.ir.gpus import Card
-from akgfix.mapping.cost.model import Estimate
 from akgfix.repair.tune.cuda import Bands, Groups
-from akgfix.support.units import duration
 from akgfix.support.errors import UnsupportedError
+from akgfix.support.units import duration
 
 NEEDS_AKG = "AKG's band numbers and merged axes are not evident here; give --akg or --dump"
 NOT_PLAIN = "its bands are no plain loop nests"
@@ -87,7 +86,9 @@ def audit_with(kernel: Kernel, akg: Akg, document: Attrs) -> Audit:
         return audit_kernel(kernel, akg, repository=str(path))
 
 
-def check(kernel: Kernel, document: Attrs, akg: Akg | None, dump: Audit | None, card: Card) -> Check:
+def check(
+    kernel: Kernel, document: Attrs, akg: Akg | None, dump: Audit | None, card: Card
+) -> Check:
     """`document` is attrs or a repository; `dump` only supplies the bands."""
     if kernel.process != "cuda":
         raise UnsupportedError(

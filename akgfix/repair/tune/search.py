@@ -10,16 +10,16 @@ from functools import reduce
 from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.audit.result import Audit
+from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.audit.timing import faster, timed
 from akgfix.akg.compiler.runner import Akg
-from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.rules.speed import gains
-from akgfix.ir.gpus import Card
-from akgfix.mapping.cost.model import Estimate
 from akgfix.akg.tuning import repository
 from akgfix.akg.tuning.repository import Attrs, Key
 from akgfix.ir.findings import Finding
+from akgfix.ir.gpus import Card
 from akgfix.ir.graph import Kernel
+from akgfix.mapping.cost.model import Estimate
 from akgfix.repair.tune.candidates import Group
 from akgfix.repair.tune.check import audit_with, bands_of, groups_of
 from akgfix.repair.tune.cpu import raced, register_widths
@@ -105,7 +105,9 @@ def _picks(groups: Sequence[Group], rank: int) -> tuple[tuple[Key, Attrs], ...]:
     )
 
 
-def _trials(tuning: Tuning, akg: Akg, card: Card, count: int) -> Iterator[tuple[Tuning, Audit, str]]:
+def _trials(
+    tuning: Tuning, akg: Akg, card: Card, count: int
+) -> Iterator[tuple[Tuning, Audit, str]]:
     """AKG's kernel with every group's best setting, then its second and so on, and its fault."""
     for rank in range(min(count, max(len(group.candidates) for group in tuning.groups))):
         trial = replace(tuning, chosen=_picks(tuning.groups, rank))

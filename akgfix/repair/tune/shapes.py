@@ -63,7 +63,9 @@ def _on_blocks(members: Sequence[Tiled], first: int | None = None) -> list[Tiled
 
 def _along_rows(bands: Sequence[TunableBand]) -> Iterator[Shape | str]:
     some = any(band.eligible for band in bands)
-    for lanes, threads, steps in product(dict.fromkeys((lanes_of(bands, 128), 1)), _THREADS, _STEPS):
+    for lanes, threads, steps in product(
+        dict.fromkeys((lanes_of(bands, 128), 1)), _THREADS, _STEPS
+    ):
         # A band that AKG will not vectorize rides along as scalar, if another one gains.
         tiled = [_rows(b, threads, steps, lanes if b.eligible or not some else 1) for b in bands]
         if why := next((members for members in tiled if isinstance(members, str)), None):

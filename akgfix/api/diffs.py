@@ -1,0 +1,99 @@
+"""The command `diff`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from akgfix import api
+from akgfix.akg.dumps.cache import find_compiled
+from akgfix.akg.dumps.files import Dump
+from akgfix.api.folders import Processed, each_of
+from akgfix.formats.files import Source, kernels_in, sources
+from akgfix.formats.text import json_values
+from akgfix.ir.graph import Kernel
+from akgfix.network.diff import Change, Side
+from akgfix.network.results import Result, read_result
+from akgfix.render.batch import Endings
+from akgfix.render.messages import say
+from akgfix.render.words import count
+from akgfix.support.errors import located, require
+from akgfix.support.files import read_bytes
+
+_ORDER: tuple[Change, ...] = ("worse", "better", "changed", "added", "removed", "same")
+
+
+def side_of(given: Any, label: str, gpu: str, jobs: int) -> Side:
+    if isinstance(given, str | os.PathLike):
+        path = os.fspath(given)
+        if os.path.isdir(path):
+            return Side(
+                path, _judged(path, find_compiled(path) or list(sources([path])), gpu, jobs)
+            )
+        return Side(path, _of_file(path, gpu))
+    is_many = isinstance(given, Iterable) and not isinstance(given, Mapping)
+    with located(label):
+        return Side(label, [_result(one, gpu) for one in (given if is_many else [given])])
+
+
+def _result(one: Any, gpu: str) -> Result:
+    if isinstance(one, Processed):
+        if one.error:
+            return Result(
+                one.name, one.path, getattr(one.error, "status", "failed"), str(one.error)
+            )
+        return replace(_result(one.result, gpu), file=one.path)
+    if isinstance(one, Kernel) or (isinstance(one, Mapping) and "op_desc" in one):
+        one = api.analyze(one, gpu=gpu)
+    return read_result(one if isinstance(one, Mapping) else api.to_json(one))
+
+
+def _of_file(path: str, gpu: str) -> list[Result]:
+    with located(path):
+        source = next(sources([path]))
+        data = read_bytes(path) if source.data is None else source.data
+    source = Source(path, data=data)
+    if any(isinstance(kernel, Kernel) for kernel in kernels_in(source)):
+        return _judged(path, [source], gpu, 1)
+    with located(path):
+        results = list(_stored(data))
+        require(results, "it holds no result")
+    return results
+
+
+def _stored(data: bytes) -> Iterator[Result]:
+    for line, value in json_values(data):
+        with located(f"line {line}"):
+            yield from map(read_result, value if isinstance(value, list) else [value])
+
+
+def _judged(path: str, subjects: Sequence[Dump | Source], gpu: str, jobs: int) -> list[Result]:
+    results = [_result(item, gpu) for item in each_of(partial(_record, gpu), subjects, jobs)]
+    require(results, f"{path}: no kernel was found")
+    return results
+
+
+def _record(gpu: str, subject: Dump | Kernel) -> dict[str, Any]:
+    if isinstance(subject, Dump):
+        return api.to_json(api.audit(subject, gpu=gpu))
+    return api.to_json(api.analyze(subject, gpu=gpu))
+
+
+def diff(old: str, new: str, format: str, **options: Any) -> Endings:
+    found = api.diff(old, new, **options)
+    if format == "text":
+        found.sort(key=lambda difference: _ORDER.index(difference.change))
+    for difference in found:
+        print(json.dumps(api.to_json(difference)) if format == "json" else api.to_text(difference))
+    changes = Counter(difference.change for difference in found)
+    sys.stdout.flush()
+    if len(found) > 1:
+        listed = ", ".join(f"{changes[change]:,} {change}" for change in _ORDER if changes[change])
+        say(f"{count(len(found), 'kernel')}: {listed}")
+    return frozenset({"refuted" if changes["worse"] else "fine"})

@@ -1,0 +1,75 @@
+"""Which kernels of a network cost most: the wrong ones, and then by the time lost."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from akgfix.akg.rules.speed import cause, is_slow
+from akgfix.ir.findings import Finding, is_fault
+from akgfix.ir.gpus import Card
+from akgfix.mapping.cost.model import Estimate
+
+
+class State(IntEnum):
+    WRONG = 0
+    PREDICTED_WRONG = 1
+    SLOW = 2
+    FINE = 3
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """What the ranking needs of one kernel. Times are for one launch, in seconds."""
+
+    name: str
+    state: State = State.FINE
+    why: str = ""
+    card: Card | None = None  # None without an estimate, or with only a rough one
+    seconds: float = 0.0
+    lost: float = 0.0
+    fix_saves: float = 0.0
+    tune_saves: float = 0.0
+    place: str = ""
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """Lower comes first."""
+        return min(self.state, State.SLOW), -self.lost
+
+
+@dataclass(frozen=True, slots=True)
+class Total:
+    kernels: int  # that have an estimate
+    card: Card
+    seconds: float
+    lost: float
+    fix_saves: float
+    tune_saves: float
+    saves: float  # with the better of the two for each kernel
+
+
+def standing_of(name: str, findings: Sequence[Finding], time: Estimate | None) -> Standing:
+    state, why = State.FINE, ""
+    if fault := min(filter(is_fault, findings), key=lambda f: f.predicted, default=None):
+        state = State.PREDICTED_WRONG if fault.predicted else State.WRONG
+        why = fault.message.removeprefix("predicted: ")
+    elif time and is_slow(time):
+        state, why = State.SLOW, cause(time)
+    if not time or time.work.demand.caveat:
+        return Standing(name, state, why)
+    times = time.seconds, time.lost, time.fix_saves, time.tune_saves
+    return Standing(name, state, why, time.card, *times)
+
+
+def total_of(standings: Sequence[Standing]) -> Total | None:
+    cards = [standing.card for standing in standings if standing.card]
+    columns = (
+        (s.seconds, s.lost, s.fix_saves, s.tune_saves, max(s.fix_saves, s.tune_saves))
+        for s in standings
+    )
+    return Total(len(cards), cards[0], *map(sum, zip(*columns, strict=True))) if cards else None

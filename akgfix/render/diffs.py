@@ -1,0 +1,29 @@
+"""Differences, as text and as JSON."""
+
+from __future__ import annotations
+
+from akgfix.network.diff import Difference
+from akgfix.render.records import SCHEMA, Record, record
+from akgfix.render.text import lines_of
+from akgfix.render.words import short_name
+
+
+@record.register
+def _record(difference: Difference) -> Record:
+    sides = {"old": difference.old, "new": difference.new}
+    return {
+        "schema": SCHEMA,
+        "kernel": difference.kernel,
+        "status": "ok",
+        "change": difference.change,
+        "why": "; ".join(difference.why),
+        **{f"{key}_file": side and side.file for key, side in sides.items()},
+    }
+
+
+@lines_of.register
+def _lines(difference: Difference, verbose: bool) -> list[str]:
+    side = difference.new or difference.old
+    name = difference.kernel or (side.file if side else "")
+    line = f"{difference.change:<7}  {name if verbose else short_name(name)}"
+    return [f"{line}: {'; '.join(difference.why)}" if difference.why else line]
