@@ -11,6 +11,8 @@ from akgfix.ir.findings import Finding, is_fault
 from akgfix.ir.gpus import Card
 from akgfix.mapping.cost.model import Estimate
 
+NOTABLE = 1e-6  # seconds lost, from which a kernel is listed with its cause
+
 
 class State(IntEnum):
     WRONG = 0
@@ -62,6 +64,7 @@ def standing_of(name: str, findings: Sequence[Finding], time: Estimate | None) -
         state, why = State.SLOW, cause(time)
     if not time or time.work.demand.caveat:
         return Standing(name, state, why)
+    why = why or cause(time) * (time.lost >= NOTABLE)
     times = time.seconds, time.lost, time.fix_saves, time.tune_saves
     return Standing(name, state, why, time.card, *times)
 

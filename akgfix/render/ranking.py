@@ -11,7 +11,6 @@ from akgfix.render.words import count, short_name, table
 from akgfix.support.units import duration
 
 _SHOWN = 20  # beside the wrong ones
-_NOTABLE = 0.5e-6  # seconds lost
 
 
 def totals(standings: Sequence[Standing]) -> list[str]:
@@ -36,9 +35,9 @@ def totals(standings: Sequence[Standing]) -> list[str]:
     )
     if total.saves:
         both = f", and the better of the two for each kernel {duration(total.saves)}"
+        fix, tune = (duration(t) if t else "nothing" for t in (total.fix_saves, total.tune_saves))
         lines.append(
-            f"akgfix fix would win back {duration(total.fix_saves)}, "
-            f"akgfix tune {duration(total.tune_saves)}"
+            f"akgfix fix would win back {fix}, akgfix tune {tune}"
             + both * (total.saves > max(total.fix_saves, total.tune_saves))
             + "."
         )
@@ -48,7 +47,7 @@ def totals(standings: Sequence[Standing]) -> list[str]:
 
 
 def ranking_lines(standings: Sequence[Standing], verbose: bool) -> list[str]:
-    listed = [s for s in standings if s.state != State.FINE or s.lost >= _NOTABLE]
+    listed = [s for s in standings if s.why]
     listed.sort(key=lambda standing: standing.rank)
     shown = listed if verbose else listed[: sum(s.state < State.SLOW for s in listed) + _SHOWN]
     rows = [("", "lost", "of", "fix wins", "tune wins", "kernel", "why"), *map(_row, shown)]

@@ -97,7 +97,7 @@ def _launch(
         blocks, threads = known.blocks, known.threads
         leading = [_spread(nest, blocks) for nest in leading]
     elif lead and threads == 1 and any(band.coincident for band in bands):
-        threads = min(lead.size, _THREADS)  # a serial lead leaves its siblings one block
+        threads = min(lead.size or 1, _THREADS)  # a serial lead leaves its siblings one block
     others = [nest for band in bands if band is not lead for nest in nests(band, threads)]
     return sketch([*leading, *others], blocks, max([threads, *(n.threads for n in leading)]))
 

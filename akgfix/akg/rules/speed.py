@@ -73,7 +73,7 @@ def slow_findings(time: Estimate, filters: Sequence[Filter]) -> list[Finding]:
     message = (
         f"AKG's kernel takes about {duration(time.seconds)} on {time.card.title}, where "
         f"its {amount(time.work.demand.bytes)} need {duration(time.limit_seconds)}: "
-        f"{duration(time.lost)} lost, {cause(time)}"
+        f"{duration(time.lost)} lost; {cause(time)}"
     )
     remedy = _FEW_BLOCKS if _has_few_blocks(time) else _REMEDIES[time.costliest]
     return [finding("slow", _busiest(time, filters), message, remedy)]
@@ -88,13 +88,13 @@ def cause(time: Estimate) -> str:
     steps = f"{kind.loads:,.0f} loads" + f" and {kind.barriers:,.0f} barriers" * (kind.barriers > 2)
     term = {
         "instructions": "instructions",
-        "sectors": "the cache's passes over lines and sectors",
+        "sectors": "moving lines and sectors through the L1 cache",
         "waits": f"waits, as a thread has {steps}" if kind.loads >= 2 else "waits for memory",
         "blocks": f"starting {work.blocks:,} blocks of {work.threads:,} threads",
         "atomics": "atomic updates of the same elements",
     }[time.costliest]
-    few = f"; it keeps {kind.blocks} of {time.card.multiprocessors} SMs busy"
-    return f"most of it in {term}" + few * _has_few_blocks(time)
+    few = f"it keeps {kind.blocks} of {time.card.multiprocessors} SMs busy, and "
+    return few * _has_few_blocks(time) + f"most time goes to {term}"
 
 
 def _busiest(time: Estimate, filters: Sequence[Filter]) -> int | None:

@@ -55,10 +55,11 @@ def demand_of(kernel: Kernel, program: Program) -> Demand:
 
 
 def compiled_statements(kernel: Kernel, program: Program) -> list[Statement]:
-    """AKG writes neither the result of an Assign nor its source."""
+    """AKG writes neither the result of an Assign nor its source. An empty tensor needs no work."""
     unwritten = arguments_of(kernel).optional
     read = {a.tensor.name for s in program.statements for a in s.accesses[:-1]}
-    return [s for s in program.statements if s.write.tensor.name not in unwritten - read]
+    dropped = unwritten - read
+    return [s for s in program.statements if s.box_size and s.write.tensor.name not in dropped]
 
 
 def _family(name: str) -> str:
