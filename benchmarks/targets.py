@@ -45,7 +45,7 @@ def is_far_off(kernel, binary):
         return True
     for slot, name in arguments.results.items():
         if slot not in arguments.optional:
-            want, got = (x.astype(np.float64).ravel() for x in (ours[name], theirs[slot]))
+            want, got = (x.astype(np.complex128).ravel() for x in (ours[name], theirs[slot]))
             finite = np.isfinite(want)
             scale = np.abs(want[finite]).max(initial=0)
             if not (np.abs(got[finite] - want[finite]) <= FAR * scale + 1e-6).all():

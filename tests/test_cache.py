@@ -48,7 +48,7 @@ def store(cache, name, more="", kernel=None, text=""):
     """An entry whose binary also does `more` for each element."""
     library, mark = cache / f"{name}.so", cache.parent / "loaded"
     text = text or PROGRAM % {"name": name, "more": more, "size": SIZE, "mark": mark}
-    command = ["cc", "-w", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
+    command = ["cc", "-w", "-shared", "-fPIC", "-x", "c", "-", "-o", library, "-lm"]
     subprocess.run(command, input=text, text=True, check=True)
     meta = {
         "kernelName": f"{name}_kernel",
@@ -168,6 +168,22 @@ def test_a_long_sum_may_round_as_akgs_does_but_not_lose_terms(cache, first, stat
       float lanes[8] = {{0}}, *x = a[1];
       for (int i = {first}; i < {size}; i++) lanes[i % 8] += x[i] * x[i];
       for (int i = *a[2] = 0; i < 8; i++) *a[2] += lanes[i];
+      return 0;
+    }}"""
+    assert akgfix.audit(store(cache, "k", "", kernel, text), run=True).execution.status == status
+
+
+@pytest.mark.parametrize(("offset", "status"), [(0, "match"), (0.001, "mismatch")])
+def test_a_half_tanh_may_cancel_as_akgs_does(cache, offset, status):
+    b = on_cpu("tanh")
+    kernel = b.build(b.op("Tanh", b.input("x", [4096], "float16")))
+    text = f"""float expf(float);
+    int k_kernel(_Float16 **a) {{
+      for (int i = 0; i < 4096; i++) {{
+        float x = a[1][i];
+        _Float16 e = expf(x < 0 ? 2 * x : -2 * x), less = 1 - e, more = 1 + e;
+        a[2][i] = (x < 0 ? -less : less) / more + {offset};
+      }}
       return 0;
     }}"""
     assert akgfix.audit(store(cache, "k", "", kernel, text), run=True).execution.status == status

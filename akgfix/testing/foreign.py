@@ -50,8 +50,8 @@ def error_bound_on_cpu(op: Op, own: Bound | None) -> Bound | None:
 
 
 def _of_akgs_exp(usual: Bound, op: Op, result: Array, *operands: Array) -> Array:
-    """Near zero, tanh cancels two exps, which leaves an absolute error."""
-    error = _LEAST_CPU_EXP / EPSILON["float32"] if op.name == "Exp" else 1.0
+    """tanh is (1 - e) / (1 + e) in the tensor's type. Near zero that leaves an absolute error."""
+    error = _LEAST_CPU_EXP / EPSILON["float32"] if op.name == "Exp" else max(_ulp(op) / 4, 1.0)
     if op.output.dtype.size < 8:
         error = error + _CPU_SHARES[op.name] / EPSILON["float32"] * np.abs(widened(result))
     return usual(op, result, *operands) + error
