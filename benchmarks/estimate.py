@@ -1,8 +1,9 @@
-"""estimate.py report|fit TIMES CORPUS SOURCES: the estimate of time, against times on a GPU.
+"""estimate.py report|fit TIMES CORPUS SOURCES TUNED: the estimate, against times on a GPU.
 
 TIMES is a table with the columns `file` (under CORPUS), `variant`, `us`, `limit_us` and `attrs`.
 The variant `akg` is AKG's own kernel, and `tune0` is AKG's kernel under `attrs`. SOURCES has a
-folder for each kernel, named after its file, with what AKG wrote under MS_DEV_DUMP_CODE=on.
+folder for each kernel, named after its file, with what AKG wrote under MS_DEV_DUMP_CODE=on. TUNED
+has the same for the kernels under `attrs`.
 
 report  prints the figures of the kernels that are held out, and of those that are fitted to
 fit     prints the constants for akgfix/mapping/cost/model.py, and the figures under them
@@ -36,7 +37,8 @@ class Timed:
     audited: Work
     predicted: Work
     tuned_us: float | None
-    tuned: Work | None  # None if the setting's work is not known without AKG
+    tuned: Work | None
+    sketched: Work | None  # of the setting, where that is known without AKG
 
     @property
     def is_held_out(self):
@@ -46,7 +48,11 @@ class Timed:
         return self.us > times * self.limit_us and self.us - self.limit_us > us
 
 
-def read(table, corpus, sources):
+def audited(folder, name):
+    return akgfix.audit(Path(folder, Path(name).stem)).estimate.work
+
+
+def read(table, corpus, sources, tuned):
     with open(table, newline="") as file:
         rows = {(r["file"], r["variant"]): r for r in csv.DictReader(file, delimiter="\t")}
     for (name, variant), row in rows.items():
@@ -61,9 +67,10 @@ def read(table, corpus, sources):
             name,
             float(row["us"]),
             float(row["limit_us"]),
-            akgfix.audit(Path(sources, Path(name).stem)).estimate.work,
+            audited(sources, name),
             akgfix.analyze(kernel).estimate.work,
             setting and float(setting["us"]),
+            setting and audited(tuned, name),
             times[1].work if times else None,
         )
 
@@ -85,14 +92,18 @@ def report(kernels, constants):
         print(f"slow kernels warned of {share(sum(warned), len(warned))};", end=" ")
         print(f"warnings right {share(sum(right), len(right))}")
     settings = [k for k in kernels if k.tuned_us]
-    taken = [
-        k.us / k.tuned_us for k in settings if k.tuned and gains(time(k.predicted), time(k.tuned))
-    ]
     gainers = sum(k.us > 1.1 * k.tuned_us for k in settings)
-    print(f"  settings: accepts {share(len(taken), len(settings))},", end=" ")
-    print(f"and of those that gain 10% {share(sum(r > 1.1 for r in taken), gainers)};", end=" ")
-    print(f"they are {geometric_mean(taken):.2f}x AKG's default,", end=" ")
-    print(f"and {sum(r < 1 / 1.1 for r in taken)} lose 10%")
+    for how, works in (
+        ("with AKG", [(k, k.audited, k.tuned) for k in settings]),
+        ("without", [(k, k.predicted, k.sketched) for k in settings if k.sketched]),
+    ):
+        taken = [k.us / k.tuned_us for k, own, tuned in works if gains(time(own), time(tuned))]
+        print(
+            f"  settings, {how}: accepts {share(len(taken), len(settings))},",
+            f"and of those that gain 10% {share(sum(r > 1.1 for r in taken), gainers)};",
+            f"they are {geometric_mean(taken):.2f}x AKG's default,",
+            f"and {sum(r < 1 / 1.1 for r in taken)} lose 10%",
+        )
 
 
 def fit(kernels):

@@ -26,8 +26,9 @@ SPEED_CODES = (
 )
 # The times of its limit, and the seconds lost, from which a kernel is slow; and from which any of
 # those findings is a warning.
-_SLOW, _COSTLY = (1.5, 3e-6), (1.15, 1e-6)
-_GAIN = 1.05  # a smaller one is within the estimate's error
+_SLOW, _COSTLY = (1.6, 3.5e-6), (1.15, 1e-6)
+# The ratio, and the seconds, from which a change gains. Less is within the estimate's error.
+_GAIN = (1.03, 0.15e-6)
 _REMEDIES = {
     "instructions": "give each thread more of a row, or fuse less arithmetic",
     "sectors": "lay the tensors out so that neighbouring threads touch neighbouring elements",
@@ -40,11 +41,20 @@ _FEW_BLOCKS = "spread it over more blocks; a sum needs enable_atomic_add for tha
 
 def gains(before: Estimate, after: Estimate) -> bool:
     """Whether a change is worth making."""
-    return not before.work.demand.caveat and before.seconds > _GAIN * after.seconds
+    return not before.work.demand.caveat and _exceeds(before.seconds, after.seconds, _GAIN)
+
+
+def is_slower(before: Estimate, after: Estimate) -> bool:
+    """Whether a change is worth a warning."""
+    return not before.work.demand.caveat and _exceeds(after.seconds, before.seconds, _COSTLY)
+
+
+def _exceeds(seconds: float, other: float, margins: tuple[float, float]) -> bool:
+    return seconds > max(margins[0] * other, other + margins[1])
 
 
 def _loses(time: Estimate, limits: tuple[float, float]) -> bool:
-    return time.seconds > limits[0] * time.limit_seconds and time.lost > limits[1]
+    return bool(time.lost) and _exceeds(time.seconds, time.limit_seconds, limits)
 
 
 def is_slow(time: Estimate) -> bool:

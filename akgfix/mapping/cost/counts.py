@@ -48,6 +48,7 @@ class Counts:
     # One after the other, in its first warp
     loads: float = 0  # from global memory
     guarded_loads: float = 0  # those of them that a test in their loop keeps from overlapping
+    stages: float = 0  # runs of loads with a barrier between them
     steps: float = 0
     barriers: float = 0
     collisions: float = 0  # atomic updates, for each cell that they go to
@@ -65,6 +66,7 @@ def counts_of(launch: Launch) -> list[Counts]:
         if chosen := [number for number, is_in in zip(numbers, mask, strict=True) if is_in]:
             counter = _Counter(launch, chosen, Counts(sum(map(weights.__getitem__, chosen))))
             counter.body(body, counter.existing, ())
+            counter.counts.stages += counter.is_loading
             found.append(counter.counts)
     return found
 
@@ -94,6 +96,7 @@ class _Counter:
         self.threads = all_threads(launch.threads)
         self.warps = -(-self.threads.count // WARP)
         self.counts, self.tested = counts, frozenset[str]()
+        self.is_loading = False  # since the last barrier
         self.spaces: dict[str, str] = {}
         self.seen: set[object] = set()  # the compiler shares equal loads and equal subscripts
         self.footprints: dict[object, tuple[float, float]] = {}
@@ -103,7 +106,10 @@ class _Counter:
             if isinstance(node, Item):
                 self._item(node, active, tuple(loop for loop in loops if loop != node.lane))
             elif isinstance(node, Barrier):
-                self.counts.barriers += self._runs(active, loops)[0]
+                runs = self._runs(active, loops)[0]
+                self.counts.barriers += runs
+                self.counts.stages += runs * self.is_loading
+                self.is_loading = False
             elif isinstance(node, If):
                 holds = self.points.holds(node.cases)
                 around = self.tested
@@ -189,6 +195,7 @@ class _Counter:
             counts.written_sectors += times * sectors
         else:
             counts.loads += times * first
+            self.is_loading = True
 
     def _footprint(
         self, address: Index, size: int, is_shared: bool, active: list[bool]

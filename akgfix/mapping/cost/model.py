@@ -28,22 +28,23 @@ class Constants:
     """Fitted to times on an H200 by benchmarks/estimate.py. They are cycles, unless they say."""
 
     launch: float = 0.9e-6  # seconds, inside a CUDA graph
-    cold_start: float = 0.6e-6  # seconds more, if its arguments are not in the L2 cache
-    overlap: float = 3.0  # the terms add up as a norm of this order, so 1 would be no overlap
-    dispatch: float = 1.06  # to start one block, anywhere on the GPU
+    cold_start: float = 0.61e-6  # seconds more, if its arguments are not in the L2 cache
+    overlap: float = 3.2  # the terms add up as a norm of this order, so 1 would be no overlap
+    dispatch: float = 1.09  # to start one block, anywhere on the GPU
     # A warp holds one of its SM's schedulers for
-    access: float = 6.0  # a load or a store, with its address
-    division: float = 3.4  # a division in an address, by other than a power of two
-    slow_function: float = 8.0  # a float division, a root, an exp and the like
-    warp_reduction: float = 50.0  # a call of AKG's reduction library
-    warp_barrier: float = 10.0  # a barrier, and the step of a reduction before it
+    access: float = 6.1  # a load or a store, with its address
+    division: float = 3.6  # a division in an address, by other than a power of two
+    slow_function: float = 13.7  # a float division, a root, an exp and the like
+    warp_reduction: float = 35.0  # a call of AKG's reduction library
+    warp_barrier: float = 13.0  # a barrier, and the step of a reduction before it
     # The SM's cache is busy for
-    cache_pass: float = 1.2  # each line that a warp touches, bank conflict, and written sector
+    cache_pass: float = 1.22  # each line that a warp touches, bank conflict, and written sector
     # A thread waits for
-    load: float = 1370.0  # busy memory; and half as long for the L2 cache
-    further_load: float = 0.07  # this share of that, for each load that overlaps the first
-    parted_load: float = 0.14  # and this share more, if a branch keeps it from starting early
-    barrier: float = 90.0
+    load: float = 1250.0  # busy memory; and half as long for the L2 cache
+    further_load: float = 0.08  # this share of that, for each load that overlaps the first
+    parted_load: float = 0.16  # and this share more, if a branch keeps it from starting early
+    staged_load: float = 0.4  # and this share more, for the first load after a barrier
+    barrier: float = 44.0
     # An SM's tensor cores need, for a multiplication of a MatMul or a Conv2D
     product: float = 1 / 400
 
@@ -122,6 +123,7 @@ def estimate(work: Work, card: Card, c: Constants = FITTED) -> Estimate:
         trips = min(k.loads, 1) + max(k.loads - 1, 0) * c.further_load
         # A test in a loop is a branch, and a slow function has one.
         trips += (k.guarded_loads + min(k.loads, k.accesses / warps * slow)) * c.parted_load
+        trips += max(k.stages - 1, 0) * c.staged_load
         return trips * wait + k.barriers * c.barrier + k.steps
 
     def shared_out(cycles: Callable[[Counts], float], places: int) -> float:

@@ -16,7 +16,7 @@ from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.rules.diagnose import witness_finding
 from akgfix.akg.rules.model import predict
-from akgfix.akg.rules.speed import gains
+from akgfix.akg.rules.speed import is_slower
 from akgfix.akg.tuning import bands as band_shapes
 from akgfix.akg.tuning import repository
 from akgfix.akg.tuning.mapped import NEEDS_THE_TREE
@@ -144,7 +144,7 @@ def check(
             whole = Groups.of(analysis, groups, all_bands, card)
             times = whole.time([{}] * len(groups)), whole.time(attrs)
     estimates = tuple(filter(None, times)) if all(times) else ()
-    if estimates and gains(estimates[1], estimates[0]):
+    if estimates and is_slower(*estimates):
         own, tuned = (duration(time.seconds) for time in estimates)
         findings.append(warning("slow", f"it takes about {tuned}, and AKG's own kernel {own}"))
     return Check(analysis, tuple(attrs), tuple(dict.fromkeys(findings)), audit, proof, estimates)
