@@ -1,9 +1,11 @@
 """Measure `fix`, used without --akg, under the real AKG.
 
-    python benchmarks/fixes.py AKG_PYTHON TABLE.tsv pairs|sets
+    python benchmarks/fixes.py AKG_PYTHON TABLE.tsv pairs [COUNT [SEED]]
+    python benchmarks/fixes.py AKG_PYTHON TABLE.tsv sets
 
-`pairs` joins a large kernel that AKG vectorizes with one of 8 blocks or fewer, 40 times. `sets`
-takes every kernel with a set at the root. The table is the one of model.py, with `blocks`.
+`pairs` joins a kernel that has 16-byte vectors and 256 blocks or more with one of 8 blocks or
+fewer, in either order. `sets` takes every kernel with a set at the root. The table is the one of
+model.py.
 """
 
 import csv
@@ -37,26 +39,31 @@ def measured(kernel, python):
     return (audit.launch.blocks if audit.launch else 0), audit.vector_bytes, errors
 
 
-def pairs(python, rows):
-    rng, counts = random.Random(0), Counter()
-    plain = [(r, k) for r, k in rows if not (k.segments or k.stitched or k.version == 2)]
-    plain = [(r, k) for r, k in plain if all(op.name not in ("MatMul", "Conv2D") for op in k.ops)]
-    large = [(r, k) for r, k in plain if r["vector_bytes"] != "0" and int(r["blocks"]) >= 64]
+def random_pairs(rows, count, seed):
+    rng = random.Random(seed)
+    plain = [(r, k) for r, k in rows if not (k.segments or k.stitched)]
+    plain = [
+        (r, k) for r, k in plain if not any("MatMul" in o.name or "Conv" in o.name for o in k.ops)
+    ]
+    large = [(r, k) for r, k in plain if r["vector_bytes"] == "16" and int(r["blocks"]) >= 256]
     small = [(r, k) for r, k in plain if int(r["blocks"]) <= 8]
-    for (row, big), (other, little) in zip(
-        rng.sample(large, 40), rng.sample(small, 40), strict=True
-    ):
+    for _ in range(count):
+        (row, big), (other, little) = rng.choice(large), rng.choice(small)
         kernel = joined(*rng.sample([big, little], 2))
-        kernel = replace(kernel, target_info=big.target_info, version=big.version, extra=big.extra)
+        version = max(big.version, little.version)
+        yield row, other, replace(kernel, target_info=big.target_info, version=version)
+
+
+def pairs(python, rows, count=200, seed=0):
+    good = 0
+    for row, other, kernel in random_pairs(rows, int(count), int(seed)):
         fix = akgfix.fix(kernel)
-        before = measured(kernel, python)
-        after = measured(fix.kernel, python) if fix.changed else before
-        for label, (blocks, width, _) in (("before", before), ("after", after)):
-            good = width >= int(row["vector_bytes"]) and 2 * blocks >= int(row["blocks"])
-            counts[label] += good
-        if not good:
-            print("still bad:", row["file"], other["file"], before, after, fix.note, flush=True)
-    print(f"of 40 pairs, these keep their vectors and half their blocks: {dict(counts)}")
+        blocks, width, _ = after = measured(fix.kernel, python)
+        if width >= 16 and 2 * blocks >= int(row["blocks"]):
+            good += 1
+        else:
+            print("still bad:", row["file"], other["file"], after, fix.note, flush=True)
+    print(f"after fix, {good} of {count} pairs have 16-byte vectors and half the blocks")
 
 
 def sets(python, rows):
@@ -76,14 +83,14 @@ def sets(python, rows):
     print(dict(counts))
 
 
-def main(python, table, experiment):
+def main(python, table, experiment, *numbers):
     with open(table, newline="") as file:
         rows = [row for row in csv.DictReader(file, delimiter="\t") if row["status"] == "ok"]
     paths = [(row, Path(table).parent / row["file"]) for row in rows]
     kernels = [
         (row, akgfix.load(path)) for row, path in paths if '"Custom"' not in path.read_text()
     ]
-    {"pairs": pairs, "sets": sets}[experiment](python, kernels)
+    {"pairs": pairs, "sets": sets}[experiment](python, kernels, *numbers)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ def test_pr778_on_2_9_0():
         "launch-too-small",
         "repeated-work",
         "restart",
+        "slow",
         "vectors-lost",
     ]
     assert [(f.ours.lanes, f.lanes) for f in audit.filters] == [(1, 1), (4, 1), (4, 1)]
@@ -120,7 +121,7 @@ def pair(first, second, *, op="Mul", dtypes=("float32", "float32")):
 @pytest.mark.parametrize(
     ("kernel", "expected"),
     [
-        (fixture("akg_small_lead"), ["launch-too-small", "vectors-lost"]),
+        (fixture("akg_small_lead"), ["launch-too-small", "slow", "vectors-lost"]),
         (fixture("akg_scalar_race"), ["race"]),
         (pair([64], [1 << 20]), []),
         (pair([64], [1 << 20], op="Exp"), ["vectors-lost"]),
@@ -129,12 +130,10 @@ def pair(first, second, *, op="Mul", dtypes=("float32", "float32")):
 )
 def test_predictions(kernel, expected):
     analysis = akgfix.analyze(kernel)
-    assert codes(analysis, "warning") == expected
-    assert all(
-        f.predicted and f.message.startswith("predicted")
-        for f in analysis.findings
-        if f.code in expected
-    )
+    predicted = [f for f in analysis.findings if f.predicted]
+    assert sorted(f.code for f in predicted) == expected
+    assert all(f.message.startswith("predicted") for f in predicted)
+    assert set(codes(analysis, "warning")) <= set(expected)
     assert not any(f.predicted for f in akgfix.analyze(kernel, target="avx2").findings)
 
 

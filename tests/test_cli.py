@@ -80,7 +80,8 @@ def test_heavy_libraries_load_only_when_needed(args, heavy):
 
 
 def start_long_batch():
-    command = [sys.executable, "-m", "akgfix", "analyze", "-j2", *["fixtures"] * 200]
+    command = [sys.executable, "-m", "akgfix", "analyze", "-j2", "--format=json"]
+    command += ["fixtures"] * 200
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     # A shell starts its background jobs with Ctrl-C ignored, and the command would inherit that.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)

@@ -137,7 +137,9 @@ def test_tune_merges_into_a_repository_and_its_settings_pass_the_check(tmp_path)
     assert (lookup(saved, kernel), group.candidates[0].lanes) == (group.candidates[0].attrs, 4)
     judged(akgfix.tune(kernel, check=path), "ok", None)
     for candidate in akgfix.tune(broadcast()).groups[0].candidates:
-        judged(akgfix.tune(broadcast(), check=candidate.attrs), "ok", None)
+        check = akgfix.tune(broadcast(), check=candidate.attrs)
+        assert check.verdict == "ok"
+        assert all("AKG's own kernel" in finding.message for finding in check.findings)
 
 
 def test_pruning_is_counted():
@@ -222,7 +224,8 @@ def test_a_long_chain_is_reduced_in_few_tests():
 def test_a_tuned_grid_stays_within_cudas_limits():
     b = Builder("huge")
     kernel = b.build(b.op("Neg", b.input("x", [1 << 48])))
-    assert akgfix.tune(kernel, check=akgfix.tune(kernel).chosen[0][1]).verdict == "ok"
+    best = akgfix.tune(kernel).groups[0].candidates[0]
+    assert akgfix.tune(kernel, check=best.attrs).verdict == "ok"
 
 
 def test_nothing_is_written_for_a_broken_kernel(tmp_path):

@@ -37,8 +37,8 @@ def run_ranked(
     format: str,
     verbose: bool,
 ) -> Endings:
-    """The text about a folder, or about several files, opens with their ranking."""
-    if format != "text" or not (len(paths) > 1 or os.path.isdir(paths[0])):
+    """The text about a folder opens with its ranking."""
+    if format != "text" or not any(map(os.path.isdir, paths)):
         return run_batch(paths, subjects, work, jobs, format)
     found = list(subjects)
     with closing(each_subject(work, found, jobs)) as results:

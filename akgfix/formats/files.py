@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from akgfix.formats.reader import read_kernel
@@ -43,6 +44,10 @@ def sources(paths: Iterable[StrPath]) -> Iterator[Source]:
         if path == "-":
             require(sys.stdin, "-: standard input is closed")
             yield Source(path, data=sys.stdin.buffer.read(limits.FILE_BYTES + 1))
+        elif _is_pipe(path):  # which can be read only once
+            with located(path):
+                data = read_bytes(path)
+            yield Source(path, data=data)
         elif not os.path.isdir(path):
             yield Source(path)
         else:
@@ -50,6 +55,10 @@ def sources(paths: Iterable[StrPath]) -> Iterator[Source]:
                 folders[:] = sorted(name for name in folders if not name.startswith("."))
                 files = (os.path.join(folder, n) for n in sorted(names) if not n.startswith("."))
                 yield from (Source(file, searched=True) for file in files if os.path.isfile(file))
+
+
+def _is_pipe(path: str) -> bool:
+    return os.path.exists(path) and Path(path).is_fifo()
 
 
 def _is_onnx(source: Source, data: bytes) -> bool:

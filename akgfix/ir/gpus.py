@@ -11,6 +11,7 @@ class Card:
     multiprocessors: int
     hertz: float  # the boost clock
     bandwidth: float  # of its memory, in bytes a second
+    cache: float  # bytes of L2
 
     @property
     def title(self) -> str:
@@ -21,10 +22,10 @@ class Card:
 CARDS = {
     card.name: card
     for card in (
-        Card("h200", 132, 1.98e9, 4800e9),
-        Card("h100", 132, 1.98e9, 3350e9),  # SXM
-        Card("a100", 108, 1.41e9, 2039e9),  # SXM, 80 GB
-        Card("v100", 80, 1.53e9, 900e9),  # SXM2
+        Card("h200", 132, 1.98e9, 4800e9, 50e6),
+        Card("h100", 132, 1.98e9, 3350e9, 50e6),  # SXM
+        Card("a100", 108, 1.41e9, 2039e9, 40e6),  # SXM, 80 GB
+        Card("v100", 80, 1.53e9, 900e9, 6e6),  # SXM2
     )
 }
 MEASURED = CARDS["h200"]

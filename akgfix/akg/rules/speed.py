@@ -30,6 +30,7 @@ _SLOW, _COSTLY = (1.6, 3.5e-6), (1.15, 1e-6)
 # The ratio, and the seconds, from which a change gains. Less is within the estimate's error.
 _GAIN = (1.03, 0.15e-6)
 _REMEDIES = {
+    "bytes": "keep the readers of a large input in one parallel_fusion group",
     "instructions": "give each thread more of a row, or fuse less arithmetic",
     "sectors": "lay the tensors out so that neighbouring threads touch neighbouring elements",
     "waits": "give the work to more threads, and move it as vectors",
@@ -97,6 +98,7 @@ def cause(time: Estimate) -> str:
     work, kind = time.work, time.work.busiest
     steps = f"{kind.loads:,.0f} loads" + f" and {kind.barriers:,.0f} barriers" * (kind.barriers > 2)
     term = {
+        "bytes": "reading inputs again for each parallel_fusion group",
         "instructions": "instructions",
         "sectors": "moving lines and sectors through the L1 cache",
         "waits": f"waits, as a thread has {steps}" if kind.loads >= 2 else "waits for memory",

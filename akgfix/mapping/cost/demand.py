@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from akgfix.ir.expr import Call, walk
-from akgfix.ir.graph import Kernel
+from akgfix.ir.graph import Kernel, ancestors, producers
 from akgfix.ops import OPERATORS
 from akgfix.ops.arguments import arguments_of
 from akgfix.poly.program import Program, Statement
@@ -25,6 +25,7 @@ _UNMODELLED = {
 @dataclass(frozen=True, slots=True)
 class Demand:
     bytes: int  # of each input that is read and each result, once
+    repeated: int  # bytes of inputs that further `parallel_fusion` groups read again
     quick: int  # operations, for all elements
     slow: int
     products: int  # the multiplications of a MatMul or a Conv2D, which go to the tensor cores
@@ -51,7 +52,20 @@ def demand_of(kernel: Kernel, program: Program) -> Demand:
         if name in (program.results if is_write else inputs)
     )
     caveats = (_UNMODELLED.get(_family(op.name), "") for op in kernel.ops)
-    return Demand(moved, quick, slow, products, max(caveats, default=""))
+    return Demand(
+        moved, _repeated(kernel, touched), quick, slow, products, max(caveats, default="")
+    )
+
+
+def _repeated(kernel: Kernel, touched: Counter[tuple[str, bool]]) -> int:
+    defined, readers = producers(kernel.ops), Counter[str]()
+    for segment in kernel.segments:
+        cone = (kernel.ops[position] for position in ancestors(kernel.ops, defined, segment))
+        readers.update({tensor.name for op in cone for tensor in op.inputs})
+    again = (
+        (t, min(touched[t.name, False], t.size * readers[t.name]) - t.size) for t in kernel.inputs
+    )
+    return sum(max(count, 0) * tensor.dtype.size for tensor, count in again)
 
 
 def compiled_statements(kernel: Kernel, program: Program) -> list[Statement]:

@@ -96,8 +96,9 @@ class Estimate:
 
     @property
     def costliest(self) -> str:
-        """Of the terms that a mapping can change."""
-        return max((name for name in self.terms if name != "bytes"), key=self.terms.__getitem__)
+        """The term with most time that could be saved."""
+        needed = self.work.demand.bytes / (self.card.bandwidth * _STREAMING)
+        return max(self.terms, key=lambda name: self.terms[name] - needed * (name == "bytes"))
 
 
 def estimate(work: Work, card: Card, c: Constants = FITTED) -> Estimate:
@@ -139,8 +140,10 @@ def estimate(work: Work, card: Card, c: Constants = FITTED) -> Estimate:
         "blocks": work.blocks * c.dispatch,
         "atomics": sum(kind.blocks * kind.collisions for kind in kinds) * _COLLISION,
     }
-    terms = {"bytes": demand.bytes / (card.bandwidth * _STREAMING)}
+    streaming = card.bandwidth * _STREAMING
+    # Groups run one after the other, so only the L2 cache can keep an input for the next.
+    terms = {"bytes": (demand.bytes + demand.repeated * (demand.bytes > card.cache)) / streaming}
     terms |= {name: count / card.hertz for name, count in cycles.items()}
     fixed = c.launch + c.cold_start * is_cold
     together = sum(term**c.overlap for term in terms.values()) ** (1 / c.overlap)
-    return Estimate(fixed + together, fixed + terms["bytes"], card, terms, work)
+    return Estimate(fixed + together, fixed + demand.bytes / streaming, card, terms, work)

@@ -11,13 +11,15 @@ from akgfix.akg.rules.diagnose import FIX_DOES, NO_REPAIR
 from akgfix.akg.rules.hazards import NAME_THE_DTYPE
 from akgfix.akg.rules.launch import predicted_work
 from akgfix.akg.rules.model import with_predictions
-from akgfix.akg.rules.speed import SPEED_CODES, gains, with_speed
+from akgfix.akg.rules.speed import SPEED_CODES, gains, is_slower, with_speed
 from akgfix.formats.reader import validate
 from akgfix.ir.findings import Finding
 from akgfix.ir.gpus import MEASURED, Card
 from akgfix.ir.graph import Kernel
 from akgfix.mapping.cost.model import Estimate, estimate
 from akgfix.repair.fix.rewrite import (
+    Groups,
+    coarser_groups,
     independent_groups,
     lost_argument,
     recomputed,
@@ -75,10 +77,10 @@ def proposal(
     )
     obstacle = _obstacle(kernel)
     if is_about_filters and not obstacle:
-        result, more = _rewritten(result, card)
+        result, more = _rewritten(result, card, any(r.severity == "error" for r in reasons))
         changes += more
     if not changes:
-        return obstacle or _why_none(original)
+        return obstacle or (_why_none(original) if result is original else NO_GAIN)
     if lost := lost_argument(result.kernel):
         return f"splitting it would change the kernel: {lost}"
     if is_for_speed and not has_akg and result.estimate:
@@ -149,7 +151,7 @@ def _obstacle(kernel: Kernel) -> str | None:
     return None
 
 
-def _rewritten(analysis: Analysis, card: Card) -> tuple[Analysis, list[str]]:
+def _rewritten(analysis: Analysis, card: Card, has_error: bool) -> tuple[Analysis, list[str]]:
     changes, segments = [], analysis.kernel.segments
     tried: set[str] = set()
     while blocking := _blocking_tensors(analysis) - tried:
@@ -161,18 +163,42 @@ def _rewritten(analysis: Analysis, card: Card) -> tuple[Analysis, list[str]]:
                 f"recomputed {name} as {result[1]}, so its readers no longer wait for it"
             )
     kernel = analysis.kernel
-    # AKG refuses parallel_fusion on a CPU, and a single group anywhere.
-    groups = segments if kernel.process == "cpu" else independent_groups(analysis)
-    groups = groups if len(groups) > 1 else ()
-    if set(map(frozenset, groups)) != set(map(frozenset, segments)):
+    # AKG refuses parallel_fusion on a CPU.
+    finest = segments if kernel.process == "cpu" else independent_groups(analysis)
+    if not changes and _are_same(finest, segments):
+        return analysis, []
+    best = _grouped(kernel, finest, card)
+    # Filters that stay together read shared inputs once, and have more reads to hide heavy math.
+    # But an error that only AKG shows may come from any sibling.
+    for groups in coarser_groups(kernel, finest) if best.estimate and not has_error else ():
+        other = _grouped(kernel, groups, card)
+        best = other if _is_better(other, best) else best
+    if not _are_same(groups := best.kernel.segments, segments):
         listed = " | ".join(", ".join(group) for group in groups)
         changes.append(
             f"made parallel_fusion groups {listed}" if groups else "removed parallel_fusion"
         )
-        kernel = replace(kernel, segments=groups)
-        validate(kernel)
-        analysis = analyze(kernel)
-    return with_speed(with_predictions(analysis), card) if changes else analysis, changes
+    return best, changes
+
+
+def _are_same(groups: Groups, segments: Groups) -> bool:
+    return set(map(frozenset, groups if len(groups) > 1 else ())) == set(map(frozenset, segments))
+
+
+def _grouped(kernel: Kernel, groups: Groups, card: Card) -> Analysis:
+    """AKG refuses a single group."""
+    kernel = replace(kernel, segments=groups if len(groups) > 1 else ())
+    validate(kernel)
+    return analyzed(kernel, card)
+
+
+def _is_better(coarser: Analysis, finer: Analysis) -> bool:
+    def faults(analysis: Analysis) -> int:
+        return sum(f.severity != "note" and f.code not in SPEED_CODES for f in analysis.findings)
+
+    time, other = at_worst(coarser), at_worst(finer)
+    is_wider = time.work.vector_bytes > other.work.vector_bytes and not is_slower(other, time)
+    return faults(coarser) <= faults(finer) and (gains(other, time) or is_wider)
 
 
 def _blocking_tensors(analysis: Analysis) -> set[str]:

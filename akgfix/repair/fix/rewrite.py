@@ -15,6 +15,7 @@ from akgfix.ir.components import components
 from akgfix.ir.graph import Kernel, Names, Op, ancestors, producers
 from akgfix.vectorize.analysis import Analysis
 
+Groups = tuple[tuple[str, ...], ...]  # of outputs
 _CHEAP = 32  # operators
 
 
@@ -50,7 +51,7 @@ def recomputed(kernel: Kernel, name: str) -> tuple[Kernel, str] | None:
     return replace(kernel, ops=(*kernel.ops[: position + 1], twin, *later)), copy
 
 
-def independent_groups(analysis: Analysis) -> tuple[tuple[str, ...], ...]:
+def independent_groups(analysis: Analysis) -> Groups:
     """The finest groups of outputs that AKG may compile apart and run in any order."""
     kernel = analysis.kernel
     defined, outputs = producers(kernel.ops), [tensor.name for tensor in kernel.outputs]
@@ -71,6 +72,22 @@ def independent_groups(analysis: Analysis) -> tuple[tuple[str, ...], ...]:
     groups = components([*outputs, *sorted(assigned)], edges)
     listed = set(outputs)
     return tuple(segment for group in groups if (segment := tuple(n for n in group if n in listed)))
+
+
+def coarser_groups(kernel: Kernel, finest: Groups) -> list[Groups]:
+    """With those joined that use one tensor; and then those whose largest results are as large."""
+    defined, sizes = producers(kernel.ops), {t.name: t.size for t in kernel.outputs}
+    related: list[tuple[Any, Any]] = []
+    for group in finest:
+        cone = (kernel.ops[position] for position in ancestors(kernel.ops, defined, group))
+        related += [(group, t.name) for op in cone for t in op.inputs if t.size > 1]
+    alike = [(group, max(sizes[name] for name in group)) for group in finest]
+
+    def joined(edges: list[tuple[Any, Any]]) -> Groups:
+        found = components([*finest, *dict.fromkeys(shared for _, shared in edges)], edges)
+        return tuple(sum((g for g in members if isinstance(g, tuple)), ()) for members in found)
+
+    return [g for g in dict.fromkeys([joined(related), joined(related + alike)]) if g != finest]
 
 
 def lost_argument(kernel: Kernel) -> str | None:
