@@ -45,6 +45,16 @@ def gains(before: Estimate, after: Estimate) -> bool:
     return not before.work.demand.caveat and _exceeds(before.seconds, after.seconds, _GAIN)
 
 
+def is_faster(before: Estimate, after: Estimate) -> bool:
+    """As `gains`, but wider vectors need less: any gain, if the bulk of the work gets them."""
+    old, new, saved = before.work, after.work, before.seconds - after.seconds
+    return (
+        gains(before, after)
+        or (old.vector_bytes < new.vector_bytes and saved > _GAIN[1])
+        or (old.busiest.vector_bytes < new.busiest.vector_bytes and saved > 0)
+    )
+
+
 def is_slower(before: Estimate, after: Estimate) -> bool:
     """Whether a change is worth a warning."""
     return not before.work.demand.caveat and _exceeds(after.seconds, before.seconds, _COSTLY)

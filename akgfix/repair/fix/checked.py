@@ -13,7 +13,7 @@ from akgfix.akg.audit.timing import both_timed, faster
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.rules.diagnose import FIX_DOES
 from akgfix.akg.rules.hazards import aborts, hazards
-from akgfix.akg.rules.speed import SPEED_CODES
+from akgfix.akg.rules.speed import SPEED_CODES, is_faster
 from akgfix.ir.findings import Finding
 from akgfix.ir.gpus import MEASURED, Card
 from akgfix.ir.graph import Kernel
@@ -21,7 +21,7 @@ from akgfix.mapping.cost.model import Estimate
 from akgfix.ops.meaning import evaluate
 from akgfix.poly.resize import retyped, tensors_of
 from akgfix.prove.verdict import Proof
-from akgfix.repair.fix.proposal import STRUCTURAL, analyzed, at_worst, is_faster, proposal
+from akgfix.repair.fix.proposal import STRUCTURAL, analyzed, at_worst, proposal
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
 from akgfix.testing.memory import footprint

@@ -11,7 +11,7 @@ from akgfix.akg.rules.diagnose import FIX_DOES, NO_REPAIR
 from akgfix.akg.rules.hazards import NAME_THE_DTYPE
 from akgfix.akg.rules.launch import predicted_work
 from akgfix.akg.rules.model import with_predictions
-from akgfix.akg.rules.speed import SPEED_CODES, gains, is_slower, with_speed
+from akgfix.akg.rules.speed import SPEED_CODES, gains, is_faster, is_slower, with_speed
 from akgfix.formats.reader import validate
 from akgfix.ir.findings import Finding
 from akgfix.ir.gpus import MEASURED, Card
@@ -56,12 +56,6 @@ def at_worst(analysis: Analysis) -> Estimate:
     assert analysis.estimate
     other = estimate(predicted_work(analysis, at_worst=True), analysis.estimate.card)
     return max(analysis.estimate, other, key=lambda time: time.seconds)
-
-
-def is_faster(before: Estimate, after: Estimate) -> bool:
-    """Where the bulk of the work gets wider vectors, any gain will do."""
-    widths = before.work.busiest.vector_bytes, after.work.busiest.vector_bytes
-    return gains(before, after) or (widths[0] < widths[1] and after.seconds < before.seconds)
 
 
 def proposal(
