@@ -210,7 +210,7 @@ def test_sums_and_transposes_are_tuned_under_the_real_akg(kernel):
 
 def test_fix_gives_vectors_back_beside_a_far_slower_sibling():
     b = Builder("k")
-    total = b.op("ReduceSum", b.input("x", [1 << 15, 768]), axis=[0], keep_dims=False)
+    total = b.op("ReduceSum", b.input("x", [1 << 16, 768]), axis=[0], keep_dims=False)
     before, after = akgfix.fix(b.build(total, b.op("Neg", b.input("y", [1 << 18])))).estimates
     assert (before.work.vector_bytes, after.work.vector_bytes) == (0, 16)
     assert 1 < before.seconds / after.seconds < 1.03
