@@ -455,3 +455,15 @@ def test_the_real_akg_with_its_prelude_and_its_headers():
         assert audit.headers == Akg(os.environ["AKGFIX_AKG"]).headers
     (only,) = akgfix.audit(case("one_step")[0]).filters
     assert (only.template, "reads a slice" in only.why) == ("PARTIAL_ELEM", True)
+
+
+@pytest.mark.cc
+@pytest.mark.parametrize("name", ["segment_sum", "segment_sum_in_place", "scatter_add"])
+def test_a_scatter_adds_to_what_the_caller_put_there(name):
+    assert execute_code(*case(name)).status == "match"
+    assert execute_code(*case(name, "< 16)", "< 15)")).status == "mismatch"
+
+
+def test_the_tree_of_a_scatter_is_no_ground_for_an_error():
+    audit = akgfix.audit(ROOT / "tests" / "dumps" / "segment-sum")
+    assert (audit.proof.status, audit.proof.cause, audit.findings) == ("unknown", "data", ())

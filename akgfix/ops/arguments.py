@@ -17,6 +17,8 @@ class Arguments:
     results: Mapping[str, str]  # the slots that the caller reads afterwards, to their values' names
     optional: frozenset[str]  # results that a kernel may leave unwritten
     zeroed: frozenset[str]
+    # AKG only adds to the result of a scatter. The caller starts it with this input, or with zeros.
+    started: Mapping[str, str | None]
 
     @property
     def slots(self) -> tuple[Tensor, ...]:
@@ -35,7 +37,20 @@ def arguments_of(kernel: Kernel) -> Arguments:
     optional = frozenset(slot for slot, name in results.items() if name in aliases)
     assigned = seen - real | {op.inputs[0].name for op in kernel.ops if op.is_assignment}
     results |= {tensor.name: tensor.name for tensor in kernel.inputs if tensor.name in assigned}
-    return Arguments(kernel.inputs, outputs, results, optional, accumulators(kernel))
+    starts = _starts(kernel)
+    started = {
+        slot.name: starts[name] for slot in outputs if (name := results.get(slot.name)) in starts
+    }
+    return Arguments(kernel.inputs, outputs, results, optional, accumulators(kernel), started)
+
+
+def _starts(kernel: Kernel) -> dict[str | None, str | None]:
+    return {
+        op.output.name: op.inputs[0].name if op.name == "TensorScatterAdd" else None
+        for op in kernel.ops
+        if op.name == "UnsortedSegmentSum"
+        or (op.name == "TensorScatterAdd" and op.inputs[0] in kernel.inputs)
+    }
 
 
 def accumulators(kernel: Kernel) -> frozenset[str]:
@@ -43,7 +58,7 @@ def accumulators(kernel: Kernel) -> frozenset[str]:
     adding = {
         op.output.name
         for op in kernel.ops
-        if op.attrs.get("enable_atomic_add") or op.name == "ElemAny"
+        if op.attrs.get("enable_atomic_add") or op.name in ("ElemAny", "UnsortedSegmentSum")
     }
     return frozenset(
         op.inputs[0].name for op in kernel.ops if op.is_assignment and op.inputs[1].name in adding

@@ -24,7 +24,7 @@ def totals(standings: Sequence[Standing]) -> list[str]:
     if not (total := total_of(standings)):
         return [
             *lines,
-            "None has an estimate of time, which is for cuda kernels without a product.",
+            "None has an estimate of time, which is for cuda kernels.",
         ]
     others = len(standings) - total.kernels
     lines.append(
@@ -37,7 +37,7 @@ def totals(standings: Sequence[Standing]) -> list[str]:
         both = f", and the better of the two for each kernel {duration(total.saves)}"
         fix, tune = (duration(t) if t else "nothing" for t in (total.fix_saves, total.tune_saves))
         lines.append(
-            f"akgfix fix would win back {fix}, akgfix tune {tune}"
+            f"On the slow kernels, akgfix fix would win back {fix}, akgfix tune {tune}"
             + both * (total.saves > max(total.fix_saves, total.tune_saves))
             + "."
         )

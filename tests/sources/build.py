@@ -193,6 +193,25 @@ def sum_of_itself(b):
     return replace(built, stitched=("norm",))
 
 
+@kernel
+def segment_sum(b):
+    x, ids = b.input("x", [512, 8]), b.input("ids", [512], "int32")
+    return b.build(b.op("UnsortedSegmentSum", x, ids, num_segments=16, name="y"))
+
+
+@kernel
+def segment_sum_in_place(b):
+    x, ids = b.input("x", [512, 8]), b.input("ids", [512], "int32")
+    sums = b.op("UnsortedSegmentSum", x, ids, num_segments=16)
+    return b.build(b.op("InplaceAssign", b.input("y", [16, 8]), sums, sums, fake_output=True))
+
+
+@kernel
+def scatter_add(b):
+    x, ids = b.input("x", [16, 8]), b.input("ids", [512, 1], "int32")
+    return b.build(b.op("TensorScatterAdd", x, ids, b.input("updates", [512, 8]), name="y"))
+
+
 def main():
     FOLDER.mkdir(exist_ok=True)
     for name in sys.argv[2:] or KERNELS:

@@ -72,7 +72,8 @@ def execute_binary(
     patience = _patience(kernel)
     try:
         inputs, expected = sample(kernel, 0)
-        after = cached.call(binary, arguments.slots, inputs, min(patience, timeout))
+        before = _before(arguments, inputs)
+        after = cached.call(binary, arguments.slots, before, min(patience, timeout))
     except AkgfixError as error:
         return Execution("skipped", str(error))
     except FaultError as fault:
@@ -104,18 +105,28 @@ def execute_code(
     slots, blocks = arguments.slots, code.launch.blocks
     try:
         inputs, expected = sample(kernel, 0)
+        before = _before(arguments, inputs)
         if isinstance(gpu, Gpu):
-            ran = run.on_gpu(code, slots, inputs, slots, headers, gpu)
+            ran = run.on_gpu(code, slots, before, slots, headers, gpu)
             after, done = ran.results, blocks
             place = replace(place, seconds=ran.seconds if headers else None)
         else:
-            after, done = run.emulated(code, slots, inputs, headers, seconds)
+            after, done = run.emulated(code, slots, before, headers, seconds)
     except AkgfixError as error:
         return Execution("skipped", str(error))
     except FaultError as fault:
         return Execution("mismatch", str(fault), place=place)
     verdict = _judged(kernel, arguments, inputs, expected, after, done == blocks, Rounding.FOREIGN)
     return replace(verdict, place=place, blocks=(done, blocks))
+
+
+def _before(arguments: Arguments, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """What the caller puts behind the pointers."""
+    filled = dict(inputs)
+    for slot in (slot for slot in arguments.outputs if slot.name in arguments.started):
+        source = arguments.started[slot.name]
+        filled[slot.name] = inputs[source] if source else np.zeros(slot.shape, slot.dtype.numpy)
+    return filled
 
 
 def _judged(
@@ -139,7 +150,7 @@ def _judged(
                     "mismatch", f"{slot.name}[{place}] is overwritten, and is no result"
                 )
             continue
-        if not is_whole and slot.name in arguments.zeroed:
+        if not is_whole and slot.name in {*arguments.zeroed, *arguments.started}:
             stored[...] = False  # every block adds to it
         if not is_whole or (slot.name in arguments.optional and not stored.any()):
             np.copyto(got, expected[name], where=~stored)

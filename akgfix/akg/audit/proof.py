@@ -62,6 +62,8 @@ def prove_tree(
     if name not in scop.passes:
         why = "AKG stopped before it finished the tree" if aborted else "the dump has no final tree"
         return unknown(about, Cause.NO_SCHEDULE, why)
+    if scop.scatters:
+        return unknown(about, Cause.DATA, "data decides where it adds, which the tree does not say")
     try:
         mapped = parsed(
             scop.folder / "poly",

@@ -44,6 +44,7 @@ class Scop:
     lead_template: str = ""  # AKG's own name for that band's kind
     tiles: Mapping[int, Shape] = field(default_factory=dict)  # of each band, by its number
     arguments: frozenset[str] = frozenset()  # on Ascend, `buffers` has the temporaries too
+    scatters: bool = False  # then its relations have a stand-in for the element that is written
 
     @property
     def restarted(self) -> bool:
@@ -116,6 +117,7 @@ def read_scop(folder: Path) -> Scop:
         lead[2] if lead else "",
         _tiles(sections.get("dim_infos", "")),
         frozenset(name for _, name, _ in (own if "SinkLastAxis" in passes else bound)),
+        "atomic_tot" in sections["statements"],
     )
 
 

@@ -51,7 +51,8 @@ def demand_of(kernel: Kernel, program: Program) -> Demand:
         for (name, is_write), count in touched.items()
         if name in (program.results if is_write else inputs)
     )
-    caveats = (_UNMODELLED.get(_family(op.name), "") for op in kernel.ops)
+    caveats = [_UNMODELLED.get(_family(op.name), "") for op in kernel.ops]
+    caveats += ["scatters are not modelled" for s in program.statements if s.write.data]
     return Demand(
         moved, _repeated(kernel, touched), quick, slow, products, max(caveats, default="")
     )

@@ -25,6 +25,7 @@ from akgfix.repair.tune.shapes import shapes
 from akgfix.support.units import duration
 
 Bands = list[TunableBand] | str  # or why they are not known
+_TIE = 1.02  # among settings this near to the best, the usual shapes come first
 _NO_SHAPE = "no setting is known for its loops"
 _SUM_NEEDS_AKG = "a setting for this reduction can be proved only with --akg"
 
@@ -80,7 +81,8 @@ def ranked(groups: Groups, number: int, has_akg: bool, most: int | None = None) 
             time = groups.time([attrs if n == number else {} for n in range(len(groups.kernels))])
             assert time
             found[repr(attrs)] = Candidate(attrs, shape.lanes, time.seconds, duration(time.seconds))
-    best = sorted(found.values(), key=lambda candidate: candidate.score)[:most]
+    tie = _TIE * min((candidate.score for candidate in found.values()), default=0)
+    best = sorted(found.values(), key=lambda candidate: max(candidate.score, tie))[:most]
     if is_sum and has_akg:  # which shows how it maps a sum, and each is proved on that
         return Group(key, filters, tuple(best), pruned, "" if found else _NO_SHAPE)
     faults = list(map(_unproved, prove_dims(bands, [read_setting(c.attrs, 1) for c in best])))
