@@ -14,7 +14,7 @@ from akgfix.mapping.cost.counts import counts_of
 from akgfix.mapping.cost.model import estimate
 from akgfix.mapping.schedule import Allocate, Barrier, Launch, Loop, instance
 from tests.graphs import random_kernel
-from tests.support import DUMPS, cli, fixture, fixture_path, json_lines
+from tests.support import DUMPS, FIXTURES, cli, fixture, fixture_path, json_lines
 from tests.test_source import SOUND, SOURCES
 
 
@@ -214,3 +214,11 @@ def test_fix_gives_vectors_back_beside_a_far_slower_sibling():
     before, after = akgfix.fix(b.build(total, b.op("Neg", b.input("y", [1 << 18])))).estimates
     assert (before.work.vector_bytes, after.work.vector_bytes) == (0, 16)
     assert 1 < before.seconds / after.seconds < 1.03
+
+
+@pytest.mark.parametrize("name", FIXTURES)
+def test_every_fixture_can_be_tuned_and_checked(name):
+    tuning = akgfix.tune(fixture(name))
+    assert all(akgfix.tune(fixture(name), check=a).verdict == "ok" for _, a in tuning.chosen)
+    attrs = {"dim": "0 0 64 1 b0 t0", "bind_block": "4", "bind_thread": "64"}
+    assert akgfix.to_text(akgfix.tune(fixture(name), check=attrs))

@@ -221,3 +221,53 @@ def test_a_second_writer_waits_for_the_first(tmp_path):
     repository.save_entries(path, entries())
     second.join()
     assert json.loads(path.read_text()).keys() == {"a", "b"}
+
+
+def test_fix_in_place_spares_a_log(network, tmp_path):
+    log = f"step 1\nkernel: {json.dumps(document('pr778'))}\nstep 2\n"
+    (network / "train.log").write_text(log)
+    done = cli("fix", network, "-o", network)
+    assert ((network / "train.log").read_text(), done.returncode) == (log, 2)
+    assert akgfix.load(network / "akg_small_lead.json").segments
+    cli("fix", network / "train.log", "-o", f"{tmp_path}/out/")
+    assert akgfix.load(tmp_path / "out" / "train.log.json").segments
+
+
+def test_kernels_of_one_name_in_one_file_keep_their_order(tmp_path):
+    kernels = [json.loads(akgfix.dumps(exp_of(n << 20))) | {"op": "k"} for n in range(1, 12)]
+    (tmp_path / "in").mkdir()
+    cli("fix", saved(tmp_path / "in" / "all.json", *kernels), "-o", tmp_path / "out")
+    assert [d.change for d in akgfix.diff(tmp_path / "in", tmp_path / "out")] == ["same"] * 11
+
+
+def test_kernels_of_one_name_are_told_apart_by_their_folders():
+    old = [audited(file="old/a/k.json"), audited(20e-6, file="old/b/k.json")]
+    found = akgfix.diff(old, audited(20e-6, file="new/b/k.json"))
+    assert [(d.change, d.old.file) for d in found] == [
+        ("same", "old/b/k.json"),
+        ("removed", "old/a/k.json"),
+    ]
+
+
+def test_a_result_from_before_estimates_is_no_better_or_worse():
+    slow = {"findings": [{"code": "slow", "severity": "warning"}]}
+    assert [d.change for d in akgfix.diff(audited(estimate=None), audited(**slow))] == ["same"]
+
+
+def test_folders_that_diff_cannot_compare(tmp_path):
+    (tmp_path / "results").mkdir()
+    saved(tmp_path / "results" / "r.jsonl", akgfix.to_json(akgfix.analyze(fixture("pr778"))))
+    with pytest.raises(InvalidError, match=r"no kernel was found|results are given as a file"):
+        akgfix.diff(tmp_path / "results", tmp_path / "results")
+    cli("fix", DUMPS / "pr778-2.9.0", "-o", tmp_path / "fixed")
+    with pytest.raises(InvalidError, match=r"results of audit, and .* results of analyze"):
+        akgfix.diff(DUMPS / "pr778-2.9.0", tmp_path / "fixed")
+
+
+def test_diff_of_lists_of_paths_and_of_an_unsupported_kernel(tmp_path):
+    other = document("row_sum")
+    other["op_desc"][0]["name"] = "Foo"
+    (found,) = akgfix.diff([fixture_path("row_sum")], [saved(tmp_path / "k.json", other)])
+    assert (found.change, "Foo" in found.why[0]) == ("worse", True)
+    with pytest.raises(InvalidError, match="int is no result"):
+        akgfix.diff([1], [2])

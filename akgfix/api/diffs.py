@@ -13,7 +13,7 @@ from typing import Any
 
 from akgfix import api
 from akgfix.akg.dumps.cache import find_compiled
-from akgfix.akg.dumps.files import Dump
+from akgfix.akg.dumps.files import Dump, meta_file
 from akgfix.api.folders import Processed, each_of
 from akgfix.formats.files import Source, kernels_in, sources
 from akgfix.formats.text import json_values
@@ -23,23 +23,36 @@ from akgfix.network.results import Result, read_result
 from akgfix.render.batch import Endings
 from akgfix.render.messages import say
 from akgfix.render.words import count
-from akgfix.support.errors import located, require
+from akgfix.support.errors import InvalidError, located, require
 from akgfix.support.files import read_bytes
 
 _ORDER: tuple[Change, ...] = ("worse", "better", "changed", "added", "removed", "same")
 
 
 def side_of(given: Any, label: str, gpu: str, jobs: int) -> Side:
-    if isinstance(given, str | os.PathLike):
-        path = os.fspath(given)
-        if os.path.isdir(path):
-            return Side(
-                path, _judged(path, find_compiled(path) or list(sources([path])), gpu, jobs)
-            )
-        return Side(path, _of_file(path, gpu))
-    is_many = isinstance(given, Iterable) and not isinstance(given, Mapping)
-    with located(label):
-        return Side(label, [_result(one, gpu) for one in (given if is_many else [given])])
+    is_many = isinstance(given, Iterable) and not isinstance(given, Mapping | str)
+    results: list[Result] = []
+    for one in given if is_many else [given]:
+        if isinstance(one, str | os.PathLike):
+            path = os.fspath(one)
+            results += _of_folder(path, gpu, jobs) if os.path.isdir(path) else _of_file(path, gpu)
+        else:
+            with located(label):
+                results.append(_result(one, gpu))
+    return Side(os.fspath(given) if isinstance(given, str | os.PathLike) else label, results)
+
+
+def _of_folder(path: str, gpu: str, jobs: int) -> list[Result]:
+    """A copy of a cache with only its kernels, as `fix` writes one, has nothing to audit."""
+    compiled = find_compiled(path)
+    has_code = any(dump.parts or meta_file(dump, ".json") for dump in compiled)
+    results = _judged(path, compiled if has_code else list(sources([path])), gpu, jobs)
+    if not any(result.name for result in results):
+        raise InvalidError(
+            f"{results[0].file}: {results[0].error}; a folder must hold kernels or dumps, "
+            "and results are given as a file"
+        )
+    return results
 
 
 def _result(one: Any, gpu: str) -> Result:
@@ -51,7 +64,10 @@ def _result(one: Any, gpu: str) -> Result:
         return replace(_result(one.result, gpu), file=one.path)
     if isinstance(one, Kernel) or (isinstance(one, Mapping) and "op_desc" in one):
         one = api.analyze(one, gpu=gpu)
-    return read_result(one if isinstance(one, Mapping) else api.to_json(one))
+    try:
+        return read_result(one if isinstance(one, Mapping) else api.to_json(one))
+    except TypeError as error:
+        raise InvalidError(str(error)) from None
 
 
 def _of_file(path: str, gpu: str) -> list[Result]:
@@ -59,7 +75,7 @@ def _of_file(path: str, gpu: str) -> list[Result]:
         source = next(sources([path]))
         data = read_bytes(path) if source.data is None else source.data
     source = Source(path, data=data)
-    if any(isinstance(kernel, Kernel) for kernel in kernels_in(source)):
+    if any(kernel.name for kernel in kernels_in(source)):
         return _judged(path, [source], gpu, 1)
     with located(path):
         results = list(_stored(data))
@@ -89,8 +105,12 @@ def diff(old: str, new: str, format: str, **options: Any) -> Endings:
     found = api.diff(old, new, **options)
     if format == "text":
         found.sort(key=lambda difference: _ORDER.index(difference.change))
+    names = Counter(difference.kernel for difference in found)
     for difference in found:
-        print(json.dumps(api.to_json(difference)) if format == "json" else api.to_text(difference))
+        if format == "json":
+            print(json.dumps(api.to_json(difference)))
+        else:
+            print(api.to_text(difference, verbose=names[difference.kernel] > 1))
     changes = Counter(difference.change for difference in found)
     sys.stdout.flush()
     if len(found) > 1:

@@ -16,7 +16,7 @@ from akgfix.formats.files import Refusal, Source, kernels_in, sources
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback, attempt, each_kernel
 from akgfix.render.batch import Endings, Outcome
-from akgfix.support.errors import InvalidError
+from akgfix.support.errors import InvalidError, require
 from akgfix.support.files import make_folder, write_atomically
 
 
@@ -46,13 +46,19 @@ def _fixed_into(
     )
     kernels = kernels_in(source)
 
+    is_alone = len(kernels) == 1
+    keeps_name = is_alone and relative.suffix.lower() in (".json", ".info")
+    is_in_place = os.path.realpath(folder / relative) == os.path.realpath(source.path)
+
     def one(number: int, kernel: Kernel) -> Outcome:
-        is_alone = len(kernels) == 1
-        suffix = ".json" * (relative.suffix.lower() == ".onnx") if is_alone else f".{number}.json"
-        make_folder((folder / relative).parent)
-        return _fixed(
-            kernel, source if is_alone else None, f"{folder / relative}{suffix}", **options
+        require(
+            keeps_name or not is_in_place,
+            "only a .json or .info file with one kernel is fixed in place; name another folder",
         )
+        numbered = f".{number:0{len(str(len(kernels)))}}" * (not is_alone)
+        output = f"{folder / relative}{numbered}" + ".json" * (not keeps_name)
+        make_folder((folder / relative).parent)
+        return _fixed(kernel, source if is_alone else None, output, **options)
 
     return [
         k if isinstance(k, Refusal) else attempt(k.name, partial(one, number, k))
@@ -67,7 +73,8 @@ def _absolute(path: str) -> Path:
 def fix(paths: Sequence[str], output: str, jobs: int, **options: Any) -> Endings:
     found, folder = list(sources(paths)), _absolute(output)
     is_one_file = len(paths) == 1 and not os.path.isdir(paths[0])
-    if is_one_file and not folder.is_dir() and len(kernels_in(found[0])) == 1:
+    names_folder = folder.is_dir() or output.endswith(os.sep)
+    if is_one_file and not names_folder and len(kernels_in(found[0])) == 1:
         work = partial(each_kernel, partial(_fixed, source=found[0], output=output, **options))
         return run_batch(paths, found, work, 1, options["format"])
     if output == "-" or (folder.exists() and not folder.is_dir()):

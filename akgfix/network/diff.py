@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePath
 from typing import Literal
 
@@ -16,6 +17,7 @@ Change = Literal["same", "better", "worse", "changed", "added", "removed"]
 Step = tuple[Change, str]  # one difference, and which way it goes
 # The ratio and the seconds from which a time counts as another.
 _ESTIMATED, _MEASURED = (1.15, 1e-6), (1.05, 0.2e-6)
+_DEEPEST = 8  # parts of two paths that are compared, from their ends
 _BAD = ("refuted", "mismatch")
 
 
@@ -60,7 +62,7 @@ def _pairs(
     partners: dict[int, int] = {}
     left = dict(enumerate(old))
     keys: tuple[Callable[[Result], object], ...] = (
-        lambda result: (result.name, PurePath(result.file).name),
+        *(partial(_place, depth) for depth in range(_DEEPEST, 0, -1)),
         lambda result: result.name,
         lambda result: PurePath(result.file).name,
     )
@@ -78,11 +80,18 @@ def _pairs(
     yield from ((result, None) for result in left.values())
 
 
+def _place(depth: int, result: Result) -> object:
+    return result.name, PurePath(result.file).parts[-depth:]
+
+
 def _judged(old: Result | None, new: Result | None) -> Difference:
     if not old or not new:
         only = old or new
         assert only
-        return Difference(only.name, "removed" if old else "added", (), old, new)
+        why = (f"it is {only.status}: {only.error}",) * (only.status != "ok")
+        return Difference(only.name, "removed" if old else "added", why, old, new)
+    if old.status == new.status != "ok":
+        return Difference(new.name, "same", (f"it is still {new.status}: {new.error}",), old, new)
     # The first of these that points either way decides.
     tiers = [list(_status(old, new))]
     if old.status == new.status == "ok":
@@ -149,8 +158,9 @@ def _shape(old: Result, new: Result) -> Iterator[Step]:
 
     if old.target != new.target:
         yield "changed", f"target from {old.target} to {new.target}"
-    yield from ((way(False), f"{code} is new") for code in sorted(new.warnings - old.warnings))
-    yield from ((way(True), f"{code} is gone") for code in sorted(old.warnings - new.warnings))
+    if old.gpu == new.gpu:  # an estimate adds some warnings, and turns others into notes
+        yield from ((way(False), f"{code} is new") for code in sorted(new.warnings - old.warnings))
+        yield from ((way(True), f"{code} is gone") for code in sorted(old.warnings - new.warnings))
     for what, a, b in (
         ("vector bytes", old.vector_bytes, new.vector_bytes),
         ("cores" if new.target.startswith("ascend") else "blocks", old.blocks, new.blocks),

@@ -24,6 +24,7 @@ def _record(difference: Difference) -> Record:
 @lines_of.register
 def _lines(difference: Difference, verbose: bool) -> list[str]:
     side = difference.new or difference.old
-    name = difference.kernel or (side.file if side else "")
-    line = f"{difference.change:<7}  {name if verbose else short_name(name)}"
+    file, name = side.file if side else "", difference.kernel
+    title = file if not name else short_name(name) + f" in {file}" * bool(verbose and file)
+    line = f"{difference.change:<7}  {title}"
     return [f"{line}: {'; '.join(difference.why)}" if difference.why else line]

@@ -62,6 +62,8 @@ def ranking_lines(standings: Sequence[Standing], verbose: bool) -> list[str]:
 
 
 def _row(s: Standing) -> tuple[str, ...]:
-    times = (duration(t) if t else "-" for t in (s.lost, s.seconds, s.fix_saves, s.tune_saves))
+    none = "nothing" if s.state == State.SLOW else ""  # the others are not tried
+    times = [duration(t) if s.card else "" for t in (s.lost, s.seconds)]
+    times += [duration(t) if t else none for t in (s.fix_saves, s.tune_saves)]
     state = "" if s.state == State.FINE else str(s.state)
     return state, *times, short_name(s.place, 60), shorten(s.why, 110, placeholder=" ...")

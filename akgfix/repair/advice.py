@@ -27,7 +27,7 @@ def advised_analysis(analysis: Analysis) -> Analysis:
     )
     if time and is_slow(time):
         time = _with_savings(analysis, time, findings, None)
-        findings = _with_best_remedy(findings, time)
+        findings = _with_best_remedy(findings, time, "tune")
     return replace(analysis, estimate=time, findings=findings)
 
 
@@ -37,14 +37,14 @@ def advised_audit(audit: Audit) -> Audit:
     findings, time = with_true_remedies(audit.kernel, audit.findings), audit.estimate
     if time and is_slow(time):
         time = _with_savings(analyzed(audit.kernel, time.card), time, findings, audit)
-        findings = _with_best_remedy(findings, time)
+        findings = _with_best_remedy(findings, time, "tune --akg")  # which sees the same bands
     return replace(audit, estimate=time, findings=findings)
 
 
 def _with_savings(
     analysis: Analysis, time: Estimate, findings: tuple[Finding, ...], audit: Audit | None
 ) -> Estimate:
-    """Both commands are tried as they work without AKG."""
+    """Both commands are tried without compiling. `tune` takes the bands of the audit."""
 
     def saved(after: Estimate | None) -> float:
         return min(time.seconds - after.seconds, time.lost) if after and gains(time, after) else 0
@@ -64,8 +64,10 @@ def _with_savings(
     return time
 
 
-def _with_best_remedy(findings: tuple[Finding, ...], time: Estimate) -> tuple[Finding, ...]:
-    command = "fix" if time.fix_saves >= time.tune_saves else "tune"
+def _with_best_remedy(
+    findings: tuple[Finding, ...], time: Estimate, tune: str
+) -> tuple[Finding, ...]:
+    command = "fix" if time.fix_saves >= time.tune_saves else tune
 
     def remedy(own: str) -> str:
         if time.saves:

@@ -37,7 +37,7 @@ _REMEDIES = {
     "blocks": "give each block more work",
     "atomics": "sum more in each block",
 }
-_FEW_BLOCKS = "spread it over more blocks; a sum needs enable_atomic_add for that"
+_FEW_BLOCKS = "spread it over more blocks; of the reductions, only a sum with enable_atomic_add can"
 
 
 def gains(before: Estimate, after: Estimate) -> bool:

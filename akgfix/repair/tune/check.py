@@ -61,6 +61,8 @@ def groups_of(kernel: Kernel) -> list[Kernel]:
 
 def bands_of(groups: Sequence[Kernel], audit: Audit | None, whole: Analysis) -> list[Bands]:
     """Each group's bands. `whole` is the kernel's analysis."""
+    if not all(statement.box_size for statement in whole.schedule.program.statements):
+        return ["it has an empty tensor"] * len(groups)
     if audit:
         plain = len(audit.parts) == len(groups) and not groups[0].stitched
         return [
