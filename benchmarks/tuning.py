@@ -18,6 +18,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from common import geometric_mean
+
 import akgfix
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.cuda.launch import launch_of
@@ -69,7 +71,7 @@ def keys(python, table):
 
 
 def gains(python, table, count=10**6):
-    kernels, counts = [], Counter()
+    kernels, counts, ratios = [], Counter(), []
     for row, path in rows_of(table):
         if row["vector_bytes"] == "0":
             kernel = akgfix.load(path)
@@ -80,16 +82,16 @@ def gains(python, table, count=10**6):
     random.Random(0).shuffle(kernels)
     for name, kernel in kernels[: int(count)]:
         result = akgfix.tune(kernel, akg=python)
-        pruned = (why for g in result.groups for why in g.pruned if "lanes" in why or "AKG" in why)
-        reasons = [*result.failures, *(g.why_none for g in result.groups), *pruned, "other"]
-        why = (
-            "vectorized"
-            if result.after and result.after.vector_bytes
-            else next(filter(None, reasons))
+        why = next(
+            filter(None, [*result.failures, *(g.why_none for g in result.groups)]), "no gain"
         )
+        if result.after:
+            why = "tuned, with vectors" if result.after.vector_bytes else "tuned, without vectors"
+            ratios.append(result.estimates[0].seconds / result.estimates[1].seconds)
         counts[why[:70]] += 1
         print(name, why[:150], flush=True)
     print(f"{counts.total()} of {len(kernels)} such kernels:", dict(counts))
+    print(f"by the estimate, those that are tuned gain {geometric_mean(ratios):.2f}x")
 
 
 def random_setting(rng):

@@ -26,7 +26,7 @@ SPEED_CODES = (
 )
 # The times of its limit, and the seconds lost, from which a kernel is slow; and from which any of
 # those findings is a warning.
-_SLOW, _COSTLY = (1.6, 3.5e-6), (1.15, 1e-6)
+_SLOW, _COSTLY = (1.5, 3.5e-6), (1.15, 1e-6)
 # The ratio, and the seconds, from which a change gains. Less is within the estimate's error.
 _GAIN = (1.03, 0.15e-6)
 _REMEDIES = {
