@@ -2,66 +2,79 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from akgfix.akg.analysis import Analysis
+from akgfix.akg.rules.diagnose import FIX_DOES
 from akgfix.akg.rules.speed import gains, is_slow
 from akgfix.ir.findings import Finding
 from akgfix.mapping.cost.model import Estimate
-from akgfix.repair.fix.proposal import analyzed, proposal, with_true_remedies
+from akgfix.repair.fix.proposal import analyzed, is_wrong, proposal, with_true_remedies
 from akgfix.support.errors import AkgfixError
 from akgfix.support.units import duration
 
 if TYPE_CHECKING:
     from akgfix.akg.audit.result import Audit
 
+_MOST_OPS = 500  # beyond which the trials would take longer than an analysis should
 _TRIED = 3  # of the best settings, until one is proved
 _ENOUGH = 0.9  # of the time lost. If `fix` wins back as much, `tune` is not tried
 
 
 def advised_analysis(analysis: Analysis) -> Analysis:
-    findings, time = (
-        with_true_remedies(analysis.kernel, analysis.findings, analysis),
-        analysis.estimate,
-    )
-    if time and is_slow(time):
-        time = _with_savings(analysis, time, findings, None)
-        findings = _with_best_remedy(findings, time, "tune")
+    if not _is_to_try(analysis.findings, analysis.estimate):
+        return analysis
+    findings, time = _advice(analysis, analysis.findings, analysis.estimate, None)
     return replace(analysis, estimate=time, findings=findings)
 
 
 def advised_audit(audit: Audit) -> Audit:
-    if not audit.kernel:
+    if not audit.kernel or not _is_to_try(audit.findings, audit.estimate):
         return audit
-    findings, time = with_true_remedies(audit.kernel, audit.findings), audit.estimate
-    if time and is_slow(time):
-        time = _with_savings(analyzed(audit.kernel, time.card), time, findings, audit)
-        findings = _with_best_remedy(findings, time, "tune --akg")  # which sees the same bands
+    try:
+        analysis = analyzed(audit.kernel, audit.estimate.card if audit.estimate else None)
+    except AkgfixError:
+        return audit
+    findings, time = _advice(analysis, audit.findings, audit.estimate, audit)
     return replace(audit, estimate=time, findings=findings)
 
 
-def _with_savings(
-    analysis: Analysis, time: Estimate, findings: tuple[Finding, ...], audit: Audit | None
-) -> Estimate:
+def _is_to_try(findings: tuple[Finding, ...], time: Estimate | None) -> bool:
+    return bool(time and is_slow(time)) or any(f.remedy.endswith(FIX_DOES) for f in findings)
+
+
+def _advice(
+    analysis: Analysis, findings: tuple[Finding, ...], time: Estimate | None, audit: Audit | None
+) -> tuple[tuple[Finding, ...], Estimate | None]:
     """Both commands are tried without compiling. `tune` takes the bands of the audit."""
-
-    def saved(after: Estimate | None) -> float:
-        return min(time.seconds - after.seconds, time.lost) if after and gains(time, after) else 0
-
+    is_small = len(analysis.kernel.ops) <= _MOST_OPS
+    if not is_small and not _is_to_try(findings, None):
+        return findings, time
+    original = analysis if is_small else replace(analysis, estimate=None)
+    serious = [f for f in findings if f.severity != "note"]
     try:
-        proposed = proposal(analysis, [f for f in findings if f.severity != "note"], has_akg=False)
-        time = replace(
-            time, fix_saves=0 if isinstance(proposed, str) else saved(proposed[0].estimate)
-        )
-        if time.fix_saves < _ENOUGH * time.lost:
-            from akgfix.repair.tune.search import estimated
-
-            tuning = estimated(analysis, time.card, audit, has_akg=False, most=_TRIED)
-            time = replace(time, tune_saves=saved(tuning.estimates[-1]) if tuning.chosen else 0)
+        found = proposal(original, serious, has_akg=is_wrong(serious) or not original.estimate)
     except AkgfixError:
-        pass  # then neither command would do anything
-    return time
+        found = ""
+    findings = with_true_remedies(findings, analysis, found)
+    if not time or not is_slow(time) or not is_small:
+        return findings, time
+    time = replace(time, fix_saves=0 if isinstance(found, str) else _saved(time, found[0].estimate))
+    if time.fix_saves < _ENOUGH * time.lost:
+        from akgfix.repair.tune.search import estimated
+
+        with suppress(AkgfixError):  # then `tune` would do nothing
+            tuning = estimated(analysis, time.card, audit, has_akg=False, most=_TRIED)
+            time = replace(
+                time, tune_saves=_saved(time, tuning.estimates[-1]) if tuning.chosen else 0
+            )
+    return _with_best_remedy(findings, time, "tune --akg" if audit else "tune"), time
+
+
+def _saved(time: Estimate, after: Estimate | None) -> float:
+    return min(time.seconds - after.seconds, time.lost) if after and gains(time, after) else 0
 
 
 def _with_best_remedy(

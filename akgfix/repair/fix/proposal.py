@@ -14,7 +14,7 @@ from akgfix.akg.rules.model import with_predictions
 from akgfix.akg.rules.speed import SPEED_CODES, gains, is_faster, is_slower, with_speed
 from akgfix.formats.reader import validate
 from akgfix.ir.findings import Finding
-from akgfix.ir.gpus import MEASURED, Card
+from akgfix.ir.gpus import Card
 from akgfix.ir.graph import Kernel
 from akgfix.mapping.cost.model import Estimate, estimate
 from akgfix.repair.fix.rewrite import (
@@ -26,8 +26,8 @@ from akgfix.repair.fix.rewrite import (
     with_attrs,
     with_dtype_names,
 )
-from akgfix.support.errors import AkgfixError
 
+Proposal = tuple[Analysis, list[str]] | str  # the rewrite and its changes, or why there is none
 STRUCTURAL = ("unordered-segments", "output-in-no-segment")
 _SWITCHES = {
     cpu.PLAIN_TRANSPOSE: (cpu.TILED_TRANSPOSE, ["Transpose"], "AKG transposes in plain loops"),
@@ -42,8 +42,9 @@ NO_GAIN = "a rewrite would gain nothing"
 _NO_REWRITE = "akgfix fix knows no rewrite for it; try akgfix tune, or keep it out of fusion"
 
 
-def analyzed(kernel: Kernel, card: Card = MEASURED) -> Analysis:
-    return with_speed(with_predictions(analyze(kernel)), card)
+def analyzed(kernel: Kernel, card: Card | None) -> Analysis:
+    analysis = with_predictions(analyze(kernel))
+    return with_speed(analysis, card) if card else analysis
 
 
 def is_wrong(reasons: Sequence[Finding]) -> bool:
@@ -58,12 +59,10 @@ def at_worst(analysis: Analysis) -> Estimate:
     return max(analysis.estimate, other, key=lambda time: time.seconds)
 
 
-def proposal(
-    original: Analysis, reasons: Sequence[Finding], has_akg: bool
-) -> tuple[Analysis, list[str]] | str:
-    """The rewritten kernel and its changes, or why there is none. AKG has the last word."""
+def proposal(original: Analysis, reasons: Sequence[Finding], has_akg: bool) -> Proposal:
+    """With AKG, that has the last word on the gain."""
     kernel, changes = _respelled(original.kernel, reasons, has_akg)
-    card = original.estimate.card if original.estimate else MEASURED
+    card = original.estimate.card if original.estimate else None
     result = analyzed(kernel, card) if changes else original
     is_for_speed = bool(original.estimate) and not is_wrong(reasons)
     is_about_filters = is_for_speed or any(
@@ -88,17 +87,9 @@ def proposal(
 
 
 def with_true_remedies(
-    kernel: Kernel, findings: tuple[Finding, ...], analysis: Analysis | None = None
+    findings: tuple[Finding, ...], original: Analysis, found: Proposal
 ) -> tuple[Finding, ...]:
     """A remedy names `fix` only if that has a rewrite, after which the fault is predicted less."""
-    if not any(finding.remedy.endswith(FIX_DOES) for finding in findings):
-        return findings
-    try:
-        original = analysis or analyzed(kernel)
-        serious = [f for f in findings if f.severity != "note"]
-        found = proposal(original, serious, has_akg=is_wrong(serious) or not original.estimate)
-    except AkgfixError:
-        found = ""
 
     def helps(code: str) -> bool:
         if isinstance(found, str):
@@ -106,7 +97,8 @@ def with_true_remedies(
         before, after = (sum(f.code == code for f in a.findings) for a in (original, found[0]))
         return after < max(before, 1)
 
-    other = "" if found == NO_GAIN else _NO_REWRITE if kernel.process == "cuda" else NO_REPAIR
+    is_cuda = original.kernel.process == "cuda"
+    other = "" if found == NO_GAIN else _NO_REWRITE if is_cuda else NO_REPAIR
     return tuple(
         replace(f, remedy=other) if f.remedy.endswith(FIX_DOES) and not helps(f.code) else f
         for f in findings
@@ -145,7 +137,9 @@ def _obstacle(kernel: Kernel) -> str | None:
     return None
 
 
-def _rewritten(analysis: Analysis, card: Card, has_error: bool) -> tuple[Analysis, list[str]]:
+def _rewritten(
+    analysis: Analysis, card: Card | None, has_error: bool
+) -> tuple[Analysis, list[str]]:
     changes, segments = [], analysis.kernel.segments
     tried: set[str] = set()
     while blocking := _blocking_tensors(analysis) - tried:
@@ -179,7 +173,7 @@ def _are_same(groups: Groups, segments: Groups) -> bool:
     return set(map(frozenset, groups if len(groups) > 1 else ())) == set(map(frozenset, segments))
 
 
-def _grouped(kernel: Kernel, groups: Groups, card: Card) -> Analysis:
+def _grouped(kernel: Kernel, groups: Groups, card: Card | None) -> Analysis:
     """AKG refuses a single group."""
     kernel = replace(kernel, segments=groups if len(groups) > 1 else ())
     validate(kernel)

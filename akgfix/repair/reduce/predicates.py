@@ -53,7 +53,7 @@ def has_finding(code: str, akg: Akg | None) -> Test:
 
     def test(kernel: Kernel) -> bool:
         if not akg:
-            return any(f.code == code for f in analyzed(kernel).findings)
+            return any(f.code == code for f in analyzed(kernel, MEASURED).findings)
         audit = audit_kernel(kernel, akg)
         audit = with_estimate(audit, MEASURED) if code == "slow" else audit
         audit = executed(audit, timeout=akg.seconds) if code == "mismatch" else audit
