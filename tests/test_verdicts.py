@@ -216,7 +216,7 @@ def incremented(*shape):
 
 # A kernel, a setting, why it is unknown without AKG, and the verdict with it
 UNMODELLED = [
-    (incremented(3072), {"vector_length": 96}, "a vector of 3 lanes", "unknown"),
+    (incremented(3072), {"vector_length": 96}, "a vector of 3 lanes", "wrong"),
     (incremented(64, 256), {"bind_thread": "33"}, "without the other", "wrong"),
     (fixture("row_sum"), BY_ROWS | {"enable_akg_reduce_lib": False}, "reduce_lib", "wrong"),
     (

@@ -107,7 +107,7 @@ def check(
         for name in embedded
         if not stored and document.get(name, embedded[name]) != embedded[name]
     ]
-    audit = with_estimate(audit_with(kernel, akg, document), card) if akg and any(attrs) else None
+    audit = audit_with(kernel, akg, document) if akg and any(attrs) else None
     # That AKG was slow says nothing against the setting.
     compiled = audit if audit and audit.proof.cause != Cause.AKG_TIMEOUT else None
     findings += compiled.findings if compiled else ()
@@ -141,7 +141,9 @@ def check(
     times: tuple[Estimate | None, ...] = ()
     if any(attrs) and not any(finding.severity == "error" for finding in findings):
         if akg and compiled:
-            times = with_estimate(audit_kernel(kernel, akg), card).estimate, compiled.estimate
+            times = tuple(
+                with_estimate(a, card).estimate for a in (audit_kernel(kernel, akg), compiled)
+            )
         else:
             whole = Groups.of(analysis, groups, all_bands, card)
             times = whole.time([{}] * len(groups)), whole.time(attrs)
