@@ -25,8 +25,11 @@ from akgfix.ir.expr import (
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Data, Guard, Index, Var, constant, ravel, tighten
 from akgfix.ir.store import Store
-from akgfix.mapping.schedule import Item
+from akgfix.mapping.schedule import Item, Loop, Space
 from akgfix.ops.base import identity
+from akgfix.support.errors import UnsupportedError
+
+UNPRINTABLE = "the mapped schedule holds work that cannot be printed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +97,19 @@ class BodyPrinter(ABC):
     def atomic(self, store: Store, piece: Piece, value: str) -> None:
         """Combine one value with a cell that other threads update too."""
         raise AssertionError("only a GPU has atomic items")
+
+    def declare(self, tensor: Tensor, space: Space) -> None:
+        if space != "private":
+            raise UnsupportedError(UNPRINTABLE)
+        ctype, name = scalars.memory_type(tensor.dtype), self.names[tensor.name]
+        self.out.add(f"{ctype} {name}[{tensor.size}] __attribute__((aligned(64)));")
+
+    def barrier(self) -> None:
+        raise UnsupportedError(UNPRINTABLE)
+
+    def as_one_step(self, loop: Loop) -> bool:
+        """Print a whole loop without looping, if the language has a better way to do its work."""
+        return False
 
     def lane(self, value: Value, number: int | str) -> str:
         return f"{value.text}[{number}]" if value.vector else value.text
@@ -304,7 +320,9 @@ def _width(item: Item, load: Load) -> int:
 def _adds_widened(item: Item, store: Store) -> bool:
     """It adds a vector of narrower floats to as many float64 accumulators."""
     value = store.value
-    if store.combine != "add" or store.when or item.transfer or item.write == item.statement.write:
+    if store.combine != "add" or store.when or store.tensor == item.statement.write.tensor:
+        return False
+    if store.tensor.dtype != FLOAT64 or item.widths[-1] != (item.lane.extent if item.lane else 0):
         return False
     is_cast = isinstance(value, Call) and value.function == "cast" and value.dtype == FLOAT64
     return is_cast and all(

@@ -6,9 +6,13 @@ from collections.abc import Mapping, Sequence
 
 from akgfix.codegen import scalars
 from akgfix.codegen.body import BodyPrinter, Lines, Piece, Value, element, guarded_line
+from akgfix.codegen.shuffles import swapping_copy, transposition
 from akgfix.ir.dtypes import BOOL, FLOAT32, DType
 from akgfix.ir.expr import Call
 from akgfix.ir.graph import Tensor
+from akgfix.ir.index import constant
+from akgfix.mapping.schedule import Loop
+from akgfix.poly.program import Access
 
 # Past this size compilers take comparisons apart into one line of code per lane.
 _LARGEST_MASK = 64
@@ -18,13 +22,44 @@ _LIBRARY = frozenset("exp expm1 log erf sin cos tanh asin acos atan asinh acosh 
 class CPrinter(BodyPrinter):
     def __init__(self, out: Lines, names: Mapping[str, str], streamed: frozenset[str]) -> None:
         super().__init__(out, names)
-        self.typedefs: dict[str, str] = {}
+        self.definitions: dict[str, str] = {}
         self.streamed = streamed  # written past the caches
+        self._encodings: dict[str, str] = {}  # of halves: the variable that each was decoded from
+
+    def as_one_step(self, loop: Loop) -> bool:
+        """A square block that is copied with its sides swapped is transposed in registers."""
+        copy = swapping_copy(loop)
+        if not copy:
+            return False
+        (source, target), side = copy.accesses, loop.var.extent
+        ctype = self.type(scalars.memory_type(source.tensor.dtype), source.tensor.dtype.size, side)
+
+        def vector(macro: str, access: Access, step: int, lane: int) -> str:
+            assert copy.lane
+            at = {loop.var.name: constant(step), copy.lane.name: constant(lane)}
+            offset = self.text(copy.placed(access.address).substitute(at))
+            return f"*({ctype} *){macro}({self.names[access.tensor.name]}, {offset}, {side})"
+
+        def defined(text: str) -> str:
+            name = self.fresh()
+            self.out.add(f"const {ctype} {name} = {text};")
+            return name
+
+        mask = self.type(f"int{8 * source.tensor.dtype.size}_t", source.tensor.dtype.size, side)
+        rows = [defined(vector("AT", source, n, 0)) for n in range(side)]
+        for shuffles in transposition(side, source.tensor.dtype.size):
+            rows = [
+                defined(f"SHUFFLE({mask}, {rows[a]}, {rows[b]}, {', '.join(map(str, picks))})")
+                for a, b, picks in shuffles
+            ]
+        for n, row in enumerate(rows):
+            self.out.add(f"{vector('PUT', target, 0, n)} = {row};")
+        return True
 
     def type(self, ctype: str, size: int, lanes: int = 0) -> str:
         lanes = lanes or self.lanes
         name = f"{ctype.removesuffix('_t')}x{lanes}"
-        self.typedefs[name] = f"VECTOR({ctype}, {name}, {size * lanes})"
+        self.definitions[name] = f"VECTOR({ctype}, {name}, {size * lanes})"
         return name
 
     def _values_type(self, dtype: DType) -> str:
@@ -134,6 +169,8 @@ class CPrinter(BodyPrinter):
 
     def _encoded(self, value: Value) -> str:
         """A variable with the lanes as memory holds them."""
+        if value.text in self._encodings:
+            return self._encodings[value.text]
         dtype, name = value.dtype, self.fresh()
         ctype = self.type(scalars.memory_type(dtype), dtype.size)
         if scalars.is_half(dtype):
@@ -150,6 +187,7 @@ class CPrinter(BodyPrinter):
         if not scalars.is_half(dtype):
             return Value(stored, dtype, True)
         name = self.fresh()
+        self._encodings[name] = stored
         self.out.add(
             f"{self._values_type(dtype)} {name}; decode_{dtype}(&{name}, &{stored}, {self.lanes});"
         )

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 
 from akgfix.codegen import scalars
 from akgfix.codegen.body import BodyPrinter, Lines, Piece, Value, element, guarded_line
-from akgfix.ir.dtypes import BOOL, DType
+from akgfix.ir.dtypes import BOOL, FLOAT16, DType
 from akgfix.ir.expr import Call
 from akgfix.ir.graph import Tensor
 from akgfix.ir.store import Store
+from akgfix.mapping.schedule import Space, room_for
 
 _WIDEST = 16  # bytes
 _INTEGERS = {"int32": "int", "uint32": "unsigned", "uint64": "unsigned long long"}
@@ -25,9 +26,38 @@ _NATIVE = {
 
 
 class CudaPrinter(BodyPrinter):
-    def __init__(self, out: Lines, names: Mapping[str, str], private: frozenset[str]) -> None:
+    def __init__(self, out: Lines, names: Mapping[str, str]) -> None:
         super().__init__(out, names)
-        self.private = private  # accumulators, which stay in registers if used one by one
+        self.private: set[str] = set()  # accumulators, which stay in registers if used one by one
+        self.shared_offset = 0
+        # A vector of float16 also exists as words that hold two each. nvcc drops the unused form.
+        self._pairs: dict[str, str] = {}
+
+    def declare(self, tensor: Tensor, space: Space) -> None:
+        if space == "private":
+            self.private.add(tensor.name)
+            return super().declare(tensor, space)
+        ctype, name = scalars.memory_type(tensor.dtype), self.names[tensor.name]
+        self.out.add(f"{ctype} *const {name} = ({ctype} *)(shared + {self.shared_offset});")
+        self.shared_offset += room_for(tensor)
+
+    def barrier(self) -> None:
+        self.out.add("__syncthreads();")
+
+    def _words(self, text: str) -> str:
+        name, count = self.fresh(), self.lanes // 2
+        self.out.add(f"uint32_t {name}[{count}]; EACH(l, {count}) {name}[l] = {text};")
+        return name
+
+    def _packed(self, value: Value) -> str:
+        """It rounds, if the value is not yet a float16."""
+        pair = ", ".join(self.lane(value, lane) for lane in ("2 * l", "2 * l + 1"))
+        return self._pairs.get(value.text) or self._words(f"to_pair({pair})")
+
+    def _unpacked(self, words: str) -> Value:
+        name = self._each("float", f"from_pair({words}[l / 2], l % 2)")
+        self._pairs[name] = words
+        return Value(name, FLOAT16, True)
 
     def _each(self, ctype: str, text: str) -> str:
         name = self.fresh()
@@ -44,8 +74,14 @@ class CudaPrinter(BodyPrinter):
         return Value(name, dtype, True)
 
     def vector_call(self, node: Call, args: Sequence[Value]) -> Value:
-        text = scalars.primitive(node, [self.lane(arg, "l") for arg in args])
-        return Value(self._each(scalars.value_type(node.dtype), text), node.dtype, True)
+        lanes, dtype = [self.lane(arg, "l") for arg in args], node.dtype
+        if dtype != FLOAT16:
+            return Value(self._each(scalars.value_type(dtype), scalars.primitive(node, lanes)), dtype, True)
+        if node.function in scalars.ARITHMETIC:  # which rounds as float32 and then float16 would
+            a, b = map(self._packed, args)
+            return self._unpacked(self._words(f"{node.function}_pair({a}[l], {b}[l])"))
+        value = Value(self._each("float", scalars.unrounded(node, lanes)), dtype, True)
+        return value if node.function in scalars.EXACT else self._unpacked(self._packed(value))
 
     def vector_load(self, tensor: Tensor, pieces: Sequence[Piece]) -> Value:
         dtype, name = tensor.dtype, self.fresh()
@@ -56,13 +92,18 @@ class CudaPrinter(BodyPrinter):
                 self.out.add(f"{name}[{piece.lane}] = {element(piece)};")
             else:
                 self._move("load", tensor, piece, name)
+        if dtype == FLOAT16:
+            return self._unpacked(self._words(f"pair_at({name} + 2 * l)"))
         if dtype == BOOL or scalars.is_half(dtype):
             name = self._each(scalars.value_type(dtype), scalars.from_memory(f"{name}[l]", dtype))
         return Value(name, dtype, True)
 
     def vector_store(self, tensor: Tensor, pieces: Sequence[Piece], value: Value) -> None:
         dtype, name = tensor.dtype, value.text
-        if scalars.is_half(dtype) or not value.vector:
+        if dtype == FLOAT16:
+            words, name = self._packed(value), self.fresh()
+            self.out.add(f"uint16_t {name}[{self.lanes}]; memcpy({name}, {words}, sizeof {name});")
+        elif scalars.is_half(dtype) or not value.vector:
             stored = scalars.to_memory(self.lane(value, "l"), dtype)
             name = self._each(scalars.memory_type(dtype), stored)
         for piece in pieces:

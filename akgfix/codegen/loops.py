@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from contextlib import nullcontext
 from itertools import groupby
 
 from akgfix.codegen import scalars
-from akgfix.codegen.body import BodyPrinter
+from akgfix.codegen.body import UNPRINTABLE, BodyPrinter
 from akgfix.ir.index import Index, Var, constant, unravel
-from akgfix.mapping.schedule import Allocate, Body, If, Item, Loop, Node, Unravel, guarded, items
+from akgfix.mapping.schedule import Allocate, Barrier, Body, If, Item, Loop, Node, Unravel, guarded, items
 from akgfix.support.errors import UnsupportedError
 
 
@@ -26,7 +27,7 @@ def _items(nodes: Iterable[Node]) -> list[Item]:
     found = []
     for node in nodes:
         if not isinstance(node, Item) or not node.statement.store or node.update == "group":
-            raise UnsupportedError("the mapped schedule holds work that cannot be printed")
+            raise UnsupportedError(UNPRINTABLE)
         found.append(node)
     return found
 
@@ -46,13 +47,15 @@ def _print_node(node: Node, printer: BodyPrinter) -> None:
                 print_body(node.otherwise, printer)
     elif isinstance(node, Unravel):
         _print_unravel(node, printer)
-    elif isinstance(node, Allocate) and node.space == "private":
-        for tensor in node.tensors:
-            ctype, name = scalars.memory_type(tensor.dtype), printer.names[tensor.name]
-            out.add(f"{ctype} {name}[{tensor.size}] __attribute__((aligned(64)));")
-        print_body(node.body, printer)
+    elif isinstance(node, Allocate) and not node.by_element:
+        with out.block() if node.tensors else nullcontext():
+            for tensor in node.tensors:
+                printer.declare(tensor, node.space)
+            print_body(node.body, printer)
+    elif isinstance(node, Barrier):
+        printer.barrier()
     else:
-        raise UnsupportedError("the mapped schedule holds work that cannot be printed")
+        raise UnsupportedError(UNPRINTABLE)
 
 
 def _print_unravel(node: Unravel, printer: BodyPrinter) -> None:
@@ -60,9 +63,11 @@ def _print_unravel(node: Unravel, printer: BodyPrinter) -> None:
     number = Var("_number", math.prod(shape))
     test = printer.test((node.number, number.extent - 1 - node.number))
     with out.block(f"if ({test})" if test else ""):
-        if number.extent > 1:
+        moving = [var for var in node.point if var.extent > 1]
+        if len(moving) > 1:
             out.add(f"const index_t {number.name} = {printer.text(node.number)};")
-        for var, value in zip(node.point, unravel(number.index, shape), strict=True):
+        values = unravel(number.index, [var.extent for var in moving]) if moving[1:] else [node.number]
+        for var, value in zip(moving, values, strict=False):
             out.add(f"const index_t {var.name} = {printer.text(value)};")
         print_body(node.body, printer)
 
@@ -71,9 +76,17 @@ def _print_loop(loop: Loop, printer: BodyPrinter) -> None:
     if loop.kind == "lanes":
         printer.print_items(_items(loop.body), loop.var)
         return
-    firsts, lasts, body = _bounds(loop)
-    name, first, last = loop.var.name, _best("max", firsts, printer), _best("min", lasts, printer)
-    with printer.out.block(f"for (index_t {name} = {first}; {name} <= {last}; ++{name})"):
+    if not printer.as_one_step(loop):
+        firsts, lasts, body = _bounds(loop)
+        print_for(loop, _best("max", firsts, printer), _best("min", lasts, printer), body, printer)
+
+
+def print_for(loop: Loop, first: str, last: str, body: Body, printer: BodyPrinter) -> None:
+    name, bound = loop.var.name, "" if last.isdigit() else f", {loop.var.name}_last = {last}"
+    if loop.unroll > 1:
+        printer.out.add(f"UNROLL({loop.unroll})")
+    test = f"{name} <= {name}_last" if bound else f"{name} <= {last}"
+    with printer.out.block(f"for (index_t {name} = {first}{bound}; {test}; ++{name})"):
         if loop.kind == "serial" and not _only_accumulates(loop):
             printer.out.add("IN_ORDER;")
         print_body(body, printer)
@@ -91,8 +104,8 @@ def _bounds(loop: Loop) -> tuple[list[Index], list[Index], Body]:
     """A loop's lower and upper bounds, with any that a condition on all of its body amounts to."""
     firsts, lasts = [constant(0)], [constant(loop.var.extent - 1)]
     test = loop.body[0] if len(loop.body) == 1 else None
-    if loop.kind == "threads" or not isinstance(test, If) or test.otherwise or len(test.cases) != 1:
-        return firsts, lasts, loop.body  # OpenMP shares out loops of constant length
+    if not isinstance(test, If) or test.otherwise or len(test.cases) != 1:
+        return firsts, lasts, loop.body
     left = []
     for condition in test.cases[0]:
         if step := condition.step(loop.var.name):

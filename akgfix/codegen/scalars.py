@@ -76,13 +76,13 @@ def index_text(index: Index, leaf: Callable[[Var | Data], str]) -> str:
 
 def primitive(node: Call, args: Sequence[str]) -> str:
     """The value of a call, rounded or wrapped to its dtype."""
-    text = _unrounded(node, args)
+    text = unrounded(node, args)
     if is_half(node.dtype) and node.function not in EXACT:
         return from_memory(to_memory(text, node.dtype), node.dtype)
     return text
 
 
-def _unrounded(node: Call, args: Sequence[str]) -> str:
+def unrounded(node: Call, args: Sequence[str]) -> str:
     function, dtype, source = node.function, node.dtype, node.args[-1].dtype
     a, b = args[0], args[-1]
     ctype, suffix = value_type(dtype), "f" * (dtype.size < 8)

@@ -2,30 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
-from akgfix.ir.expr import Const, Expr, Load, call, cast
-from akgfix.ir.index import constant
+from akgfix.ir.expr import Const, Expr, Load, Rewriter, call, cast
+from akgfix.ir.graph import Tensor
+from akgfix.ir.index import Guard, Point, constant
 from akgfix.ir.store import Store
 from akgfix.mapping.schedule import Item, each_of
 from akgfix.ops.base import identity
-from akgfix.support.errors import UnsupportedError
+from akgfix.poly.program import Access
 
 
 def store_of(item: Item) -> Store:
     store, write = item.statement.store, item.write
     assert store
     if item.transfer:
-        terms, combine, dtype = list(_terms(item)), store.combine or "", write.tensor.dtype
+        combine, dtype = store.combine or "", write.tensor.dtype
+        # Terms are added in the wider of the two types.
+        terms = [cast(term, max(term.dtype, dtype, key=lambda d: d.size)) for term in _terms(item)]
         value = _folded(combine, terms) if terms else Const(identity(combine, dtype), dtype)
         return Store(write.tensor, write.point, value, (), combine if write.accumulator else None)
-    if item.sources != item.statement.accesses[: len(item.sources)]:
-        raise UnsupportedError(f"{item.statement.name} reads a stand-in, which cannot be printed")
+    pairs = zip(item.statement.accesses, item.sources, strict=False)
+    if homes := {(a.tensor, a.point, a.guard): made for a, made in pairs if a != made}:
+        store = store.rewritten(Rewriter(partial(_housed, homes)))
     if write == item.statement.write:
         return store
     value = cast(store.value, write.tensor.dtype)
     return replace(store, tensor=write.tensor, point=write.point, value=value)
+
+
+def _housed(homes: Mapping[tuple[Tensor, Point, Guard], Access], load: Load) -> Load | None:
+    home = homes.get((load.tensor, load.point, load.guard))
+    return home and Load(home.tensor, home.point, home.guard)
 
 
 def _terms(item: Item) -> Iterator[Load]:

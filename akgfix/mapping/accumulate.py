@@ -149,7 +149,7 @@ class _Staging:
             return Task(replace(made, widths=tuple(map(width, made.accesses))))
 
         def accumulator(size: int, at: Index, stage: _Stage) -> Access:
-            cell = Access(self.supply.accumulator(size, dtype), "read", (at,))
+            cell = Access(self.supply.stand_in("sum", size, dtype), "read", (at,))
             widths[cell.tensor] = self.lanes if at.terms else 1
             stage.accumulators.append(cell.tensor)
             stage.begin.append(moved((), cell))

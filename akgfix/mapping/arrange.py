@@ -6,7 +6,7 @@ dependence back to an earlier one.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from akgfix.ir.graph import Names, Tensor
@@ -21,28 +21,15 @@ from akgfix.support.errors import UnsupportedError
 from akgfix.vectorize.plan import Plan
 
 
-@dataclass(frozen=True, eq=False)
-class Stage:
-    """Work that may start once the earlier stages of its filter are done."""
-
-    filter: int
-    body: Body
-
-
-def arrange(plan: Plan, strategy: Strategy) -> tuple[list[Stage], tuple[Tensor, ...]]:
-    """The stages, and the workspace through which they hand on partial results."""
+def arrange(plan: Plan, strategy: Strategy, supply: Supply, fused: Collection[str]) -> list[Body]:
+    """The stages of the filters that are not `fused`, in an order in which they can run."""
     for name, decision in plan.decisions.items():
         sizes = (decision.lanes, *decision.widths)
         if any(size & (size - 1) or size > decision.lanes for size in sizes):
             raise UnsupportedError(f"{name} has lanes or widths that no vector type has")
-    arranger = _Arranger(plan, strategy)
-    stages = [
-        Stage(number, body)
-        for number, root in enumerate(filters(plan.root))
-        for body in arranger.visit(*chain(root), {})
-        if body
-    ]
-    return stages, tuple(arranger.supply.workspace)
+    arranger = _Arranger(plan, strategy, supply)
+    roots = (root for root in filters(plan.root) if root.statements[0] not in fused)
+    return [body for root in roots for body in arranger.visit(*chain(root), {}) if body]
 
 
 def _is_flat(node: Node) -> bool:
@@ -54,9 +41,8 @@ def _is_flat(node: Node) -> bool:
 
 
 class _Arranger:
-    def __init__(self, plan: Plan, strategy: Strategy) -> None:
-        self.plan, self.strategy = plan, strategy
-        self.supply = Supply(Names(plan.program.buffers))
+    def __init__(self, plan: Plan, strategy: Strategy, supply: Supply) -> None:
+        self.plan, self.strategy, self.supply = plan, strategy, supply
         self.runs: dict[str, tuple[Member, ...]] = {}  # the members that each axis stands for
         for name, members in paths(plan.root):
             axis = plan.decisions[name].axis

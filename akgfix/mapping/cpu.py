@@ -1,15 +1,37 @@
-"""Map a plan to a CPU: each stage is a launch, and OpenMP's threads share its outer loops."""
+"""Map a plan to a CPU. A launch holds independent stages, whose outer loops the threads share."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from akgfix.ir.expr import walk
+from akgfix.ir.graph import Names
 from akgfix.mapping.arrange import arrange
-from akgfix.mapping.nest import Strategy
-from akgfix.mapping.schedule import Body, If, Launch, Loop, MappedSchedule, work
+from akgfix.mapping.fused import cpu_rows, cpu_sweeps
+from akgfix.mapping.fused.groups import groups_of
+from akgfix.mapping.fused.items import Layout
+from akgfix.mapping.fused.regular import regular_statements, with_values_inlined
+from akgfix.mapping.fused.sweeps import sweeps_of
+from akgfix.mapping.nest import Strategy, Supply
+from akgfix.mapping.schedule import (
+    Body,
+    Concurrent,
+    If,
+    Item,
+    Launch,
+    Loop,
+    MappedSchedule,
+    children,
+    items,
+)
+from akgfix.mapping.waves import footprint, waves
+from akgfix.poly.program import Program
 from akgfix.vectorize.plan import Plan
 
+import os
+K = lambda name, default: int(os.environ.get("K_" + name, default))
 _CPU = Strategy(
     threads=8,
     share=256,
@@ -19,27 +41,72 @@ _CPU = Strategy(
     column_tile=1024,  # they stay in L1 while rows stream past
     transpose_tile=32,
 )
-_LEAST_THREADED = 1 << 15  # items; less work is done sooner than threads can be woken
+_LEAST_THREADED = 1 << K("THR", 15)  # instructions; fewer are done sooner than threads can be woken
 _ENOUGH_TRIPS = 64  # to balance the threads without collapsing further loops
-_STREAMED_BYTES = 8 << 20
+_CACHED_BYTES = K("CACHED", 24) << 20  # a kernel that touches more finds none of it in the caches next time
+_LEAST_STREAMED = 1 << 20
 
 
 def on_cpu(plan: Plan) -> MappedSchedule:
-    stages, workspace = arrange(plan, _CPU)
-    launches = tuple(
-        Launch(_threaded(stage.body), remark=f"filter {stage.filter}") for stage in stages
-    )
-    program = plan.program
-    read = {a.tensor.name for s in program.statements for a in s.accesses if not a.is_write}
-    large = (t.name for t in (*program.buffers.values(), *workspace) if t.nbytes >= _STREAMED_BYTES)
-    streamed = frozenset(large) - read
-    return MappedSchedule(program, plan.target, launches, plan.filters, workspace, streamed)
+    names, filters = regular_statements(plan), plan.filters
+    program = with_values_inlined(plan.program, names, lambda producer: producer.box_size == 1)
+    layout = Layout(program, plan.target, Supply(Names(plan.program.buffers)))
+    stages = arrange(plan, _CPU, layout.supply, names)
+    sweeps = sweeps_of([s for s in program.statements if s.name in names], plan.decisions)
+    for group in groups_of(sweeps, cpu_rows.may_revisit):
+        if group.lead.starts:
+            stages += cpu_rows.by_rows(layout, group)
+        else:
+            stages += cpu_sweeps.elementwise(layout, group.lead)
+    launches = map(_launch, waves(stages, lambda body: footprint(body, filters)))
+    workspace, streamed = tuple(layout.supply.workspace), _streamed(program, stages)
+    return MappedSchedule(program, plan.target, tuple(launches), filters, workspace, streamed)
+
+
+def _streamed(program: Program, stages: Iterable[Body]) -> frozenset[str]:
+    """Large results that are never loaded: whatever reads one has just computed it."""
+    if sum(tensor.nbytes for tensor in program.buffers.values()) < _CACHED_BYTES:
+        return frozenset()
+    large = {name for name in program.results if program.buffers[name].nbytes >= _LEAST_STREAMED}
+    return frozenset(large.difference(*map(_loaded, stages)))
+
+
+def _loaded(body: Body) -> set[str]:
+    loaded, stored = set(), set()
+    for node in body:
+        if isinstance(node, Item):
+            places = [(a.tensor.name, node.placed(a.address)) for a in node.accesses]
+            loaded |= {name for name, address in places[:-1] if (name, address) not in stored}
+            stored.add(places[-1])
+        else:
+            loaded |= _loaded(children(node))
+    return loaded
+
+
+def _launch(stages: Sequence[Body]) -> Launch:
+    """Once the threads are awake, they may as well share the smaller stages too."""
+    if sum(map(_instructions, stages)) >= _LEAST_THREADED:
+        stages = [_threaded(s) if 16 * _instructions(s) >= _LEAST_THREADED else s for s in stages]
+    return Launch((Concurrent(tuple(stages)),))
+
+
+def _instructions(body: Body) -> int:
+    """A rough count."""
+    total = 0
+    for node in body:
+        if isinstance(node, Item):
+            store = node.statement.store
+            total += len(node.accesses) if node.transfer or not store else len(list(walk(store.roots)))
+        elif isinstance(node, If):
+            total += max(_instructions(node.body), _instructions(node.otherwise))
+        else:
+            is_repeated = isinstance(node, Loop) and node.kind != "lanes"
+            total += _instructions(children(node)) * (node.var.extent if is_repeated else 1)
+    return total
 
 
 def _threaded(body: Body) -> Body:
     """Give the threads the outermost, perfectly nested parallel loops of constant length."""
-    if work(body) < _LEAST_THREADED:
-        return body
     loops: list[Loop] = []
     while len(body) == 1 and isinstance(loop := body[0], Loop) and loop.kind == "parallel":
         if loops and (_is_cut(loop) or math.prod(x.var.extent for x in loops) >= _ENOUGH_TRIPS):

@@ -1,63 +1,93 @@
-"""Map a plan to a GPU: share its stages among launches, blocks and threads.
+"""Map a plan to a GPU: give each stage a range of blocks, and put the ranges in few launches.
 
-Stages that depend on each other go to different launches, so none needs a barrier.
+Independent stages share a launch. A little work that depends on them goes to the block that
+finishes last, and more than a little needs another launch.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from akgfix.ir.index import Index, Var, tighten
+from akgfix.ir.graph import Names
+from akgfix.ir.index import ZERO, Index, Var, tighten
 from akgfix.mapping import schedule
-from akgfix.mapping.arrange import Stage, arrange
-from akgfix.mapping.nest import Strategy
-from akgfix.mapping.schedule import Body, If, Launch, Loop, MappedSchedule, Unravel, guarded
-from akgfix.mapping.tasks import nested
+from akgfix.mapping.arrange import arrange
+from akgfix.mapping.fused import gpu_rows, gpu_sweeps
+from akgfix.mapping.fused.gpu_sweeps import THREAD, Range
+from akgfix.mapping.fused.groups import groups_of
+from akgfix.mapping.fused.items import Layout
+from akgfix.mapping.fused.regular import regular_statements, with_values_inlined
+from akgfix.mapping.fused.sweeps import sweeps_of
+from akgfix.mapping.nest import Strategy, Supply
+from akgfix.mapping.schedule import (
+    Barrier,
+    Body,
+    If,
+    Last,
+    Launch,
+    Loop,
+    MappedSchedule,
+    Unravel,
+    guarded,
+)
+from akgfix.mapping.tasks import all_in_parallel, nested
+from akgfix.mapping.waves import Footprint, filters_in, footprint, waves
 from akgfix.support.errors import UnsupportedError
 from akgfix.vectorize.plan import Plan
 
 _GPU = Strategy(threads=1 << 16, share=8, coalesces=True, fuses_nests=False, atomic_scatters=True)
-THREAD = Var("_t0", 256)
-MOST_BLOCKS = 1 << 22  # of one stage; past that, each thread takes several iterations
 # A grid holds 2^31 - 1 blocks, and the parameters of a kernel 4 KB.
 _MOST_STAGES, _MOST_BUFFERS = 256, 512
+_MOST_IN_LAST = 32  # blocks' worth of work; another launch would be done sooner than more
 
 
 @dataclass(frozen=True, eq=False)
-class _Range:
-    """One stage, on blocks of its own. A thread runs `body` for one iteration of `loops`."""
+class _Stage:
+    """Independent ranges."""
 
-    filter: int
-    loops: tuple[Var, ...]  # outermost first, so that the last moves with the thread
-    body: Body
-    uses: frozenset[str]
-    writes: frozenset[str]
+    ranges: Sequence[Range]
+    footprint: Footprint
 
     @property
-    def threads(self) -> int:
-        return math.prod(var.extent for var in self.loops)
-
-    @property
-    def blocks(self) -> int:
-        return min(-(-self.threads // THREAD.extent), MOST_BLOCKS)
+    def tensors(self) -> frozenset[str]:
+        return frozenset(name for _, name in self.footprint.uses)
 
 
-def on_gpu(plan: Plan) -> MappedSchedule:
+def on_gpu(plan: Plan, zeroed: Collection[str] = ()) -> MappedSchedule:
+    """The caller promises to clear the tensors in `zeroed` before each run."""
     if plan.target.name != "cuda":
         raise UnsupportedError(f"CUDA needs a plan for cuda, not one for {plan.target.name}")
-    stages, workspace = arrange(plan, _GPU)
-    waves = _waves([_range(stage) for stage in stages])
-    launches = tuple(_launch(ranges) for wave in waves for ranges in _within_limits(wave))
-    return MappedSchedule(plan.program, plan.target, launches, plan.filters, workspace)
+    names, filters = regular_statements(plan), plan.filters
+    program = with_values_inlined(plan.program, names, lambda _: True)
+    layout = Layout(program, plan.target, Supply(Names(plan.program.buffers)))
+    found = [[_range(layout, body)] for body in arrange(plan, _GPU, layout.supply, names)]
+    cleared: Body = ()
+    sweeps = sweeps_of([s for s in program.statements if s.name in names], plan.decisions)
+    for group in groups_of(sweeps, gpu_rows.may_revisit):
+        if not group.lead.starts:
+            found.append(gpu_sweeps.elementwise(layout, group.lead))
+            continue
+        rows = gpu_rows.Rows(layout, group, gpu_rows.can_add_atomically(group, program, zeroed))
+        found.append([rows.range()])
+        for start in group.lead.starts if rows.atomic else ():
+            cleared += all_in_parallel(start.loops, [start])
+    stages = [_Stage(ranges, footprint(_all_of(ranges), filters)) for ranges in found]
+    launches = [Launch(cleared, by_caller=True)] * bool(cleared)
+    launches += _launches(waves(stages, lambda stage: stage.footprint), filters, plan.is_free)
+    workspace = tuple(layout.supply.workspace)
+    return MappedSchedule(program, plan.target, tuple(launches), filters, workspace)
 
 
-def _range(stage: Stage) -> _Range:
+def _all_of(ranges: Sequence[Range]) -> Body:
+    return tuple(node for one in ranges for node in one.body + one.finish)
+
+
+def _range(layout: Layout, body: Body) -> Range:
     """Threads take the outermost parallel loops, with the conditions that lie between them."""
     loops: list[Var] = []
     conditions: list[Index] = []
-    body = stage.body
     while len(body) == 1:
         node = body[0]
         if isinstance(node, Loop) and node.kind == "parallel":
@@ -67,54 +97,80 @@ def _range(stage: Stage) -> _Range:
         else:
             break
         body = node.body
-    uses, writes = frozenset(schedule.global_tensors(body)), schedule.written(body)
-    return _Range(stage.filter, tuple(loops), guarded(tuple(conditions), body), uses, writes)
+    blocks = -(-math.prod(var.extent for var in loops) // THREAD.extent)
+    block = layout.supply.loop(min(blocks, gpu_sweeps.MOST_BLOCKS))
+    lap = layout.supply.loop(-(-blocks // block.extent))
+    number = (lap.index * block.extent + block.index) * THREAD.extent + THREAD.index
+    work = Unravel(number, tuple(loops), guarded(tuple(conditions), body))
+    return Range((block,), nested([(lap, "serial")], [work]))
 
 
-def _waves(ranges: Sequence[_Range]) -> list[list[_Range]]:
-    """Each stage joins the first wave after those of its filter that it depends on."""
-    waves: list[list[_Range]] = []
-    last_use: dict[tuple[int, str], int] = {}
-    last_write: dict[tuple[int, str], int] = {}
-    for stage in ranges:
-        earlier = [last_write.get((stage.filter, name), -1) for name in stage.uses]
-        earlier += [last_use.get((stage.filter, name), -1) for name in stage.writes]
-        wave = max(earlier, default=-1) + 1
-        if wave == len(waves):
-            waves.append([])
-        waves[wave].append(stage)
-        last_write |= {(stage.filter, name): wave for name in stage.writes}
-        for name in stage.uses:
-            last_use[stage.filter, name] = max(wave, last_use.get((stage.filter, name), 0))
-    return waves
+def _launches(
+    found: list[list[_Stage]], filters: Mapping[str, int], is_free: bool
+) -> Iterator[Launch]:
+    while found:
+        first, *found = found
+        later = [stage for wave in found for stage in wave]
+        fits = len(list(_within_limits(first + later))) == 1
+        if later and is_free and fits and _suit_one_block(later):
+            yield _launch(first, found, filters)
+            return
+        yield from (_launch(stages, [], filters) for stages in _within_limits(first))
 
 
-def _within_limits(wave: list[_Range]) -> Iterator[list[_Range]]:
-    launch: list[_Range] = []
+def _suit_one_block(stages: Sequence[_Stage]) -> bool:
+    ranges = [one for stage in stages for one in stage.ranges]
+    is_small = sum(one.count for one in ranges) <= _MOST_IN_LAST
+    fits = schedule.shared_bytes(_all_of(ranges)) <= schedule.SHARED_BYTES
+    return is_small and fits and not any(one.finish for one in ranges)
+
+
+def _within_limits(wave: Sequence[_Stage]) -> Iterator[list[_Stage]]:
+    launch: list[_Stage] = []
     buffers: frozenset[str] = frozenset()
     for stage in wave:
-        if launch and (len(launch) == _MOST_STAGES or len(buffers | stage.uses) > _MOST_BUFFERS):
+        if launch and (len(launch) == _MOST_STAGES or len(buffers | stage.tensors) > _MOST_BUFFERS):
             yield launch
             launch, buffers = [], frozenset()
         launch.append(stage)
-        buffers |= stage.uses
+        buffers |= stage.tensors
     yield launch
 
 
-def _launch(ranges: Sequence[_Range]) -> Launch:
-    block, first, body = Var("_b0", sum(stage.blocks for stage in ranges)), 0, []
-    for stage in ranges:
+def _launch(
+    stages: Sequence[_Stage], later: Sequence[Sequence[_Stage]], filters: Mapping[str, int]
+) -> Launch:
+    """The blocks that `later` waits for come first, and then those that take longest."""
+    followers = [stage for wave in later for stage in wave]
+    awaited = [s for s in stages if any(s.footprint.conflicts_with(f.footprint) for f in followers)]
+    others = [one for stage in stages if stage not in awaited for one in stage.ranges]
+    leading = [one for stage in awaited for one in stage.ranges]
+    ranges = leading + sorted(others, key=lambda one: -schedule.work(one.body))
+    block, first = Var("_b0", sum(one.count for one in ranges)), 0
+    body: list[schedule.Node] = []
+    lasts = []
+    for one in ranges:
         number = block.index - first
-        remark = f"filter {stage.filter}: {stage.threads:,} thread{'s' * (stage.threads > 1)}"
-        guard = tighten([number, stage.blocks - 1 - number])
-        body.append(If((guard,), _on_threads(stage, number), remark=remark))
-        first += stage.blocks
-    return Launch(tuple(body), (block,), (THREAD,))
+        remark = f"{filters_in(one.body, filters)}: {one.count:,} block{'s' * (one.count > 1)}"
+        guard = tighten([number, one.count - 1 - number])
+        body.append(If((guard,), (Unravel(number, one.blocks, one.body),), remark=remark))
+        if one.finish:
+            cohort, part = one.blocks
+            lasts.append(Last(first, cohort, part.extent, one.finish))
+        first += one.count
+    if later:
+        size = sum(one.count for one in leading)
+        lasts.append(Last(0, Var("_all", 1), size, _in_one_block(later)))
+    return Launch((*body, *lasts), (block,), (THREAD,))
 
 
-def _on_threads(stage: _Range, block: Index) -> Body:
-    """`block` counts from the stage's first."""
-    launched = stage.blocks * THREAD.extent
-    lap = Var("_lap", -(-stage.threads // launched))
-    number = lap.index * launched + block * THREAD.extent + THREAD.index
-    return nested([(lap, "serial")], [Unravel(number, stage.loops, stage.body)])
+def _in_one_block(later: Sequence[Sequence[_Stage]]) -> Body:
+    body: Body = ()
+    for wave in later:
+        body += (Barrier(),) * bool(body)
+        for one in (one for stage in wave for one in stage.ranges):
+            turn = Var("_turn", one.count)
+            reuses_memory = one.count > 1 and schedule.shared_bytes(one.body)
+            work = (Unravel(turn.index, one.blocks, one.body), *[Barrier()] * bool(reuses_memory))
+            body += nested([(turn, "serial")], work)
+    return body

@@ -72,11 +72,11 @@ class Supply:
         self._loops += 1
         return Var(f"_c{self._loops}", extent)
 
-    def accumulator(self, size: int, dtype: DType) -> Tensor:
-        return Tensor(self._names.fresh("sum"), (size,), dtype)
+    def stand_in(self, stem: str, size: int, dtype: DType) -> Tensor:
+        return Tensor(self._names.fresh(stem), (size,), dtype)
 
     def partial(self, size: int, dtype: DType) -> Tensor:
-        self.workspace.append(Tensor(self._names.fresh("partial"), (size,), dtype))
+        self.workspace.append(self.stand_in("partial", size, dtype))
         return self.workspace[-1]
 
     def split(self, nest: Nest, var: Var, size: int) -> tuple[Nest, Var, Var]:

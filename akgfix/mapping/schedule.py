@@ -18,6 +18,7 @@ from akgfix.ir.targets import Target
 from akgfix.poly.program import Access, Program, Statement
 
 EACH = "_each"
+SHARED_BYTES = 48 << 10  # that a block may have on any GPU, without asking at its launch
 LoopKind = Literal[
     "serial",  # iterations run in order
     "parallel",  # in any order, or at once
@@ -79,6 +80,7 @@ class Loop:
     var: Var
     kind: LoopKind
     body: Body
+    unroll: int = 1  # a hint for the compiler
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +127,24 @@ class Barrier:
     needs: tuple[Guard, ...] = ()
 
 
-Node = Item | Loop | If | Unravel | Allocate | Concurrent | Barrier
+@dataclass(frozen=True, eq=False)
+class Last:
+    """From block `first` on, each `size` blocks are a cohort. The last to get here runs `body`.
+
+    It sees all that its cohort has done, and no block waits for another. These nodes end a launch.
+    """
+
+    first: int
+    cohort: Var
+    size: int
+    body: Body
+
+    @property
+    def end(self) -> int:
+        return self.first + self.cohort.extent * self.size
+
+
+Node = Item | Loop | If | Unravel | Allocate | Concurrent | Barrier | Last
 Body = tuple[Node, ...]
 
 
@@ -137,6 +156,7 @@ class Launch:
     blocks: tuple[Var, ...] = ()  # x first
     threads: tuple[Var, ...] = ()
     remark: str = ""
+    by_caller: bool = False  # it only clears accumulators that the caller has promised to clear
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,6 +230,16 @@ def items(body: Body) -> Iterator[Item]:
 
 def allocated(body: Body) -> Iterator[Tensor]:
     return (t for node in nodes(body) if isinstance(node, Allocate) for t in node.tensors)
+
+
+def room_for(tensor: Tensor) -> int:
+    """The bytes of a shared array, each of which starts where a vector may."""
+    return -(-tensor.nbytes // 16) * 16
+
+
+def shared_bytes(body: Body) -> int:
+    scopes = (node for node in nodes(body) if isinstance(node, Allocate) and node.space == "shared")
+    return sum(room_for(tensor) for node in scopes for tensor in node.tensors)
 
 
 def global_tensors(body: Body) -> dict[str, Tensor]:

@@ -96,6 +96,15 @@ class Program:
         return {statement.name: statement for statement in self.statements}
 
     @cached_property
+    def users(self) -> dict[str, set[str]]:
+        """By tensor, the statements that touch it."""
+        found: dict[str, set[str]] = {}
+        for statement in self.statements:
+            for access in statement.accesses:
+                found.setdefault(access.tensor.name, set()).add(statement.name)
+        return found
+
+    @cached_property
     def order_dependent(self) -> frozenset[str]:
         """Tensors whose values are not just the last plain write and the terms added since.
 

@@ -14,6 +14,7 @@ from akgfix.mapping.schedule import (
     Concurrent,
     If,
     Item,
+    Last,
     Launch,
     Loop,
     MappedSchedule,
@@ -54,6 +55,7 @@ class Site:
     tests: tuple[tuple[bool, tuple[Guard, ...]], ...] = ()  # whether some case holds, or none
     unravelled: tuple[Unravel, ...] = ()
     scopes: Mapping[str, Scope] = field(default_factory=dict)
+    last: Last | None = None  # around it. It counts as run by the first block of its cohort
 
     @property
     def item(self) -> Item:
@@ -100,6 +102,12 @@ def _sites(body: Body, above: Site, first: int = 0) -> Iterator[Site]:
             yield from _sites(node.otherwise, failed, len(node.body))
         elif isinstance(node, Unravel):
             yield from _sites(node.body, replace(at, unravelled=(*at.unravelled, node)))
+        elif isinstance(node, Last):
+            part = Var(f"_part{position}", node.size)
+            cohort = Unravel(at.launch.blocks[0].index - node.first, (node.cohort, part), ())
+            is_first = (True, ((part.index * -1,),))
+            inside = replace(at, unravelled=(cohort,), tests=(is_first,), last=node)
+            yield from _sites(node.body, inside)
         elif isinstance(node, Concurrent):
             for n, branch in enumerate(node.branches):
                 yield from _sites(branch, replace(at, route=(*at.route, Turn(n, ordered=False))))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import combinations, zip_longest
 
 from akgfix.ir.index import ZERO
-from akgfix.mapping.schedule import Loop
+from akgfix.mapping.schedule import Last, Launch, Loop, nodes
 from akgfix.poly.relations import conjunction
 from akgfix.prove.events import Event, Site, Turn
 from akgfix.prove.formula import (
@@ -18,6 +18,7 @@ from akgfix.prove.formula import (
     formula,
     lexicographically_less,
 )
+from akgfix.prove.verdict import Cause, UnknownError
 
 
 def earlier_in_program(x: Event, y: Event) -> str | None:
@@ -104,6 +105,32 @@ def same_worker(x: Event, y: Event) -> list[str]:
     return _same(x.blocks + x.threads, y.blocks + y.threads)
 
 
+def handed_over(x: Event, y: Event) -> Formula | None:
+    """When y is in the last block of a cohort, and x is earlier work of that cohort."""
+    last, body = y.site.last, y.site.launch.body
+    if not last or (x.site.last and body.index(x.site.last) >= body.index(last)):
+        return None
+    (ours,), (first,) = x.blocks, y.blocks
+    return formula(f"{first} <= {ours} < {first} + {last.size}")
+
+
+def require_lasts_in_place(launch: Launch) -> None:
+    """Any block of a cohort may be its last. What follows must not be able to tell which."""
+    lasts = [node for node in nodes(launch.body) if isinstance(node, Last)]
+    if not lasts:
+        return
+    is_at_end = launch.body[-len(lasts) :] == tuple(lasts) and len(launch.blocks) == 1
+    are_launched = is_at_end and all(0 <= x.first < x.end <= launch.blocks[0].extent for x in lasts)
+    are_nested = all(
+        outer.end <= inner.first
+        or inner.end <= outer.first
+        or (outer.cohort.extent == 1 and outer.first <= inner.first and inner.end <= outer.end)
+        for inner, outer in combinations(lasts, 2)
+    )
+    if not (are_launched and are_nested):
+        raise UnknownError(Cause.UNMODELLED, "it matters which block of a cohort finishes last")
+
+
 @dataclass(frozen=True, slots=True)
 class Gap:
     """Pairs of events that nothing keeps in order, for one reason."""
@@ -141,7 +168,7 @@ class Ordering:
         found = formula(*same_worker(x, y), _earlier_in_thread(x, y))
         for between in self._barriers_between(x, y):
             found |= between & formula(*_same(x.blocks, y.blocks))
-        return found
+        return found if (handed := handed_over(x, y)) is None else found | handed
 
     def gaps(self, pairs: Formula, x: Event, y: Event, either_way: bool = False) -> Iterator[Gap]:
         """The `pairs` in which x may not be done before y starts; or in which neither must be."""
@@ -150,6 +177,8 @@ class Ordering:
             if x.site.number > y.site.number and not either_way:
                 yield Gap("order", swapped, pairs)
             return
+        for handed in (handed_over(x, y), handed_over(y, x) if either_way else None):
+            pairs = pairs if handed is None else pairs - handed
         if x.blocks:
             apart = pairs & formula(differ(zip(x.blocks, y.blocks, strict=True)))
             yield Gap(

@@ -16,7 +16,7 @@ from akgfix.poly.program import Statement
 from akgfix.prove import accesses, coverage, flow, order, races
 from akgfix.prove.events import Site, as_written, conflicting, sites_of, touches_by_tensor
 from akgfix.prove.history import every_element, mapped_history, program_history
-from akgfix.prove.ordering import Ordering
+from akgfix.prove.ordering import Ordering, require_lasts_in_place
 from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError
 from akgfix.support.deadlines import DeadlineError, each_within
 
@@ -165,6 +165,8 @@ class _Prover:
                     )
 
     def _races(self) -> Iterator[_Question]:
+        for launch in self.mapped.launches:
+            yield _Question("races", "", partial(require_lasts_in_place, launch))
         for site in self.ordering.barriers:
             yield _Question("races", "", partial(races.barrier_is_reached_by_all, site))
         for name, touches in touches_by_tensor(self.sites).items():

@@ -1,16 +1,12 @@
-/* Placed before a CUDA kernel that may have barriers and shared memory, this makes it C++ for the
+/* Placed after fibers.h and before one of AKG's CUDA kernels, this makes it C++ for the
    host. Blocks run one by one. A block's threads are fibers, and each runs until it must wait.
    Both come in a shuffled order, so that a race shows as a wrong value. */
-#undef _FORTIFY_SOURCE /* it forbids a jump to another stack */
 #include <math.h>
-#include <setjmp.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <time.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #define __CUDA_ARCH__ 800
@@ -62,47 +58,17 @@ template <typename To, typename From> To bits(From value) {
   return memcpy(&result, &value, sizeof result), result;
 }
 
-enum State { AT_BARRIER, AT_SHUFFLE, DONE };
-static struct Fiber { jmp_buf place; State state; dim3 index; uint64_t offered; } fibers[1024], *self;
-static jmp_buf scheduler;
 static int threads, order[1024];
-static void (*volatile kernel)();
-
-__attribute__((noinline)) static void wait(State state) {
-  self->state = state;
-  if (!_setjmp(self->place)) _longjmp(scheduler, 1);
-}
-
-__attribute__((noinline)) static void resume(Fiber *fiber) {
-  self = fiber, threadIdx = fiber->index;
-  if (!_setjmp(scheduler)) _longjmp(fiber->place, 1);
-}
-
-static void fiber_main() {
-  for (;;) wait(DONE), kernel();
-}
-
-__attribute__((noinline)) static void start(Fiber *fiber) {
-  /* The odd size keeps the stacks in different sets of the cache. */
-  const size_t size = (1 << 20) + 64 * ((fiber - fibers) % 61);
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-  ucontext_t context;
-  getcontext(&context);
-  context.uc_stack.ss_sp = mmap(0, size, PROT_READ | PROT_WRITE, flags, -1, 0);
-  context.uc_stack.ss_size = size;
-  if (context.uc_stack.ss_sp == MAP_FAILED) perror("emulator"), _exit(71);
-  makecontext(&context, fiber_main, 0);
-  self = fiber;
-  if (!_setjmp(scheduler)) setcontext(&context);
-}
+static dim3 indices[1024];
+static uint64_t offered[1024];
 
 /* As on a GPU, a barrier does not wait for a thread that has left the kernel. */
 static void run_fibers(bool backwards) {
-  for (State released = DONE;;) {
+  for (FiberState released = DONE;;) {
     bool waiting[3] = {};
     for (int n = 0; n < threads; ++n) {
       Fiber *const fiber = &fibers[order[backwards ? threads - 1 - n : n]];
-      if (fiber->state == released) resume(fiber);
+      if (fiber->state == released) threadIdx = indices[fiber - fibers], resume_fiber(fiber);
       waiting[fiber->state] = true;
     }
     if (!waiting[AT_SHUFFLE] && !waiting[AT_BARRIER]) return;
@@ -119,12 +85,12 @@ inline uint64_t gcd(uint64_t a, uint64_t b) { return b ? gcd(b, a % b) : a; }
 /* It starts no block after `seconds`, and gives the number that ran. The last and the first block
    always do, as the guards are there. */
 static int64_t launch(void (*call)(), dim3 grid, dim3 block, bool waits, double seconds) {
-  kernel = call, gridDim = grid, blockDim = block, threads = block.x * block.y * block.z;
+  fiber_work = call, gridDim = grid, blockDim = block, threads = block.x * block.y * block.z;
   for (int n = 0; n < threads; ++n) {
     const int other = rand() % (n + 1);
     order[n] = order[other], order[other] = n;
-    fibers[n].index = point(n, block);
-    if (waits) start(&fibers[n]);
+    indices[n] = point(n, block);
+    if (waits) start_fiber(&fibers[n]);
   }
   const uint64_t blocks = (uint64_t)grid.x * grid.y * grid.z, others = blocks - 1;
   uint64_t step = others * 0.618, done = 0;
@@ -137,7 +103,7 @@ static int64_t launch(void (*call)(), dim3 grid, dim3 block, bool waits, double 
     if (done) next = (next + step) % others;
     memset(__start_shared_memory, 0xff, __stop_shared_memory - __start_shared_memory);
     if (waits) run_fibers(done % 2);
-    for (int n = 0; n < threads && !waits; ++n) threadIdx = fibers[order[n]].index, kernel();
+    for (int n = 0; n < threads && !waits; ++n) threadIdx = indices[order[n]], call();
   }
   return done;
 }
@@ -145,17 +111,17 @@ static int64_t launch(void (*call)(), dim3 grid, dim3 block, bool waits, double 
 
 inline void __syncthreads() {
   asm volatile("" ::: "memory");
-  emulator::wait(emulator::AT_BARRIER);
+  wait_fiber(AT_BARRIER);
   asm volatile("" ::: "memory");
 }
 
 template <typename T> T __shfl_down_sync(unsigned, T value, int distance) {
   using namespace emulator;
-  memcpy(&self->offered, &value, sizeof value);
-  wait(AT_SHUFFLE);
-  const int n = self - fibers;
-  if (n % 32 + distance < 32) memcpy(&value, &self[distance].offered, sizeof value);
-  wait(AT_SHUFFLE);
+  const int n = this_fiber - fibers;
+  memcpy(&offered[n], &value, sizeof value);
+  wait_fiber(AT_SHUFFLE);
+  if (n % 32 + distance < 32) memcpy(&value, &offered[n + distance], sizeof value);
+  wait_fiber(AT_SHUFFLE);
   return value;
 }
 

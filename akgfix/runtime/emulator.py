@@ -8,11 +8,17 @@ from akgfix.codegen.source import Source
 
 def emulated(cuda: CudaSource) -> Source:
     """The same text as C for the host, where it runs thread by thread and is watched for races."""
-    watched = (
+    before = [Path(__file__).with_name(name).read_text() for name in ("fibers.h", "emulator.h")]
+    before += (
         f"static touches {f'*{code}_table, ' * (name in cuda.written)}"
         f"**const {code}_touches = {f'&{code}_table' if name in cuda.written else 0};"
         for name, code in cuda.names.items()
     )
-    header = Path(__file__).with_name("emulator.h").read_text()
-    text = "\n".join([header, *watched, cuda.text])
-    return Source(text, cuda.buffers, cuda.names)
+    after = []
+    for call in cuda.launches:
+        thread = f"static void {call.function}_thread(void)"
+        shared = call.shared_bytes if call.has_barriers else -1
+        before.append(f"{thread}; enum {{ {call.function}_shared = {shared} }};")
+        pointers = ", ".join(f"all_buffers[{n}]" for n in call.arguments)
+        after.append(f"{thread} {{ {call.function}({pointers}); }}")
+    return Source("\n".join([*before, cuda.text, *after]), cuda.buffers, cuda.names)

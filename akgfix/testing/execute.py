@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from akgfix.ir.graph import Kernel
 from akgfix.ops import observable
@@ -28,7 +29,8 @@ def transplanted(plan: Plan, kernel: Kernel) -> Plan:
     """The same tree and decisions, for the same kernel on other shapes."""
     program = program_of(kernel)
     blank = Schedule(program, dependences_of(program), plan.root, {})
-    return read_plan(write_plan(plan, kernel.name), blank, plan.target)
+    moved = read_plan(write_plan(plan, kernel.name), blank, plan.target)
+    return replace(moved, is_free=plan.is_free)
 
 
 def _fitted(

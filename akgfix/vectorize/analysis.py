@@ -49,7 +49,7 @@ class Analysis:
     @cached_property
     def plan(self) -> Plan:
         decisions = {name: choice.decision for name, choice in self.choices.items()}
-        return Plan(self.schedule, self.target, decisions)
+        return Plan(self.schedule, self.target, decisions, is_free=self.policy == "per-filter")
 
     @cached_property
     def filters(self) -> tuple[Filter, ...]:
@@ -76,4 +76,5 @@ def plan_for(kernel: Kernel, target: Target) -> Plan:
     schedule = schedule_of(program_of(kernel))
     units = units_of(schedule.root, schedule.program.by_name)
     choices = per_filter.choose_all(schedule, units, target)
-    return Plan(schedule, target, {name: choice.decision for name, choice in choices.items()})
+    decisions = {name: choice.decision for name, choice in choices.items()}
+    return Plan(schedule, target, decisions, is_free=True)

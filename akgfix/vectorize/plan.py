@@ -56,6 +56,9 @@ class Plan:
     schedule: Schedule
     target: Target
     decisions: Mapping[str, Decision]
+    # A back end may fuse and tile it beyond its tree. Any plan but our own choice is followed to
+    # the letter instead, so that a run shows its faults.
+    is_free: bool = False
 
     @property
     def program(self) -> Program:

@@ -100,7 +100,7 @@ def _host_text(code: Code, function: Function, headers: str, seconds: float) -> 
     unary = (name for name in MATH if name not in ("atan2", "fmax", "fmin", "fmod", "pow"))
     return "\n".join(
         [
-            (_RUNTIME / "blocks.h").read_text(),
+            *((_RUNTIME / name).read_text() for name in ("fibers.h", "blocks.h")),
             *(
                 f"typedef emulator::Vector<{v.size}, {v.alignment}> {n};"
                 for n, v in VECTORS.items()

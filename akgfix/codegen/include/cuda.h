@@ -6,6 +6,22 @@
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
 #define LAUNCH(kernel, blocks, ...) kernel<<<blocks, THREADS>>>(__VA_ARGS__)
 #define EACH(i, n) _Pragma("unroll") for (int i = 0; i < (n); ++i)
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL(n) PRAGMA(unroll n)
+#define SHARED_MEMORY(bytes) __shared__ __align__(16) char shared[bytes]
+
+/* Counts this block in, and tells whether all of its cohort has now been counted. The count then
+   returns to zero, for the next run. The fences let the last block see what the others wrote. */
+INLINE int is_last(unsigned *arrivals, long long first, unsigned size) {
+  __syncthreads();
+  int found = size == 1;
+  if (size > 1 && threadIdx.x == 0) {
+    __threadfence();
+    found = atomicInc(arrivals, size - 1) == size - 1;
+    if (found) __threadfence();
+  }
+  return size == 1 || __syncthreads_or(found);
+}
 #endif
 
 #ifdef __CUDACC_RTC__ /* which has no system headers */

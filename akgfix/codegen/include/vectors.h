@@ -1,8 +1,31 @@
+/* Each of `count` threads runs a launch with its own `id`. A host with threads of its own defines
+   IN_PARALLEL. */
+#ifndef IN_PARALLEL
+#ifdef _OPENMP
+int omp_get_thread_num(void), omp_get_num_threads(void);
+#define IN_PARALLEL(launch) \
+  _Pragma("omp parallel") launch(buffers, omp_get_thread_num(), omp_get_num_threads())
+#else
+#define IN_PARALLEL(launch) launch(buffers, 0, 1)
+#endif
+#endif
+#define STAGE static __attribute__((noinline)) void
+/* Where a thread's iterations start. Many are cut in runs of 16, so as not to split a cache line. */
+#define SHARE(total, id, count) \
+  ((id) == (count) ? (total) : (index_t)(total) * (id) / (count) & ((total) < 4096 ? -1 : -16))
+
 /* Vector types may lie anywhere and alias anything; the plan says where they are aligned. */
 #define VECTOR(element, name, bytes) \
   typedef element name __attribute__((vector_size(bytes), aligned(1), may_alias));
 #define CONVERT __builtin_convertvector
 #define EACH(i, n) for (int i = 0; i < (n); ++i)
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL(n) PRAGMA(GCC unroll n)
+#ifdef __clang__
+#define SHUFFLE(mask, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(mask, a, b, ...) __builtin_shuffle(a, b, (mask){__VA_ARGS__})
+#endif
 #define BLEND(type, bits, mask, a, b) (type)(((bits)(mask) & (bits)(a)) | (~(bits)(mask) & (bits)(b)))
 
 VECTOR(float, f32x4, 16) VECTOR(float, f32x8, 32) VECTOR(double, f64x2, 16) VECTOR(double, f64x4, 32)
@@ -46,8 +69,10 @@ INLINE void add_widened(double *sums, const void *terms, int n) {
 /* A result larger than the caches is written around them, which saves reading it first. */
 #if defined(X86_BUILTINS) && defined(__AVX__)
 INLINE void stream(void *to, const void *from, int bytes) {
-  if (bytes >= 32) EACH(i, bytes / 32) __builtin_ia32_movntdq256((void *)((i64x4 *)to + i), ((const i64x4 *)from)[i]);
-  else if (bytes == 16) __builtin_ia32_movntdq(to, *(const i64x2 *)from);
+  if (bytes >= 32 && (uintptr_t)to % 32 == 0)
+    EACH(i, bytes / 32) __builtin_ia32_movntdq256((void *)((i64x4 *)to + i), ((const i64x4 *)from)[i]);
+  else if (bytes >= 16 && (uintptr_t)to % 16 == 0)
+    EACH(i, bytes / 16) __builtin_ia32_movntdq((void *)((i64x2 *)to + i), ((const i64x2 *)from)[i]);
   else memcpy(to, from, bytes);
 }
 #define STREAM(type, to, value) stream(to, &(value), sizeof(type))

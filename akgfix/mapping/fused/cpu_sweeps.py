@@ -1,0 +1,181 @@
+"""Sweeps without a reduction, on a CPU."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+
+from akgfix.ir.expr import Call, walk
+from akgfix.ir.index import Index, constant
+from akgfix.mapping.fused.groups import loop_order
+from akgfix.mapping.fused.items import Homes, Layout, sweep_at
+from akgfix.mapping.fused.sweeps import At, Dim, Sweep, point_at
+from akgfix.mapping.fused.transposes import Crossing, crossing_of
+from akgfix.mapping.schedule import Allocate, Body, Item, Loop, LoopKind
+
+_FEWEST_LANES = 4
+_BLOCK = 8  # rows and columns that are transposed in registers
+_TILE_BYTES = 256  # of a tile's side
+_UNROLLED_NODES = 32  # a loop's body is repeated until it has so many operations
+
+
+def loop(
+    layout: Layout,
+    extent: int,
+    body: Callable[[Index], Body],
+    kind: LoopKind = "parallel",
+    unroll: int = 1,
+) -> Body:
+    if extent <= 1:
+        return body(constant(0)) if extent else ()
+    var = layout.supply.loop(extent)
+    return (Loop(var, kind, body(var.index), min(unroll, extent)),)
+
+
+def loops(
+    layout: Layout, dims: Sequence[Dim], at: At, body: Callable[[At], Body], kind: LoopKind = "parallel"
+) -> Body:
+    if not dims:
+        return body(at)
+
+    def inner(index: Index) -> Body:
+        return loops(layout, dims[1:], {**at, dims[0]: index}, body, kind)
+
+    return loop(layout, dims[0].extent, inner, kind)
+
+
+def _calls(sweep: Sweep) -> list[Call]:
+    roots = [root for s in sweep.statements if s.store for root in s.store.roots]
+    return [node for node in walk(roots) if isinstance(node, Call)]
+
+
+def lanes_of(layout: Layout, sweep: Sweep, extent: int) -> int:
+    """The plan's, as far as a register holds what is computed, and the loop has so many steps."""
+    dtypes = {node.dtype for call in _calls(sweep) for node in (call, *call.args)}
+    dtypes |= {reduction.write.tensor.dtype for reduction in sweep.reductions}
+    size = max((max(d.size, 4) if d.is_float else d.size for d in dtypes), default=1)
+    lanes = min(sweep.lanes, max(layout.target.vector_bytes // size, _FEWEST_LANES))
+    return min(lanes, 1 << extent.bit_length() - 1)
+
+
+def unroll_of(sweep: Sweep) -> int:
+    return 4 if len(_calls(sweep)) + len(sweep.streams) <= _UNROLLED_NODES // 4 else 1
+
+
+def _is_repeatable(layout: Layout, sweep: Sweep) -> bool:
+    """It overwrites nothing that it has read, so a last vector may overlap the one before."""
+    read = set()
+    for statement in sweep.statements:
+        read |= {access.tensor for access in statement.accesses[:-1]}
+        if statement.write.tensor in read:
+            return False
+    return not layout.target.aligned
+
+
+def in_vectors(layout: Layout, sweep: Sweep, dims: Sequence[Dim], at: At, homes: Homes) -> Body:
+    """Loops over `dims`, the last in vectors. The other loops are at `at`."""
+    run = list(dims[-1:])
+    if run and run[0].extent < _FEWEST_LANES and sweep.axis:
+        run = [dim for dim in dims if dim is run[0] or sweep.axis.holds(dim)]
+    outer, extent = [dim for dim in dims if dim not in run], math.prod(dim.extent for dim in run)
+    lanes = lanes_of(layout, sweep, extent)
+    groups, tail = divmod(extent, lanes)
+
+    def innermost(at: At) -> Body:
+        def one(first: Index, lanes: int) -> Body:
+            return layout.on_lanes(
+                lanes, lambda lane: sweep_at(sweep, {**at, **point_at(first + lane, run)}, homes)
+            )
+
+        whole = loop(layout, groups, lambda n: one(n * lanes, lanes), unroll=unroll_of(sweep))
+        if tail > 1 and (outer or at) and _is_repeatable(layout, sweep):
+            return whole + one(constant(extent - lanes), lanes)
+        return whole + loop(layout, tail, lambda n: one(n + groups * lanes, 1))
+
+    return loops(layout, outer, at, innermost)
+
+
+def elementwise(layout: Layout, sweep: Sweep) -> list[Body]:
+    """A stage for each outermost loop, so that threads can share it."""
+    body = _elementwise(layout, sweep)
+    runs = groupby(body, lambda node: None if isinstance(node, Item) else node)
+    return [tuple(nodes) for _, nodes in runs]
+
+
+def _elementwise(layout: Layout, sweep: Sweep) -> Body:
+    crossing = crossing_of(sweep)
+    if crossing and _is_repeatable(layout, sweep):
+        shortest = min(crossing.along.extent, crossing.across.extent)
+        if shortest >= _FEWEST_LANES:
+            return _in_tiles(layout, sweep, crossing, _BLOCK if shortest >= _BLOCK else _FEWEST_LANES)
+    return in_vectors(layout, sweep, loop_order(sweep), {}, {})
+
+
+@dataclass(frozen=True, slots=True)
+class _Side:
+    first: Index
+    size: int
+
+
+def _in_tiles(layout: Layout, sweep: Sweep, crossing: Crossing, block: int) -> Body:
+    """The crossed reads are transposed into a tile in the L1 cache, a square block at a time."""
+    along, across, side = crossing.along, crossing.across, _TILE_BYTES // crossing.element_size
+    block = min(block, layout.target.vector_bytes // crossing.element_size)
+
+    def tiled(dim: Dim, most: int, body: Callable[[_Side], Body]) -> Iterator[Body]:
+        """Each tile holds whole blocks, so the last may overlap the one before."""
+        size = min(most, dim.extent // block * block)
+        yield loop(layout, dim.extent // size, lambda n: body(_Side(n * size, size)))
+        if rest := -(-(dim.extent % size) // block) * block:
+            yield body(_Side(constant(dim.extent - rest), rest))
+
+    def tile(at: At, rows: _Side, columns: _Side) -> Body:
+        tiles = crossing.tiles(layout.supply, rows.size * columns.size)
+
+        def point(row: Index, column: Index) -> At:
+            return {**at, across: rows.first + row, along: columns.first + column}
+
+        def filled(row: Index, column: Index, n: int) -> Body:
+            return layout.on_lanes(
+                block,
+                lambda lane: [
+                    tiles.filled(point(row + lane, column), (row + lane) * columns.size + column)[n]
+                ],
+            )
+
+        def square(row: Index, column: Index) -> Body:
+            each = (partial(filled_at, row, column, n) for n in range(len(tiles.reads)))
+            return tuple(node for one in each for node in loop(layout, block, one))
+
+        def filled_at(row: Index, column: Index, n: int, step: Index) -> Body:
+            return filled(row, column + step, n)
+
+        lanes = min(lanes_of(layout, replace(sweep, lanes=block), columns.size), block)
+
+        def computed(row: Index, first: Index) -> Body:
+            def make(lane: Index) -> list[Item]:
+                homes = tiles.homes(row * columns.size + first + lane)
+                return sweep_at(sweep, point(row, first + lane), homes)
+
+            return layout.on_lanes(lanes, make)
+
+        fill = _grid(layout, columns.size // block, rows.size // block, lambda c, r: square(r * block, c * block))
+        work = _grid(layout, rows.size, columns.size // lanes, lambda r, c: computed(r, c * lanes), unroll_of(sweep))
+        return (Allocate(tuple(tiles.reads), "private", fill + work),)
+
+    def matrix(at: At) -> Body:
+        def strip(rows: _Side) -> Body:
+            return sum(tiled(along, side, partial(tile, at, rows)), ())
+
+        return sum(tiled(across, max(side // len(crossing.reads), block) // block * block, strip), ())
+
+    return loops(layout, [dim for dim in sweep.dims if dim not in (along, across)], {}, matrix)
+
+
+def _grid(
+    layout: Layout, outer: int, inner: int, body: Callable[[Index, Index], Body], unroll: int = 1
+) -> Body:
+    return loop(layout, outer, lambda n: loop(layout, inner, partial(body, n), unroll=unroll))
