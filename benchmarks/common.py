@@ -8,7 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import akgfix
+from akgfix.akg.dumps.cache import find_entries
 from akgfix.formats.npz import write_arrays
+from akgfix.ops import OPERATORS
 
 HERE = Path(__file__).parent
 FIXTURES = HERE.parent / "fixtures"
@@ -31,7 +33,7 @@ def geometric_mean(values):
 def for_cpu(kernel, feature="avx2"):
     """The same graph for AKG's CPU back end, which takes neither segments nor stitches."""
     feature = kernel.target_info.get("feature", feature)
-    info = {"arch": "x86_64", "system": "linux", "feature": feature}
+    info = {"arch": "x86_64", "cpu": "core-avx2", "system": "linux", "feature": feature}
     ops = tuple(replace(op, feature=feature) for op in kernel.ops)
     return replace(kernel, process="cpu", target_info=info, ops=ops, segments=(), stitched=())
 
@@ -48,3 +50,34 @@ def run_akg_cpu(python, folders, repeats=1):
     subprocess.run(command, capture_output=True, check=True)
     paths = [folder / "result.json" for folder in folders]
     return [json.loads(p.read_text()) if p.exists() else {"error": "it died"} for p in paths]
+
+
+def cached_kernels(folder):
+    """The entries of a kernel cache, each with its kernel."""
+    return [(entry, akgfix.load(entry.path)) for entry in find_entries(folder)]
+
+
+def kind_of(kernel):
+    families = {OPERATORS[op.name].family for op in kernel.ops}
+    if "contraction" in families:
+        return "product"
+    if "reduction" in families:
+        return "reduction"
+    return "transpose" if any(op.name == "Transpose" for op in kernel.ops) else "elementwise"
+
+
+def by_kind(rows):
+    """Each kind with its rows, then all of them. MatMul and Conv2D come apart, as "product"."""
+    kinds = ("elementwise", "reduction", "transpose")
+    found = {kind: [row for row in rows if row["kind"] == kind] for kind in kinds}
+    found["**all of these**"] = [row for kind in kinds for row in found[kind]]
+    found["MatMul, Conv2D"] = [row for row in rows if row["kind"] == "product"]
+    return [(kind, its_rows) for kind, its_rows in found.items() if its_rows]
+
+
+def ratio(rows, above, below):
+    """The geometric mean over the rows that have both, and their number if some do not."""
+    ratios = [row[above] / row[below] for row in rows if row.get(above) and row.get(below)]
+    if not ratios:
+        return ""
+    return f"{geometric_mean(ratios):.2f}" + f" ({len(ratios)})" * (len(ratios) < len(rows))

@@ -1,146 +1,103 @@
-"""The C back end beside NumPy, our own scalar code, AKG's CPU back end and torch.compile.
+"""Our C beside AKG's binaries, both called as MindSpore calls them, and beside torch.compile.
 
-    python benchmarks/cpu.py [--akg PYTHON] [--threads N] [KERNEL...]
+    python benchmarks/cpu.py CACHE [--torch COUNT] [--rows FILE.jsonl]
 
-Every contestant runs in a process of its own, with the same number of threads (NumPy's own loops
-use one). A time is the best of several runs. NumPy and PyTorch allocate their results, as they do
-in use. PyTorch takes part if it is installed.
+CACHE comes from sample.py, or from a network. Ours is the library that `apply` would install. The
+two take turns on the same buffers, and each time is the best of several calls. torch.compile gets
+one thread and writes into given outputs, and the cost of an empty call is taken off its time.
 """
 
 import argparse
 import ctypes
 import json
-import os
-import subprocess
-import sys
+import random
 import tempfile
-from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
-from common import best_time, geometric_mean, run_akg_cpu, stage_for_akg
-from cpu_kernels import KERNELS, NUMPY, arrays, composite, torch_functions
+from common import best_time, by_kind, cached_kernels, kind_of, ratio
 
-import akgfix
-from akgfix.codegen.c import c_source
-from akgfix.mapping.cpu import on_cpu
-from akgfix.runtime import toolchain
-from akgfix.vectorize.plan import scalar
+from akgfix.akg.dumps.cache import binary_of
+from akgfix.ops.arguments import arguments_of
+from akgfix.repair.apply.own import own_binary, own_schedule
+from akgfix.runtime import cached
+from akgfix.testing.inputs import draw
 
-REPEATS = 12
-STREAMING_LOOP = """
-void subtract(const float *restrict a, const float *restrict b, float *restrict c, long n) {
-  #pragma omp parallel for simd
-  for (long i = 0; i < n; ++i) c[i] = a[i] - b[i];
-}"""
+ROUNDS, SECONDS = 5, 600
+MOST_PRODUCTS = 1 << 30  # multiplications of a MatMul that is timed
+TASK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_void_p)
+LAUNCHER = ctypes.CFUNCTYPE(ctypes.c_int, TASK, ctypes.c_void_p, ctypes.c_int)
+ON_THIS_THREAD = LAUNCHER(lambda task, data, _wanted: task(0, 1, data))
 
 
-def aligned(size):
-    raw = np.zeros(size + 256, np.uint8)
-    return raw[-raw.ctypes.data % 256 :][:size]
+def beside_akg(entry, kernel, own):
+    binaries, slots = [binary_of(entry, kernel), own_binary(own)], arguments_of(kernel).slots
+    row, inputs = {"kernel": kernel.name, "kind": kind_of(kernel)}, draw(kernel)
+    for threads in (1, 2):
+        rounds = cached.times(binaries, slots, inputs, threads, ROUNDS, SECONDS)
+        row[f"akg{threads}"], row[f"ours{threads}"] = map(min, zip(*rounds, strict=True))
+    return row | {"bytes": sum(slot.nbytes for slot in slots)}
 
 
-def compiled(kernel, inputs, plan=None, *flags):
-    """A function that runs our code in this process, and its buffers by name."""
-    source = c_source(on_cpu(plan or akgfix.analyze(kernel, target="avx2").plan), kernel.name)
-    function = ctypes.CDLL(toolchain.build(source.text, *flags)).akgfix_kernel
-    buffers = {
-        t.name: aligned(t.nbytes).view(t.dtype.numpy).reshape(t.shape) for t in source.buffers
-    }
-    for tensor, array in zip(kernel.inputs, inputs, strict=True):
-        buffers[tensor.name][...] = array
-    pointers = (ctypes.c_void_p * len(buffers))(*(b.ctypes.data for b in buffers.values()))
-    return (lambda: function(pointers)), buffers
+def in_this_process(binary, pointers):
+    """A function that calls a kernel on one thread."""
+    with tempfile.NamedTemporaryFile(suffix=".so") as file:
+        file.write(binary.data), file.flush()
+        kernel, libc = getattr(ctypes.CDLL(file.name), binary.symbol), ctypes.CDLL(None)
+    functions = (ctypes.cast(f, ctypes.c_void_p) for f in (ON_THIS_THREAD, libc.malloc, libc.free))
+    host = (ctypes.c_void_p * 4)(*functions)
+    arguments = (ctypes.c_void_p * (1 + len(pointers)))(ctypes.addressof(host), *pointers)
+    return lambda _keep=host: kernel(arguments)
 
 
-def time_ours(name, vectors=True):
-    kernel, inputs = composite(name), arrays(name)
-    plan, flags = akgfix.analyze(kernel).plan, ()
-    if not vectors:
-        plan = replace(plan, decisions={s.name: scalar(s) for s in plan.program.statements})
-        flags = ("-fno-tree-vectorize",)
-    work, buffers = compiled(kernel, inputs, plan, *flags)
-    seconds = best_time(work, REPEATS if vectors else 3)
-    for tensor, expected in zip(kernel.outputs, KERNELS[name][2](NUMPY, *inputs), strict=True):
-        assert np.allclose(buffers[tensor.name][-9:], expected[-9:], rtol=1e-3, atol=1e-5), name
-    return seconds
-
-
-def time_numpy(name):
-    inputs = arrays(name)
-    return best_time(lambda: KERNELS[name][2](NUMPY, *inputs), 4)
-
-
-def time_torch(name):
+def beside_torch(kernel, own):
     import torch
+    import torch_peer
 
-    torch.compiler.reset()
-    functions, function = torch_functions(torch), KERNELS[name][2]
-    fused = torch.compile(lambda *xs: function(functions, *xs), fullgraph=True, dynamic=False)
-    inputs = [torch.from_numpy(array) for array in arrays(name)]
-    return best_time(lambda: fused(*inputs), REPEATS + 1)
-
-
-def time_stream(_name):
-    a, b, c = (np.ones(12288 * 6288, np.float32) for _ in range(3))
-    loop = ctypes.CDLL(toolchain.build(STREAMING_LOOP, "-O3")).subtract
-    pointers = [ctypes.c_void_p(x.ctypes.data) for x in (a, b, c)]
-    return best_time(lambda: loop(*pointers, ctypes.c_long(a.size)), REPEATS)
-
-
-def time_akg(python, name):
-    kernel = composite(name)
-    inputs = {t.name: array for t, array in zip(kernel.inputs, arrays(name), strict=True)}
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = stage_for_akg(Path(scratch, "k"), kernel, inputs)
-        return run_akg_cpu(python, [folder], REPEATS)[0].get("seconds")
+    torch.set_num_threads(1)
+    tensors, function = torch_peer.arguments(kernel, "cpu"), torch_peer.compiled(kernel, "cpu")
+    names = [*(tensor.name for tensor in kernel.inputs), *torch_peer.written_outputs(kernel)]
+    pointers = {name: tensor.data_ptr() for name, tensor in zip(names, tensors, strict=True)}
+    ours = in_this_process(own_binary(own), [pointers.get(t.name) for t in own.parameters])
+    empty, one = torch.compile(lambda x: x.add_(1), dynamic=False), torch.zeros(1)
+    calls = {"torch": lambda: function(*tensors), "ours": ours, "call": lambda: empty(one)}
+    rounds = [{name: best_time(call, 4) for name, call in calls.items()} for _ in range(ROUNDS)]
+    best = {name: min(times[name] for times in rounds) for name in calls}
+    return {"torch": best["torch"] - best["call"], "ours": best["ours"]}
 
 
-CONTESTANTS = {
-    "akgfix": time_ours,
-    "scalar": lambda name: time_ours(name, vectors=False),
-    "numpy": time_numpy,
-    "torch": time_torch,
-    "stream": time_stream,
-}
-
-
-def in_child(contestant, names):
-    command = [sys.executable, __file__, "--only", contestant, *names]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+def report(rows):
+    print("| Kind | Kernels | AKG's time / ours | With two threads | Ours over 1.5x AKG's ", end="")
+    print("| `torch.compile`'s / ours |\n|---|---:|---:|---:|---:|---:|")
+    for kind, its_rows in by_kind(rows):
+        slow = sum(row["ours1"] > 1.5 * row["akg1"] for row in its_rows)
+        one, two = ratio(its_rows, "akg1", "ours1"), ratio(its_rows, "akg2", "ours2")
+        print(f"| {kind} | {len(its_rows)} | {one} | {two} | {slow} | {ratio(its_rows, 'torch', 'ours')} |")
+    print(f"\nThe second thread gives AKG {ratio(rows, 'akg1', 'akg2')}x, and us {ratio(rows, 'ours1', 'ours2')}x.")
+    for threads in (1, 2):
+        theirs, ours = (sum(row[f"{who}{threads}"] for row in rows) for who in ("akg", "ours"))
+        print(f"In all, on {threads}: AKG {1e3 * theirs:.3f} ms, ours {1e3 * ours:.3f} ms.")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=list(KERNELS))
-    parser.add_argument("--akg")
-    parser.add_argument("--threads", default=str(os.cpu_count()))
-    parser.add_argument("--only", choices=CONTESTANTS, help="print one contestant's seconds")
-    args = parser.parse_args()
-    if args.only:
-        print(json.dumps({name: CONTESTANTS[args.only](name) for name in args.names}))
-        return
-    for variable in ("OMP", "AKG", "TVM", "MKL"):
-        os.environ[f"{variable}_NUM_THREADS"] = args.threads
-    ours = in_child("akgfix", args.names)
-    stream = in_child("stream", ["pr778"])["pr778"]
-    peers = {
-        p: in_child(p, args.names)
-        for p in ("scalar", "numpy", "torch")
-        if p != "torch" or find_spec(p)
-    }
-    if args.akg:
-        peers["akg"] = {name: time_akg(args.akg, name) for name in args.names}
-    print(f"| kernel | kind | akgfix, ms | {' | '.join(peers)} |")
-    print(f"|---|---|{'---:|' * (len(peers) + 1)}")
-    for name in args.names:
-        ratios = (f"{t[name] / ours[name]:.2f}" if t[name] else "fails" for t in peers.values())
-        print(f"| {name} | {KERNELS[name][0]} | {1e3 * ours[name]:.2f} | {' | '.join(ratios)} |")
-    means = (geometric_mean(t[n] / ours[n] for n in args.names if t[n]) for t in peers.values())
-    print(f"| **geometric mean** | | | {' | '.join(f'**{mean:.2f}**' for mean in means)} |")
-    if "pr778" in ours:
-        print(f"\npr778 has {stream / ours['pr778']:.0%} of a streaming loop's bandwidth")
+    parser.add_argument("cache", type=Path)
+    parser.add_argument("--torch", type=int, default=0, metavar="COUNT", help="so many, at random")
+    parser.add_argument("--rows", type=Path, help="write each kernel's times here")
+    args, rows = parser.parse_args(), []
+    jobs, left = cached_kernels(args.cache), args.torch
+    random.Random(0).shuffle(jobs)
+    for entry, kernel in jobs:
+        own = own_schedule(kernel)
+        if max(s.box_size for s in own.mapped.program.statements) > MOST_PRODUCTS:
+            print(f"{kernel.name} is left out, as too large a product")
+            continue
+        rows.append(beside_akg(entry, kernel, own))
+        if left and __import__("torch_peer").can_translate(kernel):
+            rows[-1] |= beside_torch(kernel, own)
+            left -= 1
+    report(rows)
+    if args.rows:
+        args.rows.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,10 @@ class Event:
 
     @cached_property
     def point(self):
-        return {name: index.at(self.env) for name, index in self.node.binding.items()}
+        env = self.env
+        for values in (*reversed(self.node.then), self.node.binding):
+            env = env | {name: index.at(env) for name, index in values.items()}
+        return env
 
     @cached_property
     def instance(self):

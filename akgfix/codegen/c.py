@@ -50,6 +50,7 @@ def c_source(mapped: MappedSchedule, name: str) -> source.Source:
         "",
         source.included("common.h"),
         source.included("vectors.h"),
+        source.included("functions.h"),
         *source.size_lines(mapped, names),
         *printer.definitions.values(),
         "",

@@ -18,6 +18,8 @@ from akgfix.poly.program import Access
 _LARGEST_MASK = 64
 _LIBRARY = frozenset("exp expm1 log erf sin cos tanh asin acos atan asinh acosh pow atan2".split())  # noqa: SIM905
 
+_OWN = ("expf", "tanhf")  # in include/functions.h
+
 
 class CPrinter(BodyPrinter):
     def __init__(self, out: Lines, names: Mapping[str, str], streamed: frozenset[str]) -> None:
@@ -93,9 +95,11 @@ class CPrinter(BodyPrinter):
     def _mask(self, value: Value, size: int) -> str:
         if not value.vector:
             return f"(({self._mask_type(size)}){{0}} - (int{8 * size}_t){value.text})"
-        if value.mask_size == size:
-            return value.text
-        return f"CONVERT({value.text}, {self._mask_type(size)})"
+        text, now = value.text, value.mask_size
+        while now != size:  # GCC takes a conversion of several steps apart into lanes
+            now = now * 2 if now < size else now // 2
+            text = f"CONVERT({text}, {self._mask_type(now)})"
+        return text
 
     def vector_call(self, node: Call, args: Sequence[Value]) -> Value:
         dtype, function = node.dtype, node.function
@@ -105,10 +109,11 @@ class CPrinter(BodyPrinter):
             self.out.add(f"{self._values_type(dtype)} {name};")
             names = ", ".join(a.text for a in operands)
             routine = function + "f" * (dtype.size < 8)
-            self.out.add(f"MATH{len(args)}({routine}, {_size(dtype)}, {name}, {names});")
+            macro = "OWN_MATH" if routine in _OWN else f"MATH{len(args)}"
+            self.out.add(f"{macro}({routine}, {_size(dtype)}, {name}, {names});")
             return self._rounded(Value(name, dtype, True))
         if result := self._whole(node, args):
-            return result if function in scalars.EXACT else self._rounded(result)
+            return result if scalars.is_exact(node) else self._rounded(result)
         name, size = self.fresh(), 1 if dtype == BOOL else 0
         self.out.add(f"{self._mask_type(1) if size else self._values_type(dtype)} {name};")
         text = scalars.primitive(node, [self.lane(arg, "l") for arg in args])

@@ -81,7 +81,7 @@ class CudaPrinter(BodyPrinter):
             a, b = map(self._packed, args)
             return self._unpacked(self._words(f"{node.function}_pair({a}[l], {b}[l])"))
         value = Value(self._each("float", scalars.unrounded(node, lanes)), dtype, True)
-        return value if node.function in scalars.EXACT else self._unpacked(self._packed(value))
+        return value if scalars.is_exact(node) else self._unpacked(self._packed(value))
 
     def vector_load(self, tensor: Tensor, pieces: Sequence[Piece]) -> Value:
         dtype, name = tensor.dtype, self.fresh()

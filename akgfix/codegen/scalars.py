@@ -16,7 +16,7 @@ from akgfix.ops.meaning import converted
 
 ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
 COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-EXACT = frozenset(["neg", "abs", "max", "min", "select", "floor", "round", "mod"])
+_EXACT = frozenset(["neg", "abs", "max", "min", "select", "floor", "round", "mod"])
 
 
 def is_half(dtype: DType) -> bool:
@@ -77,7 +77,7 @@ def index_text(index: Index, leaf: Callable[[Var | Data], str]) -> str:
 def primitive(node: Call, args: Sequence[str]) -> str:
     """The value of a call, rounded or wrapped to its dtype."""
     text = unrounded(node, args)
-    if is_half(node.dtype) and node.function not in EXACT:
+    if is_half(node.dtype) and not is_exact(node):
         return from_memory(to_memory(text, node.dtype), node.dtype)
     return text
 
@@ -87,7 +87,7 @@ def unrounded(node: Call, args: Sequence[str]) -> str:
     a, b = args[0], args[-1]
     ctype, suffix = value_type(dtype), "f" * (dtype.size < 8)
     if function == "select":
-        return f"{a} ? {args[1]} : {b}"
+        return _picked(dtype, a, args[1], b)
     if function == "cast":
         if dtype == BOOL:
             return f"{a} != 0"
@@ -101,8 +101,8 @@ def unrounded(node: Call, args: Sequence[str]) -> str:
     if dtype == BOOL:
         return f"{a} {'&' if function in ('and', 'mul', 'min') else '|'} {b}"
     if function in ("max", "min"):
-        keeps_nan = f" || {a} != {a}" * dtype.is_float
-        return f"({a} {'>' if function == 'max' else '<'} {b}{keeps_nan}) ? {a} : {b}"
+        keeps_nan = f" | ({a} != {a})" * dtype.is_float
+        return _picked(dtype, f"({a} {'>' if function == 'max' else '<'} {b}){keeps_nan}", a, b)
     if dtype.is_float:
         if function in (*ARITHMETIC, "div"):
             return f"{a} {ARITHMETIC.get(function, '/')} {b}"
@@ -122,3 +122,14 @@ def unrounded(node: Call, args: Sequence[str]) -> str:
         )
     name = "div" if (function, dtype.kind) == ("floordiv", "uint") else function
     return f"({ctype}){dtype.kind}_{name}({a}, {b})"
+
+
+def _picked(dtype: DType, test: str, then: str, otherwise: str) -> str:
+    if value_type(dtype) == "float":
+        return f"pick({test}, {then}, {otherwise})"
+    return f"({test}) ? {then} : {otherwise}"
+
+
+def is_exact(node: Call) -> bool:
+    """Its result needs no rounding to a 16-bit float."""
+    return node.function in _EXACT or (node.function == "cast" and node.args[0].dtype.size == 1)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal
 
 from akgfix.ir.graph import Tensor
@@ -53,6 +53,9 @@ class Item:
     update: Update = "plain"
     folds: bool = False  # its lanes are combined before they reach memory
     any_order: bool = False  # it accumulates, and the order of the terms is free
+    # `binding` may use further variables, which these replace in turn. Quotients that would cancel
+    # do so surely only while they are of one variable.
+    then: tuple[Mapping[str, Index], ...] = ()
 
     @property
     def write(self) -> Access:
@@ -69,7 +72,7 @@ class Item:
         return {(read.tensor.name, read.point, read.guard): width for read, width in reads}
 
     def placed(self, index: Index) -> Index:
-        return index.substitute(self.binding)
+        return reduce(Index.substitute, self.then, index.substitute(self.binding))
 
     def placed_guard(self, guard: Guard) -> Guard:
         return tighten(map(self.placed, guard))

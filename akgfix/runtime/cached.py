@@ -13,6 +13,7 @@ from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array
 from akgfix.ir.graph import Tensor
 from akgfix.runtime import toolchain
+from akgfix.runtime.features import host_features
 from akgfix.runtime.host import GUARD_BYTES, Buffers, FaultError, staged
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import Finished, run_child
@@ -95,4 +96,4 @@ def _called(
 
 def _lacking(feature: str) -> str:
     flag = _CPU_FLAGS.get(feature, "")
-    return "" if flag in Path("/proc/cpuinfo").read_text().split() else flag
+    return "" if flag in host_features() else flag

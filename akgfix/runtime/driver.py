@@ -46,6 +46,7 @@ def open_gpu() -> tuple[str, str]:
 
 
 def compiled(text: str, architecture: str) -> bytes:
+    """A cubin for sm_NN, and PTX for compute_NN."""
     program = call(nvrtc.nvrtcCreateProgram, text.encode(), b"kernel.cu", 0, [], [])
     # A fused multiply-add would round once where NumPy rounds twice.
     options = [f"--gpu-architecture={architecture}".encode(), b"--fmad=false", b"-w"]
@@ -53,9 +54,18 @@ def compiled(text: str, architecture: str) -> bytes:
         log = b" " * call(nvrtc.nvrtcGetProgramLogSize, program)
         call(nvrtc.nvrtcGetProgramLog, program, log)
         raise RuntimeError("NVRTC: " + log.decode(errors="replace").partition("\n")[0])
-    image = b" " * call(nvrtc.nvrtcGetCUBINSize, program)
-    call(nvrtc.nvrtcGetCUBIN, program, image)
-    return bytes(image)
+    kind = "PTX" if architecture.startswith("compute") else "CUBIN"
+    image = b" " * call(getattr(nvrtc, f"nvrtcGet{kind}Size"), program)
+    call(getattr(nvrtc, f"nvrtcGet{kind}"), program, image)
+    return bytes(image).removesuffix(b"\0" * (kind == "PTX"))
+
+
+def loaded(image: bytes, registers: int | None = None) -> Any:
+    """With `registers`, it is PTX, which is loaded as MindSpore loads it."""
+    if not registers:
+        return call(cu.cuModuleLoadData, image)
+    option = cu.CUjit_option.CU_JIT_MAX_REGISTERS
+    return call(cu.cuModuleLoadDataEx, image + b"\0", 1, [option], [registers])
 
 
 def timed(work: Callable[[Any], object]) -> float:

@@ -117,9 +117,22 @@ def build(text: str, *extra: str, library: bool = True, suffix: str = ".c") -> P
 
     `suffix` tells the compiler the language.
     """
+    flags = (*_flags(_command()), *extra, *(("-shared", "-fPIC") if library else ("-ldl",)))
+    return _built(text, flags, ".so" if library else ".exe", suffix)
+
+
+def build_portable(fast: str, features: Sequence[str], baseline: str) -> Path:
+    """A shared library of two files, without OpenMP. Only `fast` uses the CPU's `features`."""
+    common = [flag for flag in _flags(_command()) if flag not in ("-march=native", "-fopenmp")]
+    common += ["-fPIC", "-fvisibility=hidden"]
+    part = _built(fast, (*common, *(f"-m{name}" for name in features), "-c"), ".o")
+    flags = (str(part), "-Wl,--as-needed", *common, "-O1", "-DAKGFIX_PORTABLE", "-shared", "-s")
+    return _built(baseline, flags, ".so")
+
+
+def _built(text: str, flags: Sequence[str], product: str, suffix: str = ".c") -> Path:
     command = _command()
-    flags = (*_flags(command), *extra, *(("-shared", "-fPIC") if library else ("-ldl",)))
-    target = _cached(text, command, flags, ".so" if library else ".exe")
+    target = _cached(text, command, flags, product)
     error = None if target.exists() else _compile(text, command, flags, target, suffix)
     if error and "internal compiler error" in error:  # as GCC 12 has on some float16 loops
         error = _compile(text, command, (*flags, "-O1", "-fno-tree-vectorize"), target, suffix)

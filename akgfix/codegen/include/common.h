@@ -40,6 +40,15 @@ INLINE int64_t int_pow(int64_t base, int64_t exponent) {
 INLINE uint32_t bits_of(float x) { uint32_t u; memcpy(&u, &x, 4); return u; }
 INLINE float float_of(uint32_t u) { float x; memcpy(&x, &u, 4); return x; }
 
+#ifdef __CUDACC__
+INLINE float pick(int test, float then, float otherwise) { return test ? then : otherwise; }
+#else
+/* A branch would be mispredicted, or keep the compiler from moving the value out of its loop. */
+INLINE float pick(int test, float then, float otherwise) {
+  return float_of(bits_of(otherwise) ^ ((bits_of(otherwise) ^ bits_of(then)) & -(uint32_t)test));
+}
+#endif
+
 INLINE float from_bfloat16(uint16_t h) { return float_of((uint32_t)h << 16); }
 INLINE uint16_t to_bfloat16(float x) {
   const uint32_t u = bits_of(x);

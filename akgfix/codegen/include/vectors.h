@@ -81,26 +81,3 @@ INLINE void stream(void *to, const void *from, int bytes) {
 #define STREAM(type, to, value) (*(type *)(to) = (value))
 #define FENCE()
 #endif
-
-/* Vector math from glibc's libmvec (-DAKGFIX_LIBMVEC -lmvec), and otherwise lane by lane. */
-#if defined(AKGFIX_LIBMVEC) && defined(__AVX2__)
-#define NARROW_4 f32x4
-#define NARROW_8 f64x2
-#define WIDE_4 f32x8
-#define WIDE_8 f64x4
-#define NARROW_NAME_4(arguments, f) _ZGVbN4##arguments##_##f
-#define NARROW_NAME_8(arguments, f) _ZGVbN2##arguments##_##f
-#define WIDE_NAME_4(arguments, f) _ZGVdN8##arguments##_##f
-#define WIDE_NAME_8(arguments, f) _ZGVdN4##arguments##_##f
-#define APPLY1(type, f, r, a) { extern __attribute__((const)) type f(type); \
-  EACH(i, (int)(sizeof r / sizeof(type))) ((type *)&r)[i] = f(((const type *)&a)[i]); }
-#define APPLY2(type, f, r, a, b) { extern __attribute__((const)) type f(type, type); \
-  EACH(i, (int)(sizeof r / sizeof(type))) ((type *)&r)[i] = f(((const type *)&a)[i], ((const type *)&b)[i]); }
-#define MATH1(f, size, r, a) if (sizeof r >= 32) APPLY1(WIDE_##size, WIDE_NAME_##size(v, f), r, a) \
-  else APPLY1(NARROW_##size, NARROW_NAME_##size(v, f), r, a)
-#define MATH2(f, size, r, a, b) if (sizeof r >= 32) APPLY2(WIDE_##size, WIDE_NAME_##size(vv, f), r, a, b) \
-  else APPLY2(NARROW_##size, NARROW_NAME_##size(vv, f), r, a, b)
-#else
-#define MATH1(f, size, r, a) EACH(i, (int)(sizeof r / size)) r[i] = f(a[i])
-#define MATH2(f, size, r, a, b) EACH(i, (int)(sizeof r / size)) r[i] = f(a[i], b[i])
-#endif

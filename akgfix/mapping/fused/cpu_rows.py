@@ -17,7 +17,7 @@ from functools import cached_property
 
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Index, constant
-from akgfix.mapping.fused.cpu_sweeps import in_vectors, lanes_of, loop, loops
+from akgfix.mapping.fused.cpu_sweeps import FEWEST_LANES, in_vectors, lanes_of, loop, loops
 from akgfix.mapping.fused.groups import Group, row_values
 from akgfix.mapping.fused.items import (
     Homes,
@@ -255,9 +255,12 @@ class _Rows:
             return self._short_sum(sweep, count, lanes, term, total)
 
         body = self._in_chunks(sweep, part, lambda first, count: short_sum(first * lanes, count, lanes))
-        if tail := dim.extent % lanes:
-            body += self._in_first(part, short_sum(constant(dim.extent - tail), tail, 1))
-        return body
+        tail, rest = dim.extent % lanes, Body()
+        for narrower in (FEWEST_LANES, 1):
+            if count := tail // narrower:
+                rest += short_sum(constant(dim.extent - tail), count, narrower)
+                tail -= count * narrower
+        return body + self._in_first(part, rest)
 
     def _in_chunks(self, sweep: Sweep, part: Index | None, body: Callable[[Index, int], Body]) -> Body:
         chunks, steps, left = self._chunks(sweep)

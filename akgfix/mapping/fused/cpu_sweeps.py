@@ -11,12 +11,12 @@ from itertools import groupby
 from akgfix.ir.expr import Call, walk
 from akgfix.ir.index import Index, constant
 from akgfix.mapping.fused.groups import loop_order
-from akgfix.mapping.fused.items import Homes, Layout, sweep_at
+from akgfix.mapping.fused.items import Homes, Layout, sweep_along, sweep_at
 from akgfix.mapping.fused.sweeps import At, Dim, Sweep, point_at
 from akgfix.mapping.fused.transposes import Crossing, crossing_of
 from akgfix.mapping.schedule import Allocate, Body, Item, Loop, LoopKind
 
-_FEWEST_LANES = 4
+FEWEST_LANES = 4
 _BLOCK = 8  # rows and columns that are transposed in registers
 _TILE_BYTES = 256  # of a tile's side
 _UNROLLED_NODES = 32  # a loop's body is repeated until it has so many operations
@@ -57,7 +57,7 @@ def lanes_of(layout: Layout, sweep: Sweep, extent: int) -> int:
     dtypes = {node.dtype for call in _calls(sweep) for node in (call, *call.args)}
     dtypes |= {reduction.write.tensor.dtype for reduction in sweep.reductions}
     size = max((max(d.size, 4) if d.is_float else d.size for d in dtypes), default=1)
-    lanes = min(sweep.lanes, max(layout.target.vector_bytes // size, _FEWEST_LANES))
+    lanes = min(sweep.lanes, max(layout.target.vector_bytes // size, FEWEST_LANES))
     return min(lanes, 1 << extent.bit_length() - 1)
 
 
@@ -78,7 +78,7 @@ def _is_repeatable(layout: Layout, sweep: Sweep) -> bool:
 def in_vectors(layout: Layout, sweep: Sweep, dims: Sequence[Dim], at: At, homes: Homes) -> Body:
     """Loops over `dims`, the last in vectors. The other loops are at `at`."""
     run = list(dims[-1:])
-    if run and run[0].extent < _FEWEST_LANES and sweep.axis:
+    if run and run[0].extent < FEWEST_LANES and sweep.axis:
         run = [dim for dim in dims if dim is run[0] or sweep.axis.holds(dim)]
     outer, extent = [dim for dim in dims if dim not in run], math.prod(dim.extent for dim in run)
     lanes = lanes_of(layout, sweep, extent)
@@ -87,7 +87,7 @@ def in_vectors(layout: Layout, sweep: Sweep, dims: Sequence[Dim], at: At, homes:
     def innermost(at: At) -> Body:
         def one(first: Index, lanes: int) -> Body:
             return layout.on_lanes(
-                lanes, lambda lane: sweep_at(sweep, {**at, **point_at(first + lane, run)}, homes)
+                lanes, lambda lane: sweep_along(sweep, at, run, first + lane, homes)
             )
 
         whole = loop(layout, groups, lambda n: one(n * lanes, lanes), unroll=unroll_of(sweep))
@@ -109,8 +109,8 @@ def _elementwise(layout: Layout, sweep: Sweep) -> Body:
     crossing = crossing_of(sweep)
     if crossing and _is_repeatable(layout, sweep):
         shortest = min(crossing.along.extent, crossing.across.extent)
-        if shortest >= _FEWEST_LANES:
-            return _in_tiles(layout, sweep, crossing, _BLOCK if shortest >= _BLOCK else _FEWEST_LANES)
+        if shortest >= FEWEST_LANES:
+            return _in_tiles(layout, sweep, crossing, _BLOCK if shortest >= _BLOCK else FEWEST_LANES)
     return in_vectors(layout, sweep, loop_order(sweep), {}, {})
 
 

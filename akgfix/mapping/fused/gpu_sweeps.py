@@ -9,7 +9,7 @@ from functools import partial
 
 from akgfix.ir.index import Index, Point, Var, point_of
 from akgfix.mapping.fused.groups import loop_order
-from akgfix.mapping.fused.items import Layout, sweep_at
+from akgfix.mapping.fused.items import Layout, sweep_along, sweep_at
 from akgfix.mapping.fused.sweeps import At, Dim, Sweep, point_at
 from akgfix.mapping.fused.transposes import Crossing, crossing_of
 from akgfix.mapping.schedule import Allocate, Barrier, Body, Item, Loop, Unravel, guarded, items
@@ -109,7 +109,7 @@ def elementwise(layout: Layout, sweep: Sweep) -> list[Range]:
     outer, extent = [dim for dim in order if dim not in run], math.prod(dim.extent for dim in run)
 
     def make(point: Sequence[Index], position: Index) -> list[Item]:
-        return sweep_at(sweep, dict(zip(outer, point, strict=True)) | point_at(position, run), {})
+        return sweep_along(sweep, dict(zip(outer, point, strict=True)), run, position, {})
 
     def probe(lanes: int, lane: Index) -> list[Item]:
         group = Var("_group", extent // lanes).index

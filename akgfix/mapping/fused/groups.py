@@ -124,7 +124,7 @@ def _addressing(group: Group) -> Iterator[tuple[Sweep, Tensor, str]]:
         bound += [(start, binding_in_row(start, row)) for start in sweep.starts]
         for statement, binding in bound:
             for access in statement.accesses:
-                yield sweep, access.tensor, ways.get(access.address.substitute(binding), "other")
+                yield sweep, access.tensor, ways.get(binding.placed(access.address), "other")
 
 
 def row_values(group: Group, program: Program) -> list[Tensor]:

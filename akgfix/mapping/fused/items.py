@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,8 @@ from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Guard, Index, Var, unravel
 from akgfix.ir.targets import Target
 from akgfix.mapping.accumulate import rounds
-from akgfix.mapping.fused.sweeps import At, Sweep, binding_at, binding_in_row
+from akgfix.mapping.fused.sweeps import At, Binding, Dim, Sweep, binding_at, binding_in_row, point_at
+from akgfix.mapping.fused.regular import is_reduction
 from akgfix.mapping.nest import Supply
 from akgfix.mapping.schedule import EACH, Body, Item, Loop, transfer
 from akgfix.mapping.tasks import LANE
@@ -31,17 +33,27 @@ def each(count: int) -> Index:
     return Var(EACH, count).index
 
 
-def instance_at(statement: Statement, binding: Mapping[str, Index], homes: Homes) -> Item:
+def instance_at(statement: Statement, binding: Binding, homes: Homes) -> Item:
     def housed(access: Access) -> Access:
         home = homes.get((statement, access)) or homes.get(access.tensor)
         return replace(access, tensor=home.tensor, point=home.point) if home else access
 
     accesses = tuple(map(housed, statement.accesses))
-    return Item(statement, binding, accesses, (), any_order=bool(statement.combine))
+    is_sum = is_reduction(statement)
+    return Item(statement, binding.own, accesses, (), any_order=is_sum, then=(binding.merged,))
 
 
 def sweep_at(sweep: Sweep, at: At, homes: Homes) -> list[Item]:
     return [instance_at(s, binding_at(s, at), homes) for s in sweep.statements]
+
+
+def sweep_along(
+    sweep: Sweep, at: At, run: Sequence[Dim], position: Index, homes: Homes
+) -> list[Item]:
+    """The loops of `run` count as one, and are at `position`."""
+    var = Var("_position", math.prod(dim.extent for dim in run))
+    found = sweep_at(sweep, {**at, **point_at(var.index, run)}, homes)
+    return [replace(item, then=(*item.then, {var.name: position})) for item in found]
 
 
 def in_row(statements: Iterable[Statement], row: Index, homes: Homes) -> list[Item]:
@@ -60,11 +72,9 @@ def moved(statement: Statement, source: Access | None, to: Access, adds: bool = 
 
 def added_to_result(reduction: Statement, total: Access, row: Index, homes: Homes) -> Item:
     tensor = reduction.write.tensor
-    return moved(reduction, total, homes.get(tensor) or _element(tensor, row), adds=True)
-
-
-def _element(tensor: Tensor, number: Index) -> Access:
-    return Access(tensor, "read", unravel(number, tensor.shape))
+    var = Var("_row", tensor.size)
+    result = homes.get(tensor) or Access(tensor, "read", unravel(var.index, tensor.shape))
+    return transfer(reduction, {var.name: row}, [total], result, accumulates=True)
 
 
 def sum_type(reduction: Statement, additions: int) -> DType:

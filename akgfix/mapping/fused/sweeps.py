@@ -94,17 +94,29 @@ def point_at(number: Index, dims: Sequence[Dim]) -> dict[Dim, Index]:
     return dict(zip(dims, unravel(number, [dim.extent for dim in dims]), strict=True))
 
 
-def binding_at(statement: Statement, at: At) -> dict[str, Index]:
-    """The statement's own loops, at a point of a box that has all of its cuts."""
-    binding, loops = {}, _loops(statement)
-    for merged in _dims(_cuts(statement)):
-        inside = [dim for dim in loops if merged.holds(dim)]
-        point = point_at(number_of(at, sorted(filter(merged.holds, at), reverse=True)), inside)
-        binding |= {loops[dim].name: index for dim, index in point.items()}
-    return binding
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """A statement's loops in terms of its merged ones, and those in terms of the mapped loops."""
+
+    own: Mapping[str, Index]
+    merged: Mapping[str, Index]
+
+    def placed(self, index: Index) -> Index:
+        return index.substitute(self.own).substitute(self.merged)
 
 
-def binding_in_row(statement: Statement, row: Index) -> dict[str, Index]:
+def binding_at(statement: Statement, at: At) -> Binding:
+    """At a point of a box that has all of the statement's cuts."""
+    own, merged, loops = {}, {}, _loops(statement)
+    for dim in _dims(_cuts(statement)):
+        var = Var(f"_m{dim.unit}", dim.extent)
+        point = point_at(var.index, list(filter(dim.holds, loops)))
+        own |= {loops[inside].name: index for inside, index in point.items()}
+        merged[var.name] = number_of(at, sorted(filter(dim.holds, at), reverse=True))
+    return Binding(own, merged)
+
+
+def binding_in_row(statement: Statement, row: Index) -> Binding:
     """For a statement that has one instance for each row."""
     return binding_at(statement, point_at(row, _dims(_cuts(statement))))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Index
@@ -39,10 +39,12 @@ class Tiles:
     reads: Mapping[Tensor, _Reads]
 
     def filled(self, at: At, place: Index) -> list[Item]:
-        return [
-            transfer(statement, binding_at(statement, at), [read], cell(tile, place))
-            for tile, ((statement, read), *_) in self.reads.items()
-        ]
+        found = []
+        for tile, ((statement, read), *_) in self.reads.items():
+            binding = binding_at(statement, at)
+            item = transfer(statement, binding.own, [read], cell(tile, place))
+            found.append(replace(item, then=(binding.merged,)))
+        return found
 
     def homes(self, place: Index) -> Homes:
         return {read: cell(tile, place) for tile, reads in self.reads.items() for read in reads}
@@ -56,7 +58,7 @@ def crossing_of(sweep: Sweep) -> Crossing | None:
     for statement in sweep.statements:
         binding = binding_at(statement, sweep.anywhere)
         for read in statement.accesses:
-            address = read.address.substitute(binding)
+            address = binding.placed(read.address)
             steps = {d: address.step(next(iter(i.loops))) for d, i in sweep.anywhere.items()}
             is_plain = not read.guard and all(steps.values()) and read.tensor not in written
             across = next((dim for dim, step in steps.items() if step == 1), along)

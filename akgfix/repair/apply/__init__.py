@@ -1,0 +1,1 @@
+"""Put repaired kernels into MindSpore's cache."""

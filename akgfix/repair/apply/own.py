@@ -1,0 +1,82 @@
+"""akgfix's own code for a kernel, as MindSpore would call it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from akgfix.codegen.c import c_source
+from akgfix.codegen.cuda import CudaSource, Entry, cuda_source
+from akgfix.codegen.mindspore import library_source
+from akgfix.codegen.source import buffers_of
+from akgfix.ir.graph import Kernel, Names, Op, Tensor
+from akgfix.ir.targets import TARGETS
+from akgfix.mapping.cpu import on_cpu
+from akgfix.mapping.gpu import on_gpu
+from akgfix.mapping.schedule import MappedSchedule
+from akgfix.ops.arguments import arguments_of
+from akgfix.poly.inline import buffer_of
+from akgfix.runtime import toolchain
+from akgfix.runtime.cached import Binary
+from akgfix.runtime.features import FEATURES, widest_target
+from akgfix.support.errors import UnsupportedError
+from akgfix.vectorize.analysis import plan_for
+
+_MOST_PARAMETERS = 512  # 4 KB of pointers
+
+
+@dataclass(frozen=True, eq=False)
+class Own:
+    kernel: Kernel
+    mapped: MappedSchedule
+    parameters: tuple[Tensor, ...]  # one for each of MindSpore's pointers, as the code names it
+
+    @property
+    def launches(self) -> int:
+        return sum(not launch.by_caller for launch in self.mapped.launches)
+
+    @property
+    def workspace(self) -> tuple[Tensor, ...]:
+        given = {tensor.name for tensor in self.parameters}
+        return tuple(t for t in buffers_of(self.mapped) if t.name not in given)
+
+
+def own_schedule(kernel: Kernel, also_written: Collection[str] = ()) -> Own:
+    """The result and the source of an Assign are left unwritten, except for the slots named.
+
+    MindSpore reads neither, and may pass the assigned tensor's own memory for them.
+    """
+    arguments, names = arguments_of(kernel), Names.of(kernel)
+    ops, outputs, parameters = list(kernel.ops), [], list(kernel.inputs)
+    for slot, tensor in zip(arguments.outputs, kernel.outputs, strict=True):
+        is_spared = slot.name in arguments.optional and slot.name not in also_written
+        is_written = slot.name in arguments.results and not is_spared
+        named = tensor
+        if not is_written or slot.name != tensor.name:
+            named = replace(tensor, name=names.fresh(slot.name))
+        if is_written and named != tensor:  # it is listed again, or is an input
+            ops.append(Op("Reshape", (tensor,), (named,), {"shape": list(tensor.shape)}))
+        outputs += [named] * is_written
+        parameters.append(named)
+    called = replace(kernel, ops=tuple(ops), outputs=tuple(outputs), segments=(), stitched=())
+    if kernel.process == "cuda":
+        mapped = on_gpu(plan_for(called, TARGETS["cuda"]), arguments.zeroed)
+    else:
+        mapped = on_cpu(plan_for(called, widest_target()))
+    return Own(kernel, mapped, tuple(map(buffer_of, parameters)))
+
+
+def own_binary(own: Own) -> Binary:
+    name, features = own.kernel.name, FEATURES[own.mapped.target.name]
+    library = library_source(c_source(own.mapped, name), f"{name}_kernel", own.parameters, features)
+    path = toolchain.build_portable(library.fast, features, library.baseline)
+    return Binary(path.read_bytes(), f"{name}_kernel")
+
+
+def own_cuda(own: Own) -> CudaSource:
+    parameters = own.parameters + own.workspace
+    if own.launches != 1:
+        raise UnsupportedError(f"it needs {own.launches} launches, and MindSpore makes one")
+    if len(parameters) > _MOST_PARAMETERS:
+        raise UnsupportedError(f"it needs {len(parameters)} parameters, and a launch has 512")
+    return cuda_source(own.mapped, own.kernel.name, Entry(f"{own.kernel.name}_kernel0", parameters))
