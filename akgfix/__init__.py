@@ -16,6 +16,7 @@ __all__ = [
     "UnsupportedError",
     "Verdict",
     "analyze",
+    "apply",
     "audit",
     "batch",
     "diff",

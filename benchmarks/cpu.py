@@ -12,6 +12,7 @@ import ctypes
 import json
 import random
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 from common import best_time, by_kind, cached_kernels, kind_of, ratio
@@ -70,9 +71,11 @@ def report(rows):
     print("| `torch.compile`'s / ours |\n|---|---:|---:|---:|---:|---:|")
     for kind, its_rows in by_kind(rows):
         slow = sum(row["ours1"] > 1.5 * row["akg1"] for row in its_rows)
-        one, two = ratio(its_rows, "akg1", "ours1"), ratio(its_rows, "akg2", "ours2")
-        print(f"| {kind} | {len(its_rows)} | {one} | {two} | {slow} | {ratio(its_rows, 'torch', 'ours')} |")
-    print(f"\nThe second thread gives AKG {ratio(rows, 'akg1', 'akg2')}x, and us {ratio(rows, 'ours1', 'ours2')}x.")
+        pairs = (("akg1", "ours1"), ("akg2", "ours2"), ("torch", "ours"))
+        one, two, torch = (ratio(its_rows, *pair) for pair in pairs)
+        print(f"| {kind} | {len(its_rows)} | {one} | {two} | {slow} | {torch} |")
+    theirs, ours = ratio(rows, "akg1", "akg2"), ratio(rows, "ours1", "ours2")
+    print(f"\nThe second thread gives AKG {theirs}x, and us {ours}x.")
     for threads in (1, 2):
         theirs, ours = (sum(row[f"{who}{threads}"] for row in rows) for who in ("akg", "ours"))
         print(f"In all, on {threads}: AKG {1e3 * theirs:.3f} ms, ours {1e3 * ours:.3f} ms.")
@@ -92,7 +95,7 @@ def main():
             print(f"{kernel.name} is left out, as too large a product")
             continue
         rows.append(beside_akg(entry, kernel, own))
-        if left and __import__("torch_peer").can_translate(kernel):
+        if left and import_module("torch_peer").can_translate(kernel):
             rows[-1] |= beside_torch(kernel, own)
             left -= 1
     report(rows)

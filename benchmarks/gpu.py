@@ -122,7 +122,10 @@ def initial(kernel):
 
 def share_apart(ours, theirs):
     """A coarse check that both did the same work. `verify` and `apply` make the fine one."""
-    a, b = (torch.nan_to_num(x.to(torch.cfloat if x.is_complex() else torch.float)) for x in (ours, theirs))
+    a, b = (
+        torch.nan_to_num(x.to(torch.cfloat if x.is_complex() else torch.float))
+        for x in (ours, theirs)
+    )
     return float(((a - b).abs() > 0.03 * (a.abs() + a.abs().mean())).float().mean())
 
 
@@ -147,14 +150,18 @@ def measured(kernel, contestants, streaming):
         del sets, run
     if "akg" in results:
         row["apart"] = max(map(share_apart, results["ours"], results["akg"]))
-    written = [s for s in arguments.slots if s.name in arguments.results.keys() - arguments.optional]
+    written = [
+        s for s in arguments.slots if s.name in arguments.results.keys() - arguments.optional
+    ]
     writes = sum(slot.nbytes for slot in written) // 16
     reads = max(moved // 16 - writes, 0)
     pairs = [(raw(16 * reads).fill_(1), raw(16 * writes)) for _ in range(copies)]
     grid, types = (-(-max(reads, writes) // 512), 1, 1), [c_void_p, c_void_p, c_long, c_long]
 
     def stream(n):
-        launch(streaming, grid, (256, 1, 1), [*(x.data_ptr() for x in pairs[n]), reads, writes], types)
+        launch(
+            streaming, grid, (256, 1, 1), [*(x.data_ptr() for x in pairs[n]), reads, writes], types
+        )
 
     return row | {"streaming": seconds(stream, copies)}
 
@@ -195,7 +202,9 @@ def report(rows):
     for kind, its_rows in by_kind(rows):
         print(f"| {kind} | {len(its_rows)} | {' | '.join(ratio(its_rows, *p) for p in pairs)} |")
     print(f"\n{sum(row['ours_launches'] == 1 for row in rows)} of {len(rows)} take one launch")
-    print("far from AKG's results:", *(row["kernel"] for row in rows if row.get("apart", 0) > 0.001))
+    print(
+        "far from AKG's results:", *(row["kernel"] for row in rows if row.get("apart", 0) > 0.001)
+    )
 
 
 def main():
@@ -219,7 +228,10 @@ def main():
             work = partial(torch_times, barrier=shared.Barrier(count), lock=shared.Lock())
             shares = [[kernel for _, kernel in jobs[n::count]] for n in range(count)]
             times = {name: t for found in pool.map(work, shares, 1) for name, t in found.items()}
-            rows = [row | {"torch": times[row["kernel"]]} if row["kernel"] in times else row for row in rows]
+            rows = [
+                row | {"torch": times[row["kernel"]]} if row["kernel"] in times else row
+                for row in rows
+            ]
     print(gpu.name)
     report(rows)
     if args.rows:

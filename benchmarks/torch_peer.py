@@ -5,9 +5,10 @@ import torch
 from akgfix.ops.arguments import arguments_of
 from akgfix.ops.reduction import reduced_axes
 
+ALIKE = ["Abs", "Add", "Div", "Erf", "Exp", "IsInf", "IsNan", "Log", "Maximum", "Minimum", "Mul"]
+ALIKE += ["Neg", "Pow", "Reciprocal", "Rsqrt", "Sqrt", "Sub", "Tanh"]
 NAMES = {
-    **{name: name.lower() for name in "Abs Add Div Erf Exp Log Maximum Minimum Mul Neg".split()},
-    **{name: name.lower() for name in "Pow Reciprocal Rsqrt Sqrt Sub Tanh IsNan IsInf".split()},
+    **{name: name.lower() for name in ALIKE},
     **{"TensorAdd": "add", "RealDiv": "div", "Select": "where", "Equal": "eq", "NotEqual": "ne"},
     **{"Greater": "gt", "GreaterEqual": "ge", "Less": "lt", "LessEqual": "le"},
     **{"ReduceSum": "sum", "ReduceMax": "amax", "ReduceMin": "amin"},

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from akgfix.akg.dumps.files import Dump
     from akgfix.api.folders import Processed
     from akgfix.network.diff import Difference
+    from akgfix.repair.apply.entries import Applied
     from akgfix.repair.fix.checked import Fix
     from akgfix.repair.reduce.search import Reduction
     from akgfix.repair.tune.check import Check
@@ -330,6 +331,28 @@ def reduce(
     return reduce(kernel, test, lambda best: None if output is None else save(best, output))
 
 
+def apply(
+    cache: StrPath,
+    *,
+    akg: str | None = None,
+    all: bool = False,
+    dry_run: bool = False,
+    undo: bool = False,
+    memory: int = 2048,
+    timeout: int = 120,
+    gpu: str = MEASURED.name,
+) -> list[Applied]:
+    """Replace the kernels in MindSpore's cache that are wrong, or clearly slower than a candidate.
+
+    It runs the cached code. Each item has `kernel`, `action`, `why`, `is_wrong` and `error`.
+    """
+    from akgfix.api.caches import work_on
+    from akgfix.repair.apply.entries import each_locked
+
+    entries, work = work_on(os.fspath(cache), akg, all, dry_run, undo, memory, timeout, gpu)
+    return list(map(work, each_locked(entries)))
+
+
 def graph(
     subject: analysis.Analysis | AnyKernel,
     output: StrPath | None = None,
@@ -411,6 +434,7 @@ def _renderable(result: object) -> object:
         # With render.audits, these register the other kinds.
         import_module("akgfix.render.tunings")
         import_module("akgfix.render.diffs")
+        import_module("akgfix.render.caches")
     return result
 
 

@@ -110,14 +110,7 @@ def emit(path: str, **settings: Any) -> None:
 @options.akg
 @click.option("--attrs", metavar="ATTRS.json", help="Compile with these AKG attrs.")
 @click.option("--run", is_flag=True, help="Also run AKG's code against NumPy.")
-@click.option(
-    "--memory",
-    type=click.IntRange(1),
-    default=2048,
-    show_default=True,
-    metavar="MB",
-    help="A run that needs more is skipped.",
-)
+@options.memory
 @options.timeout
 @options.gpu
 @options.format
@@ -149,6 +142,27 @@ def fix(paths: tuple[str, ...], **settings: Any) -> int:
     from akgfix.api.repairs import fix
 
     return status_of(fix(paths, **settings))
+
+
+@cli.command()
+@click.argument("cache")
+@options.akg
+@click.option("--all", is_flag=True, help="Install akgfix's code wherever it can, faster or not.")
+@click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing.")
+@click.option("--undo", is_flag=True, help="Put AKG's own kernels back.")
+@options.memory
+@options.timeout
+@options.gpu
+@options.format
+@click.option("-v", "--verbose", is_flag=True, help="Print the kernels' names in full.")
+def apply(cache: str, **settings: Any) -> int:
+    """Replace the wrong and the slow kernels in MindSpore's cache, such as akg_kernel_meta.
+
+    It runs the cached code. Exit 1 if a wrong kernel is left.
+    """
+    from akgfix.api.caches import apply
+
+    return status_of(apply(cache, **settings))
 
 
 @cli.command()

@@ -62,6 +62,14 @@ akg = click.option(
     show_envvar=True,
     help="An interpreter that has MindSpore or AKG.",
 )
+memory = click.option(
+    "--memory",
+    type=click.IntRange(1),
+    default=2048,
+    show_default=True,
+    metavar="MB",
+    help="A run that needs more is skipped.",
+)
 timeout = click.option(
     "--timeout",
     type=click.IntRange(1, 86400),

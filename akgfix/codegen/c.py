@@ -32,7 +32,9 @@ def c_source(mapped: MappedSchedule, name: str) -> source.Source:
                 out.add(call)
         out.add("")
         is_threaded = any(map(_threaded_loops, stages))
-        runs.append(f"IN_PARALLEL(launch{number});" if is_threaded else f"launch{number}(buffers, 0, 1);")
+        runs.append(
+            f"IN_PARALLEL(launch{number});" if is_threaded else f"launch{number}(buffers, 0, 1);"
+        )
     with out.block("void akgfix_kernel(void *const *buffers)"):
         for line in runs:
             out.add(line)
@@ -84,7 +86,9 @@ def _print_share(loops: Sequence[Loop], printer: CPrinter) -> None:
     out, (*outer, inner) = printer.out, loops
     shape, length = [loop.var.extent for loop in outer], inner.var.extent
     total = math.prod(shape) * length
-    out.add(f"const index_t first = SHARE({total}, id, count), end = SHARE({total}, id + 1, count);")
+    out.add(
+        f"const index_t first = SHARE({total}, id, count), end = SHARE({total}, id + 1, count);"
+    )
     if not outer:
         print_for(inner, "first", "end - 1", inner.body, printer)
         return

@@ -55,7 +55,9 @@ def cuda_source(mapped: MappedSchedule, name: str, entry: Entry | None = None) -
     printer = CudaPrinter(Lines(), names)
     out, calls = printer.out, []
     for number, launch in enumerate(mapped.launches):
-        used = sorted(position[n] for n in (position if entry else schedule.global_tensors(launch.body)))
+        used = sorted(
+            position[n] for n in (position if entry else schedule.global_tensors(launch.body))
+        )
         calls.append(_call(entry.function if entry else f"launch{number}", launch, used))
         _print_kernel(calls[-1], launch, [buffers[n] for n in used], printer)
         out.add("")

@@ -76,7 +76,9 @@ class CudaPrinter(BodyPrinter):
     def vector_call(self, node: Call, args: Sequence[Value]) -> Value:
         lanes, dtype = [self.lane(arg, "l") for arg in args], node.dtype
         if dtype != FLOAT16:
-            return Value(self._each(scalars.value_type(dtype), scalars.primitive(node, lanes)), dtype, True)
+            return Value(
+                self._each(scalars.value_type(dtype), scalars.primitive(node, lanes)), dtype, True
+            )
         if node.function in scalars.ARITHMETIC:  # which rounds as float32 and then float16 would
             a, b = map(self._packed, args)
             return self._unpacked(self._words(f"{node.function}_pair({a}[l], {b}[l])"))

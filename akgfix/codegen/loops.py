@@ -7,10 +7,20 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from itertools import groupby
 
-from akgfix.codegen import scalars
 from akgfix.codegen.body import UNPRINTABLE, BodyPrinter
 from akgfix.ir.index import Index, Var, constant, unravel
-from akgfix.mapping.schedule import Allocate, Barrier, Body, If, Item, Loop, Node, Unravel, guarded, items
+from akgfix.mapping.schedule import (
+    Allocate,
+    Barrier,
+    Body,
+    If,
+    Item,
+    Loop,
+    Node,
+    Unravel,
+    guarded,
+    items,
+)
 from akgfix.support.errors import UnsupportedError
 
 
@@ -66,7 +76,9 @@ def _print_unravel(node: Unravel, printer: BodyPrinter) -> None:
         moving = [var for var in node.point if var.extent > 1]
         if len(moving) > 1:
             out.add(f"const index_t {number.name} = {printer.text(node.number)};")
-        values = unravel(number.index, [var.extent for var in moving]) if moving[1:] else [node.number]
+        values = (
+            unravel(number.index, [var.extent for var in moving]) if moving[1:] else [node.number]
+        )
         for var, value in zip(moving, values, strict=False):
             out.add(f"const index_t {var.name} = {printer.text(value)};")
         print_body(node.body, printer)

@@ -52,7 +52,9 @@ static int call(void (*kernel)(void *const *), void **arguments) {{
   return 0;
 }}
 
-EXPORTED int {baseline_symbol(symbol)}(void **arguments) {{ return call(akgfix_kernel, arguments); }}
+EXPORTED int {baseline_symbol(symbol)}(void **arguments) {{
+  return call(akgfix_kernel, arguments);
+}}
 
 EXPORTED int {symbol}(void **arguments) {{
   return call({" && ".join(asked) or 1} ? fast_kernel : akgfix_kernel, arguments);

@@ -35,7 +35,7 @@ def store_of(item: Item) -> Store:
 
 def _housed(homes: Mapping[tuple[Tensor, Point, Guard], Access], load: Load) -> Load | None:
     home = homes.get((load.tensor, load.point, load.guard))
-    return home and Load(home.tensor, home.point, home.guard)
+    return Load(home.tensor, home.point, home.guard) if home else None
 
 
 def _terms(item: Item) -> Iterator[Load]:

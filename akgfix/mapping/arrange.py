@@ -7,9 +7,7 @@ dependence back to an earlier one.
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
-from akgfix.ir.graph import Names, Tensor
 from akgfix.ir.index import Var
 from akgfix.mapping.accumulate import rounds
 from akgfix.mapping.lower import loop_for, lowered, nest_of

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -24,13 +25,11 @@ from akgfix.mapping.schedule import (
     Loop,
     MappedSchedule,
     children,
-    items,
 )
 from akgfix.mapping.waves import footprint, waves
 from akgfix.poly.program import Program
 from akgfix.vectorize.plan import Plan
 
-import os
 K = lambda name, default: int(os.environ.get("K_" + name, default))
 _CPU = Strategy(
     threads=8,
@@ -43,7 +42,9 @@ _CPU = Strategy(
 )
 _LEAST_THREADED = 1 << K("THR", 15)  # instructions; fewer are done sooner than threads can be woken
 _ENOUGH_TRIPS = 64  # to balance the threads without collapsing further loops
-_CACHED_BYTES = K("CACHED", 24) << 20  # a kernel that touches more finds none of it in the caches next time
+_CACHED_BYTES = (
+    K("CACHED", 24) << 20
+)  # a kernel that touches more finds none of it in the caches next time
 _LEAST_STREAMED = 1 << 20
 
 
@@ -96,12 +97,15 @@ def _instructions(body: Body) -> int:
     for node in body:
         if isinstance(node, Item):
             store = node.statement.store
-            total += len(node.accesses) if node.transfer or not store else len(list(walk(store.roots)))
+            total += (
+                len(node.accesses) if node.transfer or not store else len(list(walk(store.roots)))
+            )
         elif isinstance(node, If):
             total += max(_instructions(node.body), _instructions(node.otherwise))
+        elif isinstance(node, Loop) and node.kind != "lanes":
+            total += node.var.extent * _instructions(node.body)
         else:
-            is_repeated = isinstance(node, Loop) and node.kind != "lanes"
-            total += _instructions(children(node)) * (node.var.extent if is_repeated else 1)
+            total += _instructions(children(node))
     return total
 
 

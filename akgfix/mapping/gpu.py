@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from akgfix.ir.graph import Names
-from akgfix.ir.index import ZERO, Index, Var, tighten
+from akgfix.ir.index import Index, Var, tighten
 from akgfix.mapping import schedule
 from akgfix.mapping.arrange import arrange
 from akgfix.mapping.fused import gpu_rows, gpu_sweeps
@@ -171,6 +171,6 @@ def _in_one_block(later: Sequence[Sequence[_Stage]]) -> Body:
         for one in (one for stage in wave for one in stage.ranges):
             turn = Var("_turn", one.count)
             reuses_memory = one.count > 1 and schedule.shared_bytes(one.body)
-            work = (Unravel(turn.index, one.blocks, one.body), *[Barrier()] * bool(reuses_memory))
-            body += nested([(turn, "serial")], work)
+            work: Body = (Unravel(turn.index, one.blocks, one.body),)
+            body += nested([(turn, "serial")], work + (Barrier(),) * bool(reuses_memory))
     return body

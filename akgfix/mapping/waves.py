@@ -30,7 +30,9 @@ def footprint(body: Body, filters: Mapping[str, int]) -> Footprint:
         for access in item.accesses
         if access.tensor.name in tensors
     ]
-    return Footprint(frozenset(k for k, _ in touches), frozenset(k for k, writes in touches if writes))
+    return Footprint(
+        frozenset(k for k, _ in touches), frozenset(k for k, writes in touches if writes)
+    )
 
 
 def waves(stages: Iterable[Stage], footprint_of: Callable[[Stage], Footprint]) -> list[list[Stage]]:

@@ -64,7 +64,9 @@ def _vector_faults(
             at = example(points, x, y, here=here)
             problem = f"{moves} at once, but only one of it and {at.text(y)} is inside the guard"
             yield about_one("guard", x, access, at, problem)
-    deciding = (site.placed(x.index) for x in site.statement.loops if x.name in (access.condition or ()))
+    deciding = (
+        site.placed(x.index) for x in site.statement.loops if x.name in (access.condition or ())
+    )
     if any(lane.name in index.loops for index in deciding) and (
         points := x.touches(access) & first
     ):

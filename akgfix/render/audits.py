@@ -20,6 +20,7 @@ from akgfix.render.records import (
 )
 from akgfix.render.text import finding_lines, lines_of, statement_lines, time_lines
 from akgfix.render.words import count, listed, short_name, table
+from akgfix.repair.apply.candidates import TITLES
 from akgfix.repair.fix.checked import Fix
 from akgfix.support.units import duration
 
@@ -83,6 +84,7 @@ def _audit_record(audit: Audit) -> Record:
         **proof_fields(audit.proof),
         **proof_fields(audit.code_proof, "code_"),
         **(execution_fields(audit.execution) if audit.execution else {}),
+        **({"replaced": {"by": old.by, "why": old.why}} if (old := audit.replaced) else {}),
         **({"blamed": blamed} if (blamed := _blamed(audit)) else {}),
     }
 
@@ -110,6 +112,11 @@ def audit_rows(audit: Audit) -> list[tuple[str, ...]]:
     return rows
 
 
+def _replacement(audit: Audit) -> str:
+    by = audit.replaced and audit.replaced.by
+    return f"replaced by {TITLES.get(by, by)}; " if by else ""
+
+
 def is_one_line(audit: Audit) -> bool:
     """A cached kernel with nothing to report, of which a network has hundreds."""
     return bool(audit.analysis) and not audit.findings
@@ -120,10 +127,9 @@ def _audit_lines(audit: Audit, verbose: bool) -> list[str]:
     name = audit.name if verbose else short_name(audit.name)
     if is_one_line(audit):
         run = audit.execution
-        return [
-            f"{name:<48}  {summary.execution(run) if run else 'no fault is predicted; not run'}"
-        ]
-    lines = [f"{name}   AKG: {launch_text(audit)}"]
+        known = _replacement(audit) or "no fault is predicted; " * (not run)
+        return [f"{name:<48}  {known}{summary.execution(run) if run else 'not run'}"]
+    lines = [f"{name}   {_replacement(audit) or 'AKG: '}{launch_text(audit)}"]
     lines += table(audit_rows(audit)) if audit.filters else []
     lines += finding_lines(audit.findings, verbose)
     lines += time_lines(audit.estimate)

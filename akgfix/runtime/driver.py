@@ -2,7 +2,8 @@
 costs no more than one process, and so that akgfix can still fork its workers.
 
 Without an argument it prints the GPU's name and architecture. With the path of a request, it runs
-that on the buffers in a file, and prints the seconds that one run takes.
+that on the buffers in a file, and prints the seconds that one run takes. With an architecture and
+two paths, it compiles the second to the first, which needs no GPU.
 """
 
 import json
@@ -97,7 +98,7 @@ def timed(work: Callable[[Any], object]) -> float:
 def run(request: dict[str, Any]) -> float:
     _, architecture = open_gpu()
     image = request["image"] and Path(request["image"]).read_bytes()
-    module = call(cu.cuModuleLoadData, image or compiled(request["text"], architecture))
+    module = loaded(image or compiled(request["text"], architecture), request["registers"])
     with open(request["buffers"], "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
         base, launches = call(cu.cuMemAlloc, len(memory)), []
         for name, grid, block, offsets in request["launches"]:
@@ -118,7 +119,10 @@ def run(request: dict[str, Any]) -> float:
 
 def main() -> int:
     try:
-        if len(sys.argv) > 1:
+        if len(sys.argv) > 2:
+            architecture, product, source = sys.argv[1:]
+            Path(product).write_bytes(compiled(Path(source).read_text(), architecture))
+        elif len(sys.argv) > 1:
             print(run(json.loads(Path(sys.argv[1]).read_text())))
         else:
             call(nvrtc.nvrtcVersion)

@@ -5,6 +5,8 @@ from pathlib import Path
 from akgfix.codegen.cuda import CudaSource
 from akgfix.codegen.source import Source
 
+RECORD_BYTES = 12  # that it keeps for each element that a kernel writes
+
 
 def emulated(cuda: CudaSource) -> Source:
     """The same text as C for the host, where it runs thread by thread and is watched for races."""

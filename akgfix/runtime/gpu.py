@@ -20,13 +20,17 @@ from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import run_child
 
 # Without -P, our modules beside the program would hide others of the same name.
-_DRIVER = (sys.executable, "-P", str(Path(__file__).with_name("driver.py")))
+DRIVER = (sys.executable, "-P", str(Path(__file__).with_name("driver.py")))
 
 
 @dataclass(frozen=True, slots=True)
 class Gpu:
     name: str
     architecture: str  # such as sm_80
+
+
+def has_bindings() -> bool:
+    return bool(find_spec("cuda") and find_spec("cuda.bindings"))
 
 
 @cache
@@ -36,9 +40,9 @@ def find_gpu() -> Gpu | str:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
         return "there is no NVIDIA driver"
-    if not find_spec("cuda") or not find_spec("cuda.bindings"):
+    if not has_bindings():
         return "akgfix was installed without its cuda extra"
-    done = run_child(_DRIVER, 60)
+    done = run_child(DRIVER, 60)
     if done.status != 0:
         return f"no GPU can be used: {done.last_error}"
     return Gpu(*json.loads(done.output))
@@ -51,13 +55,18 @@ def run_on_gpu(
     wanted: Iterable[Tensor],
     image: Path | None = None,
     guard: int = 0,
+    registers: int | None = None,
 ) -> Ran:
-    """The results of one run, and the time of one. NVRTC compiles, unless `image` is given."""
+    """The results of one run, and the time of one. NVRTC compiles, unless `image` is given.
+
+    That is a cubin; or PTX, with a cap on `registers`.
+    """
     with staged(source, inputs, guard) as buffers:
         offsets, path = list(buffers.offsets.values()), buffers.path.with_name("request.json")
         request = {
             "text": source.text,
             "image": image and str(image),
+            "registers": registers,
             "buffers": str(buffers.path),
             "launches": [
                 (call.function, call.grid, call.block, [offsets[n] for n in call.arguments])
@@ -65,7 +74,7 @@ def run_on_gpu(
             ],
         }
         path.write_text(json.dumps(request))
-        return buffers.results(run_child([*_DRIVER, str(path)], SECONDS), wanted)
+        return buffers.results(run_child([*DRIVER, str(path)], SECONDS), wanted)
 
 
 def register_cap(threads: int) -> int:

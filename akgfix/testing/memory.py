@@ -15,6 +15,7 @@ from akgfix.ops.elementwise import operand_shapes
 from akgfix.ops.meaning import lifetimes, written
 from akgfix.poly.resize import tensors_of
 from akgfix.runtime.backends import Runner
+from akgfix.runtime.emulator import RECORD_BYTES
 from akgfix.runtime.host import file_size
 from akgfix.testing.spread import MANY_PATHS, paths
 from akgfix.testing.tolerance import Rounding, error_bound, is_sampled
@@ -22,7 +23,6 @@ from akgfix.testing.tolerance import Rounding, error_bound, is_sampled
 _PER_BLOCK_ELEMENT = 160  # bytes of temporaries, in whatever works a block at a time
 _FIXED = 256 << 10  # bytes of Python's objects: the headers and the text of the code
 _PER_OPERATOR = 8 << 10  # the same, for the plan on a shrunk shape
-_PER_RACE_RECORD = 12  # the CUDA emulator keeps one for each element that a kernel writes
 
 
 def footprint(
@@ -64,7 +64,7 @@ def _running(kernel: Kernel, runner: Runner | None) -> int:
     tables = 0
     if runner and runner.place and not runner.place.device:
         only_read = {t.name for t in kernel.inputs} - {t.name for t in results}
-        tables = _PER_RACE_RECORD * sum(t.size for t in buffers if t.name not in only_read)
+        tables = RECORD_BYTES * sum(t.size for t in buffers if t.name not in only_read)
     return file_size(buffers) + max(tables, _bytes(results))
 
 

@@ -41,6 +41,7 @@ class Execution:
     place: Place | None = None  # for the cuda back end
     blocks: tuple[int, int] | None = None  # of AKG's code: how many ran, and how many there are
     wrong: tuple[str, ...] = ()  # of AKG's code: every result that differs
+    also_wrote: tuple[str, ...] = ()  # of AKG's code: the outputs that it was free not to write
 
 
 @dataclass(frozen=True, slots=True)

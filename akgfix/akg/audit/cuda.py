@@ -15,6 +15,7 @@ from akgfix.akg.compiler.runner import Compiled
 from akgfix.akg.cuda.launch import Dimensions, launch_of
 from akgfix.akg.cuda.workers import LARGER_LAUNCH
 from akgfix.akg.dumps import files as dumps
+from akgfix.akg.dumps.cache import ptx_of
 from akgfix.akg.dumps.files import Dump
 from akgfix.akg.rules.diagnose import abort_finding
 from akgfix.akg.rules.hazards import aborts
@@ -24,6 +25,8 @@ from akgfix.akg.source.proof import prove_code
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
 from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, together, unknown
+from akgfix.runtime.ptx import Ptx
+from akgfix.support.errors import InvalidError
 
 _MOST_THREADS = 1024
 _BLOCK_LIMITS, GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
@@ -73,8 +76,17 @@ def audit_cuda(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> 
         compiled.headers if compiled else "",
         kernel=kernel,
         code=None if error else code,
+        ptx=_cached_ptx(dump) if dump.meta else None,
     )
     return audit if error else _with_code_proof(audit)
+
+
+def _cached_ptx(dump: Dump) -> Ptx | None:
+    """A dump needs none, as its source says more."""
+    try:
+        return ptx_of(dump)
+    except InvalidError:
+        return None
 
 
 def _with_code_proof(audit: Audit) -> Audit:

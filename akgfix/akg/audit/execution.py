@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from akgfix.akg.audit.blame import with_run
 from akgfix.akg.audit.result import Audit
@@ -16,10 +17,12 @@ from akgfix.ir.findings import finding
 from akgfix.ir.graph import Kernel, Tensor
 from akgfix.ops.arguments import Arguments, arguments_of
 from akgfix.poly.statements import program_of
+from akgfix.prove.verdict import Cause
 from akgfix.runtime import cached
 from akgfix.runtime.gpu import Gpu, find_gpu
 from akgfix.runtime.host import UNWRITTEN, FaultError
 from akgfix.runtime.place import Place
+from akgfix.runtime.ptx import Ptx, run_ptx
 from akgfix.support.errors import AkgfixError
 from akgfix.testing.compare import mismatches
 from akgfix.testing.inputs import finite_share, sample
@@ -39,12 +42,16 @@ def executed(audit: Audit, headers: str = "", memory: int = MEMORY, timeout: int
         execution = execute_binary(kernel, audit.binary, memory, timeout)
         findings = with_run(audit.findings, kernel, execution)
         return replace(audit, execution=execution, findings=findings)
-    if not kernel or not audit.code:
+    if kernel and audit.ptx and audit.ptx.parameters and isinstance(find_gpu(), Gpu):
+        execution = execute_ptx(kernel, audit.ptx, memory)
+    elif kernel and audit.code:
+        execution = execute_code(kernel, audit.code, audit.headers or headers, memory)
+    else:
         return replace(audit, execution=Execution("skipped", _why_not(audit)))
-    execution = execute_code(kernel, audit.code, audit.headers or headers, memory)
     findings = audit.findings
     if execution.status == "mismatch":
-        findings += (finding("mismatch", None, f"when AKG's code runs, {execution.reason}"),)
+        whose = "its replacement" if audit.replaced else "AKG's code"
+        findings += (finding("mismatch", None, f"when {whose} runs, {execution.reason}"),)
     return replace(audit, execution=execution, findings=findings)
 
 
@@ -53,6 +60,12 @@ def _why_not(audit: Audit) -> str:
         return "AKG did not finish"
     if audit.process == "aicore":
         return "Ascend code cannot run here"
+    if (
+        audit.ptx
+        and (audit.replaced or audit.code_proof.cause == Cause.NO_SCHEDULE)
+        and isinstance(gpu := find_gpu(), str)
+    ):
+        return f"the cache has PTX but no source for it, and {gpu}"
     no_binary = "the dump has no kernel_meta folder with the .so, .info and .json files"
     return no_binary if audit.process == "cpu" else audit.code_proof.reason
 
@@ -63,26 +76,56 @@ def _lack_of_memory(kernel: Kernel, buffers: int, memory: int) -> Execution | No
     return Execution("skipped", why) if needed > memory else None
 
 
-def execute_binary(
-    kernel: Kernel, binary: cached.Binary, memory: int = MEMORY, timeout: int = 120
+def execute_through(
+    kernel: Kernel,
+    call: Callable[[Mapping[str, Array]], Mapping[str, Array]],
+    memory: int,
+    rounding: Rounding,
+    scratch: int = 0,
 ) -> Execution:
+    """`call` turns what MindSpore would put in the slots into what is there afterwards."""
     arguments = arguments_of(kernel)
-    if skipped := _lack_of_memory(kernel, sum(slot.nbytes for slot in arguments.slots), memory):
+    if skipped := _lack_of_memory(kernel, scratch + sum(s.nbytes for s in arguments.slots), memory):
         return skipped
-    patience = _patience(kernel)
     try:
         inputs, expected = sample(kernel, 0)
-        before = _before(arguments, inputs)
-        after = cached.call(binary, arguments.slots, before, min(patience, timeout))
+        after = call(_before(arguments, inputs))
     except AkgfixError as error:
         return Execution("skipped", str(error))
     except FaultError as fault:
         return Execution("mismatch", str(fault))
+    return _judged(kernel, arguments, inputs, expected, after, True, rounding)
+
+
+def execute_binary(
+    kernel: Kernel,
+    binary: cached.Binary,
+    memory: int = MEMORY,
+    timeout: int = 120,
+    rounding: Rounding = Rounding.FOREIGN_CPU,
+) -> Execution:
+    patience = _patience(kernel)
+    call = partial(cached.call, binary, arguments_of(kernel).slots, seconds=min(patience, timeout))
+    try:
+        return execute_through(kernel, call, memory, rounding)
     except cached.HangError:
         if timeout < patience:
             return Execution("skipped", f"it did not return in {timeout} s; raise --timeout")
         return Execution("mismatch", f"it hangs: it did not return in {patience} s")
-    return _judged(kernel, arguments, inputs, expected, after, True, Rounding.FOREIGN_CPU)
+
+
+def execute_ptx(
+    kernel: Kernel, ptx: Ptx, memory: int = MEMORY, rounding: Rounding = Rounding.FOREIGN
+) -> Execution:
+    """It needs a GPU."""
+    slots, gpu = arguments_of(kernel).slots, find_gpu()
+    assert isinstance(gpu, Gpu)
+
+    def call(before: Mapping[str, Array]) -> Mapping[str, Array]:
+        return run_ptx(ptx, slots, before, slots).results
+
+    execution = execute_through(kernel, call, memory, rounding, sum(ptx.workspace))
+    return execution if execution.status == "skipped" else replace(execution, place=Place(gpu.name))
 
 
 def _patience(kernel: Kernel) -> int:
@@ -139,7 +182,7 @@ def _judged(
     rounding: Rounding,
 ) -> Execution:
     actual: dict[str, list[Array]] = {}  # several for an output that is listed again
-    judged = is_whole
+    judged, also_wrote = is_whole, []
     for slot in arguments.slots:
         got, name = after[slot.name], arguments.results.get(slot.name)
         stored = _changed(slot, got, inputs.get(slot.name))
@@ -155,6 +198,7 @@ def _judged(
         if not is_whole or (slot.name in arguments.optional and not stored.any()):
             np.copyto(got, expected[name], where=~stored)
         judged |= bool(stored.any())
+        also_wrote += [slot.name] * bool(slot.name in arguments.optional and stored.any())
         actual.setdefault(name, []).append(got)
     if not judged:
         return Execution("skipped", "the emulator ran out of time before any result was complete")
@@ -162,8 +206,10 @@ def _judged(
         results = {name: arrays[n % len(arrays)] for name, arrays in actual.items()}
         if found := mismatches(kernel, inputs, expected, results, rounding=rounding):
             wrong = tuple(mismatch.tensor for mismatch in found)
-            return Execution("mismatch", str(found[0]), found[0], wrong=wrong)
-    return Execution("match", finite=finite_share(dict(expected)))
+            return Execution(
+                "mismatch", str(found[0]), found[0], wrong=wrong, also_wrote=tuple(also_wrote)
+            )
+    return Execution("match", finite=finite_share(dict(expected)), also_wrote=tuple(also_wrote))
 
 
 def _changed(tensor: Tensor, after: Array, before: Array | None) -> Array:

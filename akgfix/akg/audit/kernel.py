@@ -12,12 +12,15 @@ from akgfix.akg.audit.cpu import audit_cpu
 from akgfix.akg.audit.cuda import audit_cuda
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.compiler.runner import Akg, Compiled
-from akgfix.akg.dumps.cache import needed_file
-from akgfix.akg.dumps.files import Dump, find_dumps, kernel_of
+from akgfix.akg.cuda.launch import launch_of
+from akgfix.akg.dumps.cache import binary_of, needed_file, ptx_of
+from akgfix.akg.dumps.files import Dump, find_dumps, kernel_of, meta_file
 from akgfix.akg.dumps.loops import pass_file
+from akgfix.akg.dumps.records import Record, replacement_of
 from akgfix.akg.rules.model import with_predictions
 from akgfix.formats.files import loads
 from akgfix.ir.graph import Kernel
+from akgfix.prove.verdict import Cause, Subject, unknown
 from akgfix.support.deadlines import DeadlineError
 from akgfix.support.errors import UnsupportedError, brief, require
 from akgfix.support.files import read_bytes
@@ -30,12 +33,18 @@ def audit_kernel(
     kernel: Kernel, akg: Akg, attrs: Mapping[str, Any] | None = None, repository: str | None = None
 ) -> Audit:
     with akg.compile(kernel, attrs, repository) as compiled:
-        found = (dump for dump in find_dumps(compiled.folder) if dump.name == compiled.name)
-        return audit_dump(next(found, Dump(compiled.folder, compiled.name, ())), kernel, compiled)
+        return audit_compiled(kernel, compiled)
+
+
+def audit_compiled(kernel: Kernel, compiled: Compiled) -> Audit:
+    found = (dump for dump in find_dumps(compiled.folder) if dump.name == compiled.name)
+    return audit_dump(next(found, Dump(compiled.folder, compiled.name, ())), kernel, compiled)
 
 
 def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | None = None) -> Audit:
     kernel = kernel or (_cached_kernel(dump) if dump.meta else kernel_of(dump))
+    if kernel and (info := meta_file(dump, ".info")) and (record := replacement_of(info)):
+        return _replaced(dump, kernel, record)
     try:
         audit = _AUDITS[kernel.process if kernel else _process_of(dump)](dump, kernel, compiled)
     except DeadlineError as error:
@@ -46,6 +55,34 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
     analysis = with_predictions(analyze(kernel))
     predicted = (finding for finding in analysis.findings if finding.severity != "note")
     return replace(audit, analysis=analysis, findings=(*audit.findings, *predicted))
+
+
+def _replaced(dump: Dump, kernel: Kernel, record: Record) -> Audit:
+    """AKG's trees and source, and what is predicted of them, are about code that no longer runs."""
+    analysis, is_cuda = analyze(kernel), kernel.process == "cuda"
+    reason = "akgfix apply has replaced the kernel"
+    tree, code = (
+        unknown(about, Cause.NO_SCHEDULE, reason)
+        for about in (Subject.AKG_TREE, Subject.AKG_SOURCE)
+    )
+    return Audit(
+        kernel.name,
+        "",
+        launch_of(dump) if is_cuda else None,
+        0,
+        (),
+        (),
+        tree,
+        "",
+        code_proof=code,
+        kernel=kernel,
+        process=kernel.process,
+        target=analysis.target,
+        binary=None if is_cuda else binary_of(dump, kernel),
+        ptx=ptx_of(dump) if is_cuda else None,
+        analysis=analysis,
+        replaced=record,
+    )
 
 
 def _cached_kernel(dump: Dump) -> Kernel:

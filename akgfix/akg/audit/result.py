@@ -10,6 +10,7 @@ from akgfix.akg.ascend.nests import AscendNest
 from akgfix.akg.cpu.nests import CpuNest
 from akgfix.akg.cuda.launch import Dimensions
 from akgfix.akg.dumps.lift import Lifted
+from akgfix.akg.dumps.records import Record
 from akgfix.akg.dumps.scop import Scop
 from akgfix.akg.rules.vectorization import Band
 from akgfix.akg.source.code import Code
@@ -20,6 +21,7 @@ from akgfix.mapping.cost.model import Estimate
 from akgfix.poly import tree
 from akgfix.prove.verdict import Cause, Proof, Subject, unknown
 from akgfix.runtime.cached import Binary
+from akgfix.runtime.ptx import Ptx
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.analysis import Filter
 from akgfix.vectorize.plan import Choice
@@ -78,6 +80,8 @@ class Audit:
     binary: Binary | None = None  # of a CPU kernel
     analysis: Analysis | None = None  # which stands in for the trees, where none was dumped
     estimate: Estimate | None = None  # of its time, on cuda
+    ptx: Ptx | None = None  # of a cached CUDA kernel
+    replaced: Record | None = None  # by `apply`
 
     @property
     def status(self) -> str:

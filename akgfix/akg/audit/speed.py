@@ -30,7 +30,7 @@ def with_estimate(audit: Audit, card: Card) -> Audit:
     """From the source. Without that, from the predicted tiles under the real launch."""
     kernel, launch = audit.kernel, audit.launch
     is_possible = all(finding.code != "impossible-launch" for finding in audit.findings)
-    if audit.process != "cuda" or not kernel or not launch or not is_possible:
+    if audit.process != "cuda" or audit.replaced or not (kernel and launch and is_possible):
         return audit
     real = source_work(kernel, audit.code) if audit.code else None
     known = Known(launch.blocks, launch.threads, None if audit.analysis else audit.vector_bytes)

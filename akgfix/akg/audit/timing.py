@@ -56,13 +56,15 @@ def both_timed(one: Audit, other: Audit) -> tuple[Audit, Audit]:
     return replace(one, device=CPU, seconds=first), replace(other, device=CPU, seconds=second)
 
 
-def best_times(kernel: Kernel, binaries: Sequence[cached.Binary], threads: int) -> list[float]:
+def best_times(
+    kernel: Kernel, binaries: Sequence[cached.Binary], threads: int, count: int = _ROUNDS
+) -> list[float]:
     """The best time of each. They take turns, so a busy machine is fair to all."""
     slots = arguments_of(kernel).slots
     try:
-        rounds = cached.times(binaries, slots, draw(kernel), threads, _ROUNDS, SECONDS)
+        rounds = cached.times(binaries, slots, draw(kernel), threads, count, SECONDS)
     except (cached.HangError, FaultError):
-        raise UnsupportedError("AKG's binary faults or hangs when it is timed") from None
+        raise UnsupportedError("the binary faults or hangs when it is timed") from None
     return [min(column) for column in zip(*rounds, strict=True)]
 
 

@@ -97,6 +97,9 @@ class Akg:
         """The folder of what its CUDA includes."""
         return self._server("cuda").headers
 
+    def start(self, target: str) -> None:
+        self._server(target)
+
     def _server(self, target: str) -> _Server:
         key = (os.getpid(), self.python, target)
         if key not in _servers or not _servers[key].stop.still_active():
@@ -105,14 +108,18 @@ class Akg:
 
     @contextmanager
     def compile(
-        self, kernel: Kernel, attrs: Mapping[str, Any] | None = None, repository: str | None = None
+        self,
+        kernel: Kernel,
+        attrs: Mapping[str, Any] | None = None,
+        repository: str | None = None,
+        name: str = "",
     ) -> Iterator[Compiled]:
-        """An abort, a crash and a timeout are all results."""
+        """An abort, a crash and a timeout are all results. A `name` must be a C identifier."""
         _refuse_unsafe(kernel)
         server = self._server(kernel.process)
         if kernel.process == "cpu" and not shutil.which("g++"):
             raise UnsupportedError("AKG links a CPU kernel with g++, which is not on the PATH")
-        name = "k_" + identifier(kernel.name)  # AKG makes paths and C names of it
+        name = name or "k_" + identifier(kernel.name)  # AKG makes paths and C names of it
         request = {
             "kernel": dumps(replace(kernel, name=name)),
             "target": kernel.process,

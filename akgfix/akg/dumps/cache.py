@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from akgfix.akg.cuda.launch import launch_of, workspace_of
 from akgfix.akg.dumps.files import Dump, find_dumps, meta_file
+from akgfix.akg.dumps.records import digest
 from akgfix.formats.text import parse_json
 from akgfix.ir.graph import Kernel
 from akgfix.runtime.cached import ELF, Binary
+from akgfix.runtime.ptx import Ptx
 from akgfix.support.errors import InvalidError, brief, located, require
 from akgfix.support.files import read_bytes
 
@@ -66,15 +68,30 @@ def meta_of(dump: Dump) -> dict[str, Any]:
 
 def binary_of(dump: Dump, kernel: Kernel) -> Binary:
     """A CPU kernel's library, if it is the one that AKG made for this entry. It is not loaded."""
-    if not meta_file(dump, ".so") and not meta_file(dump, ".json"):
-        raise InvalidError("its .so and .json files are missing, as when AKG did not finish")
-    meta, path, symbol = meta_of(dump), needed_file(dump, ".so"), f"{dump.name}_kernel"
-    if meta.get("kernelName") != symbol:
+    symbol = f"{dump.name}_kernel"
+    data = _product(dump, ".so", symbol)
+    with located(f"{dump.name}.so"):
+        require(os.fsencode(symbol) + b"\0" in data, "it does not define this kernel")
+    return Binary(data, symbol, str(kernel.target_info.get("feature", "")))
+
+
+def ptx_of(dump: Dump) -> Ptx:
+    """The same for a CUDA kernel, with its launch."""
+    function = f"{dump.name}_kernel0"
+    data, launch = _product(dump, ".ptx", function), launch_of(dump)
+    assert launch
+    return Ptx(data, function, launch.grid, launch.block, workspace_of(dump))
+
+
+def _product(dump: Dump, suffix: str, function: str) -> bytes:
+    if not meta_file(dump, suffix) and not meta_file(dump, ".json"):
+        raise InvalidError(f"its {suffix} and .json files are missing, as when AKG did not finish")
+    meta, path = meta_of(dump), needed_file(dump, suffix)
+    if meta.get("kernelName") != function:
         raise InvalidError(f"its .json file is for the kernel {brief(meta.get('kernelName'))}")
     with located(path.name):
         data = read_bytes(path)
-        require(data.startswith(ELF), "it is no shared library")
-        is_intact = hashlib.sha256(data).hexdigest() == meta.get("sha256")
+        require(suffix != ".so" or data.startswith(ELF), "it is no shared library")
+        is_intact = digest(data) == meta.get("sha256")
         require(is_intact, "it is damaged or foreign: its SHA-256 is not the one in the .json file")
-        require(os.fsencode(symbol) + b"\0" in data, "it does not define this kernel")
-    return Binary(data, symbol, str(kernel.target_info.get("feature", "")))
+    return data

@@ -63,11 +63,14 @@ def on_gpu(
         return run_on_gpu(Source("", buffers, {}), [call], inputs, wanted, image, GUARD_BYTES)
 
 
+def for_nvcc(code: Code) -> str:
+    """AKG defines htanh in every float16 kernel, and so do CUDA's own headers by now."""
+    return re.sub(r"\bhtanh\b", "akg_htanh", code.text)
+
+
 def cubin(code: Code, architecture: str, headers: str, folder: Path) -> Path:
-    # AKG defines htanh in every float16 kernel, and so do CUDA's own headers by now.
-    text = re.sub(r"\bhtanh\b", "akg_htanh", code.text)
     flags = f"-I{headers or _STAND_INS}", f"-maxrregcount={register_cap(code.launch.threads)}"
-    return compile_with_nvcc(text, architecture, flags, folder)
+    return compile_with_nvcc(for_nvcc(code), architecture, flags, folder)
 
 
 def emulated(

@@ -173,7 +173,11 @@ class _Rows:
 
             if sweep.starts:
                 return reduced(sweep, tile)
-            return self._rows(tile, again) if sweep.size == self.lead.size else self.each_row(tile, once)
+            return (
+                self._rows(tile, again)
+                if sweep.size == self.lead.size
+                else self.each_row(tile, once)
+            )
 
         body = tuple(node for sweep in self.group.sweeps for node in one(sweep))
         return (Allocate(tuple(self.values.values()), "private", body),)
@@ -191,7 +195,9 @@ class _Rows:
         outer = math.prod(dim.extent for dim in self.inner[:-1])
         additions = outer * (chunks + bool(left) + self.inner[-1].extent % self.lanes) + steps + 4
         if not self.across and len(self.inner) == 1:  # each row can be finished by itself
-            return self._rows(tile, lambda row, _: self._whole_row(sweep, row(ZERO), finish, part, additions))
+            return self._rows(
+                tile, lambda row, _: self._whole_row(sweep, row(ZERO), finish, part, additions)
+            )
         width = 1 if self.across else self.lanes
         totals = self._stand_ins(sweep, "total", self.size * width, additions)
 
@@ -208,15 +214,21 @@ class _Rows:
         def of_columns(at: At, first: Index, count: int) -> Body:
             def one(row: Callable[[Index], _Row], lanes: int) -> Body:
                 def term(step: Index, lane: Index) -> _Row:
-                    return replace(row(lane), at={**at, **row(lane).at, self.inner[-1]: first + step})
+                    return replace(
+                        row(lane), at={**at, **row(lane).at, self.inner[-1]: first + step}
+                    )
 
-                return self._short_sum(sweep, count, lanes, term, lambda lane: total_of(row(lane), ZERO))
+                return self._short_sum(
+                    sweep, count, lanes, term, lambda lane: total_of(row(lane), ZERO)
+                )
 
             return self._rows(tile, one)
 
         def terms(at: At, part: Index | None) -> Body:
             if self.across:
-                return self._in_chunks(sweep, part, lambda first, count: of_columns(at, first, count))
+                return self._in_chunks(
+                    sweep, part, lambda first, count: of_columns(at, first, count)
+                )
 
             def one(row: Callable[[Index], _Row], _lanes: int) -> Body:
                 here = replace(row(ZERO), at={**at, **row(ZERO).at})
@@ -228,12 +240,23 @@ class _Rows:
             at = {self.inner[0]: index}
             return loops(self.layout, self.inner[1:-1], at, lambda at: terms(at, None), "serial")
 
-        body = self._share(self.inner[0].extent, part, outermost) if self.inner[1:] else terms({}, part)
+        body = (
+            self._share(self.inner[0].extent, part, outermost)
+            if self.inner[1:]
+            else terms({}, part)
+        )
         end = self.each_row(tile, lambda row: finish(row, total_of(row, each(width))))
-        return (Allocate(tuple(totals.values()), "private", self._rows(tile, cleared) + body + end),)
+        return (
+            Allocate(tuple(totals.values()), "private", self._rows(tile, cleared) + body + end),
+        )
 
-    def _whole_row(self, sweep: Sweep, row: _Row, finish: _Finish, part: Index, additions: int) -> Body:
-        totals, on_lanes = self._stand_ins(sweep, "total", self.lanes, additions), self.layout.on_lanes
+    def _whole_row(
+        self, sweep: Sweep, row: _Row, finish: _Finish, part: Index, additions: int
+    ) -> Body:
+        totals, on_lanes = (
+            self._stand_ins(sweep, "total", self.lanes, additions),
+            self.layout.on_lanes,
+        )
 
         def total(lane: Index) -> Mapping[Statement, Access]:
             return {r: cell(tensor, lane) for r, tensor in totals.items()}
@@ -244,7 +267,11 @@ class _Rows:
         return (Allocate(tuple(totals.values()), "private", body),)
 
     def _along_row(
-        self, sweep: Sweep, row: _Row, part: Index | None, total: Callable[[Index], Mapping[Statement, Access]]
+        self,
+        sweep: Sweep,
+        row: _Row,
+        part: Index | None,
+        total: Callable[[Index], Mapping[Statement, Access]],
     ) -> Body:
         dim, lanes = self.inner[-1], self.lanes
 
@@ -254,7 +281,9 @@ class _Rows:
 
             return self._short_sum(sweep, count, lanes, term, total)
 
-        body = self._in_chunks(sweep, part, lambda first, count: short_sum(first * lanes, count, lanes))
+        body = self._in_chunks(
+            sweep, part, lambda first, count: short_sum(first * lanes, count, lanes)
+        )
         tail, rest = dim.extent % lanes, Body()
         for narrower in (FEWEST_LANES, 1):
             if count := tail // narrower:
@@ -262,7 +291,9 @@ class _Rows:
                 tail -= count * narrower
         return body + self._in_first(part, rest)
 
-    def _in_chunks(self, sweep: Sweep, part: Index | None, body: Callable[[Index, int], Body]) -> Body:
+    def _in_chunks(
+        self, sweep: Sweep, part: Index | None, body: Callable[[Index, int], Body]
+    ) -> Body:
         chunks, steps, left = self._chunks(sweep)
         whole = self._share(chunks, part, lambda chunk: body(chunk * steps, steps))
         return whole + (self._in_first(part, body(constant(chunks * steps), left)) if left else ())
@@ -300,9 +331,17 @@ class _Rows:
         def handed_on(lane: Index) -> list[Item]:
             return [moved(r, cell(sums[r], lane), to, adds=True) for r, to in total(lane).items()]
 
-        body = on_lanes(lanes, lambda lane: [moved(r, None, cell(t, lane)) for r, t in sums.items()])
+        body = on_lanes(
+            lanes, lambda lane: [moved(r, None, cell(t, lane)) for r, t in sums.items()]
+        )
         unroll = steps if len(sweep.streams) <= 4 else 1
-        body += loop(self.layout, steps, lambda n: on_lanes(lanes, lambda lane: added(n, lane)), "serial", unroll)
+        body += loop(
+            self.layout,
+            steps,
+            lambda n: on_lanes(lanes, lambda lane: added(n, lane)),
+            "serial",
+            unroll,
+        )
         return (Allocate(tuple(sums.values()), "private", body + on_lanes(lanes, handed_on)),)
 
     def _stand_ins(self, sweep: Sweep, stem: str, size: int, additions: int) -> Cells:

@@ -12,7 +12,7 @@ from akgfix.ir.expr import Call, walk
 from akgfix.ir.index import Index, constant
 from akgfix.mapping.fused.groups import loop_order
 from akgfix.mapping.fused.items import Homes, Layout, sweep_along, sweep_at
-from akgfix.mapping.fused.sweeps import At, Dim, Sweep, point_at
+from akgfix.mapping.fused.sweeps import At, Dim, Sweep
 from akgfix.mapping.fused.transposes import Crossing, crossing_of
 from akgfix.mapping.schedule import Allocate, Body, Item, Loop, LoopKind
 
@@ -36,7 +36,11 @@ def loop(
 
 
 def loops(
-    layout: Layout, dims: Sequence[Dim], at: At, body: Callable[[At], Body], kind: LoopKind = "parallel"
+    layout: Layout,
+    dims: Sequence[Dim],
+    at: At,
+    body: Callable[[At], Body],
+    kind: LoopKind = "parallel",
 ) -> Body:
     if not dims:
         return body(at)
@@ -110,7 +114,9 @@ def _elementwise(layout: Layout, sweep: Sweep) -> Body:
     if crossing and _is_repeatable(layout, sweep):
         shortest = min(crossing.along.extent, crossing.across.extent)
         if shortest >= FEWEST_LANES:
-            return _in_tiles(layout, sweep, crossing, _BLOCK if shortest >= _BLOCK else FEWEST_LANES)
+            return _in_tiles(
+                layout, sweep, crossing, _BLOCK if shortest >= _BLOCK else FEWEST_LANES
+            )
     return in_vectors(layout, sweep, loop_order(sweep), {}, {})
 
 
@@ -162,15 +168,28 @@ def _in_tiles(layout: Layout, sweep: Sweep, crossing: Crossing, block: int) -> B
 
             return layout.on_lanes(lanes, make)
 
-        fill = _grid(layout, columns.size // block, rows.size // block, lambda c, r: square(r * block, c * block))
-        work = _grid(layout, rows.size, columns.size // lanes, lambda r, c: computed(r, c * lanes), unroll_of(sweep))
+        fill = _grid(
+            layout,
+            columns.size // block,
+            rows.size // block,
+            lambda c, r: square(r * block, c * block),
+        )
+        work = _grid(
+            layout,
+            rows.size,
+            columns.size // lanes,
+            lambda r, c: computed(r, c * lanes),
+            unroll_of(sweep),
+        )
         return (Allocate(tuple(tiles.reads), "private", fill + work),)
 
     def matrix(at: At) -> Body:
         def strip(rows: _Side) -> Body:
             return sum(tiled(along, side, partial(tile, at, rows)), ())
 
-        return sum(tiled(across, max(side // len(crossing.reads), block) // block * block, strip), ())
+        return sum(
+            tiled(across, max(side // len(crossing.reads), block) // block * block, strip), ()
+        )
 
     return loops(layout, [dim for dim in sweep.dims if dim not in (along, across)], {}, matrix)
 

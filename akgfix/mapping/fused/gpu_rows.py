@@ -149,7 +149,9 @@ class Rows:
         if self.atomic:
             return Range(blocks, self._scope(body + self._each_row(lambda r: self._added(r, sums))))
         parts, new = self.part.extent, self.layout.supply.partial
-        partials = {r: new(parts * lead.rows, sum_type(r, self._additions)) for r in lead.reductions}
+        partials = {
+            r: new(parts * lead.rows, sum_type(r, self._additions)) for r in lead.reductions
+        }
 
         def cells(row: _Row, part: Index) -> Mapping[Statement, Access]:
             return {r: cell(t, part * lead.rows + lead.row_at(row.at)) for r, t in partials.items()}
@@ -217,9 +219,13 @@ class Rows:
         return on_threads(self.layout, [self.slots, self.team][::step], one)
 
     def _terms(
-        self, sweep: Sweep, row: Callable[[Index], _Row], member: Index, sums: Mapping[Statement, Tensor]
+        self,
+        sweep: Sweep,
+        row: Callable[[Index], _Row],
+        member: Index,
+        sums: Mapping[Statement, Tensor],
     ) -> Body:
-        """The last, partial lap is apart, so that no test keeps the others' loads from overlapping."""
+        """A last, partial lap is apart, so that no test keeps loads from overlapping."""
         sharers = self.team * self.part.extent
 
         def make(point: Point, lane: Index) -> list[Item]:
@@ -243,7 +249,9 @@ class Rows:
         """Neighbouring threads write and read it in different banks."""
         rows, pitch = self.slots * self.row_lanes, count | 1
         size, stand_in = rows * (count if self.across else pitch), self.layout.supply.stand_in
-        tensors = {r: stand_in("team", size, sum_type(r, self._additions)) for r in sweep.reductions}
+        tensors = {
+            r: stand_in("team", size, sum_type(r, self._additions)) for r in sweep.reductions
+        }
         self.shared += tensors.values()
 
         def cells(row: _Row, n: Index) -> Mapping[Statement, Access]:
@@ -262,8 +270,12 @@ class Rows:
                 own, cells = lane if self.across else each(lanes), shared.cells(row(lane), member)
                 return [moved(r, cell(sums[r], own), to) for r, to in cells.items()]
 
-            body = layout.on_lanes(lanes, lambda n: [moved(r, None, cell(t, n)) for r, t in sums.items()])
-            body += self._terms(sweep, row, member, sums) + layout.on_lanes(self.row_lanes, handed_on)
+            body = layout.on_lanes(
+                lanes, lambda n: [moved(r, None, cell(t, n)) for r, t in sums.items()]
+            )
+            body += self._terms(sweep, row, member, sums) + layout.on_lanes(
+                self.row_lanes, handed_on
+            )
             return (Allocate(tuple(sums.values()), "private", body),)
 
         return self._narrowed(sweep, (*self._in_teams(thread), Barrier()), shared)

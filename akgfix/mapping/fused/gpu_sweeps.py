@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,17 +11,18 @@ from functools import partial
 from akgfix.ir.index import Index, Point, Var, point_of
 from akgfix.mapping.fused.groups import loop_order
 from akgfix.mapping.fused.items import Layout, sweep_along, sweep_at
-from akgfix.mapping.fused.sweeps import At, Dim, Sweep, point_at
+from akgfix.mapping.fused.sweeps import At, Dim, Sweep
 from akgfix.mapping.fused.transposes import Crossing, crossing_of
 from akgfix.mapping.schedule import Allocate, Barrier, Body, Item, Loop, Unravel, guarded, items
 
-import os
 K = lambda name, default: int(os.environ.get("K_" + name, default))
 
 THREAD = Var("_t0", 256)
 MOST_BLOCKS = 1 << 22  # of one range; past that, each thread takes more laps
 BUSY_BLOCKS = 1024  # fill a large GPU once
-_IN_FLIGHT = K("FLIGHT", 32)  # bytes that each thread should be loading, to hide the memory's latency
+_IN_FLIGHT = K(
+    "FLIGHT", 32
+)  # bytes that each thread should be loading, to hide the memory's latency
 _TILE = K("TILE", 4096)  # elements
 _LEAST_TILE = K("LTILE", 1024)
 
@@ -39,7 +41,9 @@ class Range:
         return math.prod(var.extent for var in self.blocks)
 
 
-def unravelled(layout: Layout, number: Index, shape: Sequence[int], body: Callable[[Point], Body]) -> Body:
+def unravelled(
+    layout: Layout, number: Index, shape: Sequence[int], body: Callable[[Point], Body]
+) -> Body:
     """`body` at the point of a box that has this number, if there is one."""
     point = tuple(layout.supply.loop(extent) for extent in shape)
     return (Unravel(number, point, body(point_of(point))),)
@@ -94,13 +98,19 @@ def lanes_along(layout: Layout, sweep: Sweep, dim: Dim, most: int) -> int:
 def bytes_read(sweep: Sweep) -> int:
     """By one instance, of the tensors that are streamed."""
     read = {a.tensor for s in sweep.statements for a in s.accesses[:-1] if not a.accumulator}
-    read -= {s.write.tensor for s in sweep.statements} - {a.tensor for a in sweep.statements[0].accesses[:-1]}
+    read -= {s.write.tensor for s in sweep.statements} - {
+        a.tensor for a in sweep.statements[0].accesses[:-1]
+    }
     return sum(tensor.dtype.size for tensor in read if 2 * tensor.size >= sweep.size) or 2
 
 
 def elementwise(layout: Layout, sweep: Sweep) -> list[Range]:
     crossing = crossing_of(sweep)
-    if crossing and crossing.along.extent * crossing.across.extent >= _LEAST_TILE and min(crossing.along.extent, crossing.across.extent) >= K("LSIDE", 8):
+    if (
+        crossing
+        and crossing.along.extent * crossing.across.extent >= _LEAST_TILE
+        and min(crossing.along.extent, crossing.across.extent) >= K("LSIDE", 8)
+    ):
         return [_in_tiles(layout, sweep, crossing)]
     order = loop_order(sweep)
     run = list(order[-1:])
@@ -128,10 +138,14 @@ def elementwise(layout: Layout, sweep: Sweep) -> list[Range]:
         return layout.one_by_one(make((), point[0] + groups * lanes))
 
     wanted = _IN_FLIGHT // (lanes * bytes_read(sweep))
-    return _spread(layout, [*shape, groups], wanted, in_groups) + _spread(layout, [tail], 1, in_tail)
+    return _spread(layout, [*shape, groups], wanted, in_groups) + _spread(
+        layout, [tail], 1, in_tail
+    )
 
 
-def _spread(layout: Layout, shape: Sequence[int], wanted: int, body: Callable[[Point], Body]) -> list[Range]:
+def _spread(
+    layout: Layout, shape: Sequence[int], wanted: int, body: Callable[[Point], Body]
+) -> list[Range]:
     """A thread for each point. Only blocks that need no test take several laps, as loads do not
     overlap across a test."""
     size = math.prod(shape)
@@ -175,8 +189,14 @@ def _in_tiles(layout: Layout, sweep: Sweep, crossing: Crossing) -> Range:
     columns = _side(along.extent, max(side, area // across.extent), lanes)
     rows = _side(across.extent, max(area // columns, read_lanes), read_lanes)
     pitch = columns | 1  # so that a column's elements lie in different banks
-    tiles, outer = crossing.tiles(supply, rows * pitch), [d for d in sweep.dims if d not in (along, across)]
-    counts = [dim.extent for dim in outer] + [-(-across.extent // rows), -(-along.extent // columns)]
+    tiles, outer = (
+        crossing.tiles(supply, rows * pitch),
+        [d for d in sweep.dims if d not in (along, across)],
+    )
+    counts = [dim.extent for dim in outer] + [
+        -(-across.extent // rows),
+        -(-along.extent // columns),
+    ]
     blocks = tuple(map(supply.loop, counts))
     *at, tile_row, tile_column = point_of(blocks)
 
@@ -200,7 +220,9 @@ def _in_tiles(layout: Layout, sweep: Sweep, crossing: Crossing) -> Range:
         row, column = place[0], place[1] * lanes
 
         def make(lane: Index) -> list[Item]:
-            return sweep_at(sweep, point(row, column + lane), tiles.homes(row * pitch + column + lane))
+            return sweep_at(
+                sweep, point(row, column + lane), tiles.homes(row * pitch + column + lane)
+            )
 
         return if_inside(row, column, layout.on_lanes(lanes, make))
 

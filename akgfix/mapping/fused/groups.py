@@ -11,7 +11,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from akgfix.ir.graph import Tensor
-from akgfix.mapping.fused.sweeps import Dim, Sweep, binding_at, binding_in_row, nest_evenly, number_of, point_at
+from akgfix.mapping.fused.sweeps import (
+    Dim,
+    Sweep,
+    binding_at,
+    binding_in_row,
+    nest_evenly,
+    number_of,
+    point_at,
+)
 from akgfix.poly.program import Program, Statement
 
 _MOST_SWEEPS = 12
@@ -92,7 +100,9 @@ def _by_rows(sweeps: Sequence[Sweep]) -> Group | None:
             return None
     lanes = max(sweep.lanes for sweep in whole)
     alike = (
-        replace(s, cuts=cuts, reduced=lead.reduced, axis=lead.axis, lanes=lanes) if s in whole else s
+        replace(s, cuts=cuts, reduced=lead.reduced, axis=lead.axis, lanes=lanes)
+        if s in whole
+        else s
         for s in sweeps
     )
     group = Group(tuple(alike))

@@ -11,8 +11,16 @@ from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Guard, Index, Var, unravel
 from akgfix.ir.targets import Target
 from akgfix.mapping.accumulate import rounds
-from akgfix.mapping.fused.sweeps import At, Binding, Dim, Sweep, binding_at, binding_in_row, point_at
 from akgfix.mapping.fused.regular import is_reduction
+from akgfix.mapping.fused.sweeps import (
+    At,
+    Binding,
+    Dim,
+    Sweep,
+    binding_at,
+    binding_in_row,
+    point_at,
+)
 from akgfix.mapping.nest import Supply
 from akgfix.mapping.schedule import EACH, Body, Item, Loop, transfer
 from akgfix.mapping.tasks import LANE
@@ -86,7 +94,9 @@ def sum_type(reduction: Statement, additions: int) -> DType:
     if not rounds(reduction):
         return tensor.dtype
     is_short = additions <= 2 * sum_error(reduction.box_size // tensor.size)
-    return FLOAT32 if is_short and reduction.combine == "add" and tensor.dtype != FLOAT64 else FLOAT64
+    return (
+        FLOAT32 if is_short and reduction.combine == "add" and tensor.dtype != FLOAT64 else FLOAT64
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -107,7 +107,7 @@ class Binding:
 
 def binding_at(statement: Statement, at: At) -> Binding:
     """At a point of a box that has all of the statement's cuts."""
-    own, merged, loops = {}, {}, _loops(statement)
+    own, merged, loops = dict[str, Index](), {}, _loops(statement)
     for dim in _dims(_cuts(statement)):
         var = Var(f"_m{dim.unit}", dim.extent)
         point = point_at(var.index, list(filter(dim.holds, loops)))
@@ -188,9 +188,7 @@ def _merged(sweeps: Sequence[Sweep], order: Mapping[str, int]) -> Sweep | None:
     return Sweep(tuple(statements), cuts, starts, next(iter(reduced), frozenset()), axis, lanes)
 
 
-def sweeps_of(
-    statements: Sequence[Statement], decisions: Mapping[str, Decision]
-) -> list[Sweep]:
+def sweeps_of(statements: Sequence[Statement], decisions: Mapping[str, Decision]) -> list[Sweep]:
     """In an order in which they can run. Those of one level are independent."""
     order = {statement.name: n for n, statement in enumerate(statements)}
     levels: dict[Sweep, int] = {}
@@ -233,7 +231,9 @@ def sweeps_of(
         for name in (name for name, is_own in readers if is_own and not writes):
             level = levels[sweep_of[name]]
             pair = [sweep_of[first.setdefault(level, name)], sweep_of[name]]
-            is_few = pair[0] is not pair[1] and len(pair[0].streams | pair[1].streams) <= _MOST_STREAMS
+            is_few = (
+                pair[0] is not pair[1] and len(pair[0].streams | pair[1].streams) <= _MOST_STREAMS
+            )
             if not (is_few and merge(pair, level)):
                 first[level] = name
     return sorted(levels, key=lambda sweep: (levels[sweep], order[sweep.statements[0].name]))

@@ -64,7 +64,10 @@ def crossing_of(sweep: Sweep) -> Crossing | None:
             across = next((dim for dim, step in steps.items() if step == 1), along)
             if is_plain and across != along:
                 alike = found.setdefault(across, {})
-                alike[read.tensor, address] = (*alike.get((read.tensor, address), ()), (statement, read))
+                alike[read.tensor, address] = (
+                    *alike.get((read.tensor, address), ()),
+                    (statement, read),
+                )
     if not found:
         return None
     across = max(found, key=lambda dim: len(found[dim]))

@@ -9,13 +9,21 @@ from akgfix.codegen.c import c_source
 from akgfix.codegen.cuda import CudaSource, Entry, cuda_source
 from akgfix.codegen.mindspore import library_source
 from akgfix.codegen.source import buffers_of
+from akgfix.ir.gpus import Card
 from akgfix.ir.graph import Kernel, Names, Op, Tensor
 from akgfix.ir.targets import TARGETS
+from akgfix.mapping.cost.counts import counts_of
+from akgfix.mapping.cost.demand import demand_of
+from akgfix.mapping.cost.model import Estimate, Work, estimate
+from akgfix.mapping.cost.ranges import by_ranges
 from akgfix.mapping.cpu import on_cpu
 from akgfix.mapping.gpu import on_gpu
 from akgfix.mapping.schedule import MappedSchedule
 from akgfix.ops.arguments import arguments_of
 from akgfix.poly.inline import buffer_of
+from akgfix.poly.statements import program_of
+from akgfix.prove.prover import prove
+from akgfix.prove.verdict import Subject
 from akgfix.runtime import toolchain
 from akgfix.runtime.cached import Binary
 from akgfix.runtime.features import FEATURES, widest_target
@@ -80,3 +88,17 @@ def own_cuda(own: Own) -> CudaSource:
     if len(parameters) > _MOST_PARAMETERS:
         raise UnsupportedError(f"it needs {len(parameters)} parameters, and a launch has 512")
     return cuda_source(own.mapped, own.kernel.name, Entry(f"{own.kernel.name}_kernel0", parameters))
+
+
+def require_proved(own: Own) -> None:
+    proof = prove(own.mapped, Subject.CUDA if own.kernel.process == "cuda" else Subject.C)
+    if proof.status != "proved":
+        why = proof.reason or proof.witnesses[0].message
+        raise UnsupportedError(f"its proof is {proof.status}: {why}")
+
+
+def own_estimate(own: Own, card: Card) -> Estimate:
+    """Of its one launch."""
+    launch, demand = own.mapped.launches[-1], demand_of(own.kernel, program_of(own.kernel))
+    counts = counts_of(by_ranges(launch))
+    return estimate(Work(replace(demand, repeated=0), counts, launch.threads[0].extent), card)

@@ -1,0 +1,58 @@
+"""The command `apply`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from akgfix import __version__, api
+from akgfix.akg.compiler.runner import Akg
+from akgfix.akg.dumps.cache import has_cpu_binary
+from akgfix.akg.dumps.files import Dump
+from akgfix.ir.gpus import card_named
+from akgfix.network.batch import Setback, attempt
+from akgfix.render.batch import Ending, Endings, Outcome, print_batch
+from akgfix.repair.apply.entries import Applied, applied, each_locked, entries_in, undone
+from akgfix.repair.apply.options import Options
+from akgfix.support.errors import require
+
+
+def work_on(
+    cache: str,
+    akg: str | None,
+    all: bool,
+    dry_run: bool,
+    undo: bool,
+    memory: int,
+    timeout: int,
+    gpu: str,
+) -> tuple[Sequence[Dump], Callable[[Dump], Applied]]:
+    require(not (undo and all), "--undo restores every kernel, so it takes no --all")
+    entries = entries_in(cache, undo)
+    if undo:
+        return entries, partial(undone, dry_run=dry_run)
+    options = Options(
+        Akg(akg, timeout) if akg else None, all, dry_run, memory, timeout, card_named(gpu), __version__
+    )
+    if options.akg:  # a wrong interpreter is one message, and not one for each kernel
+        options.akg.start("cpu" if any(map(has_cpu_binary, entries)) else "cuda")
+    return entries, partial(applied, options=options)
+
+
+def apply(cache: str, format: str, verbose: bool, **options: Any) -> Endings:
+    entries, work = work_on(cache, **options)
+
+    def shown(entry: Dump) -> Outcome:
+        result = work(entry)
+        ending: Ending = "refused" if result.error else "refuted" if result.is_wrong else "fine"
+        action = "would be " * result.dry_run + result.action
+        record, text = api.to_json(result), api.to_text(result, verbose=verbose)
+        return Outcome(ending, record, text, (action,), is_row=True, is_wrong=result.is_wrong)
+
+    def outcomes(entry: Dump) -> list[Outcome | Setback]:
+        return [attempt(entry.name, partial(shown, entry))]
+
+    return print_batch(
+        [entry.path for entry in entries], map(outcomes, each_locked(entries)), format
+    )

@@ -1,0 +1,183 @@
+"""Judge a cached kernel, and choose what should replace it."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from akgfix.akg.audit.execution import executed
+from akgfix.akg.audit.kernel import audit_dump, audit_kernel
+from akgfix.akg.audit.speed import with_estimate
+from akgfix.akg.dumps.cache import meta_of, ptx_of
+from akgfix.akg.dumps.files import Dump
+from akgfix.ir.findings import is_fault
+from akgfix.ir.graph import Kernel
+from akgfix.ops import OPERATORS
+from akgfix.repair.apply import cpu, cuda
+from akgfix.repair.apply.candidates import TITLES, Cached, Candidate, Maker, Race
+from akgfix.repair.apply.options import Options
+from akgfix.repair.fix.checked import fix
+from akgfix.repair.tune.search import tune
+from akgfix.support.errors import AkgfixError, UnsupportedError
+from akgfix.support.units import duration
+
+ON_ASCEND = (
+    "it is for Ascend, where akgfix has no code and runs none; "
+    "akgfix fix rewrites such kernels, for AKG to compile"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    why: str
+    candidate: Candidate | None = None
+    race: Race | None = None
+    is_raced: bool = False  # the cached kernel is kept because it was timed as no slower
+
+
+def examined(entry: Dump, options: Options) -> Cached:
+    audit = audit_dump(entry)
+    kernel, akg = audit.kernel, options.akg
+    assert kernel
+    if kernel.process == "aicore":
+        raise UnsupportedError(ON_ASCEND)
+    if kernel.process == "cuda":
+        ptx = ptx_of(entry)
+        if akg and not audit.code and not audit.replaced:
+            # The cache has no source. This one is taken for it if it has the same launch.
+            again = audit_kernel(kernel, akg)
+            audit = replace(again, ptx=ptx) if again.launch == audit.launch else audit
+    headers = akg.headers if akg and audit.code else ""
+    audit = executed(with_estimate(audit, options.card), headers, options.memory, options.timeout)
+    return Cached(entry, kernel, audit, meta_of(entry))
+
+
+def fault_of(cached: Cached) -> str:
+    """What shows that it is wrong."""
+    return next((f.message for f in cached.audit.findings if f.severity == "error"), "")
+
+
+def _suspicion(cached: Cached) -> str:
+    """A predicted fault that neither a run nor a proof could rule out."""
+    audit = cached.audit
+    is_cleared = audit.code_proof.status == "proved" or bool(audit.binary and _is_match(cached))
+    return "" if is_cleared else next((f.message for f in audit.findings if is_fault(f)), "")
+
+
+def _is_match(cached: Cached) -> bool:
+    return bool(cached.audit.execution and cached.audit.execution.status == "match")
+
+
+def standing(cached: Cached) -> str:
+    """What is known of the cached kernel, as the start of a reason."""
+    if fault := fault_of(cached):
+        return f"it is wrong ({fault})"
+    if suspicion := _suspicion(cached):
+        return f"it is predicted to be wrong ({suspicion})"
+    run = cached.audit.execution
+    return "it matches NumPy" if _is_match(cached) else f"it was not run ({run and run.reason})"
+
+
+def choose(cached: Cached, options: Options) -> Choice:
+    kernel, known = cached.kernel, standing(cached)
+    must_go = bool(fault_of(cached) or _suspicion(cached))
+    if not (kernel.name.isascii() and kernel.name.isidentifier()):
+        return Choice(f"{known}; its name is unfit for a C function")
+    if not (must_go or options.all) and any(
+        OPERATORS[op.name].family == "contraction" for op in kernel.ops
+    ):
+        return Choice(f"{known}; MatMul and Conv2D are left to AKG")
+    race = cpu.race if kernel.process == "cpu" else cuda.race
+    notes, runners = [], []
+    for by, make in _makers(cached, options, must_go):
+        try:
+            if candidate := make():
+                runners.append((candidate, _raced(race, cached, candidate)))
+        except AkgfixError as error:
+            notes.append(f"{TITLES[by]} is no candidate, as {error}")
+    is_raced = bool(runners) and not notes
+    for candidate, result in sorted(runners, key=lambda runner: _rank(runner[0], runner[1], options)):
+        timed = result if isinstance(result, Race) else None
+        is_wanted = must_go or (options.all and candidate.by == "akgfix")
+        if not is_wanted and not (timed and timed.is_won):
+            notes.append(
+                f"{candidate.title} {'is not clearly faster: it ' * bool(timed)}{_times(result)}"
+            )
+            continue
+        try:
+            evidence = candidate.checked()
+        except UnsupportedError as error:
+            notes.append(f"{candidate.title} is turned down: {error}")
+            is_raced = False
+            continue
+        return Choice(
+            f"{known}; {candidate.title} {evidence}; it {_times(result)}", candidate, timed
+        )
+    best = min((r for _, r in runners if isinstance(r, Race)), key=lambda r: r.ratio, default=None)
+    return Choice("; ".join([known, *notes]), None, best, is_raced and not must_go)
+
+
+def _raced(
+    race: Callable[[Cached, Candidate], Race], cached: Cached, candidate: Candidate
+) -> Race | str:
+    try:
+        return race(cached, candidate)
+    except UnsupportedError as error:
+        return str(error)
+
+
+def _rank(candidate: Candidate, result: Race | str, options: Options) -> tuple[bool, float]:
+    return options.all and candidate.by != "akgfix", result.ratio if isinstance(result, Race) else 1
+
+
+def _times(result: Race | str) -> str:
+    if isinstance(result, str):
+        return f"was not timed, as {result}"
+    each = (
+        f"{duration(new)} against {duration(old)} {how}" for how, (old, new) in result.times.items()
+    )
+    return f"takes {', and '.join(each)}"
+
+
+def _makers(
+    cached: Cached, options: Options, must_go: bool
+) -> Iterator[tuple[Maker, Callable[[], Candidate | None]]]:
+    back_end = cpu if cached.kernel.process == "cpu" else cuda
+    yield "akgfix", partial(back_end.own, cached, options)
+    if options.akg and (must_go or not options.all):
+        yield "fix", partial(_fixed, cached, options)
+        yield "tune", partial(_tuned, cached, options)
+
+
+def _fixed(cached: Cached, options: Options) -> Candidate | None:
+    fixed = fix(cached.kernel, None, options.card)
+    return _compiled(cached, options, "fix", fixed.kernel, None) if fixed.changed else None
+
+
+def _tuned(cached: Cached, options: Options) -> Candidate | None:
+    back_end = cpu if cached.kernel.process == "cpu" else cuda
+    if not (_is_match(cached) or cached.kernel.process == "cuda") or not back_end.is_worth_tuning(
+        cached
+    ):
+        return None
+    tuning = tune(cached.kernel, None, options.akg, None, options.card)
+    if not tuning.chosen:
+        return None
+    with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
+        (path := Path(folder, "repository.json")).write_text(json.dumps(tuning.merged_into({})))
+        return _compiled(cached, options, "tune", cached.kernel, str(path))
+
+
+def _compiled(
+    cached: Cached, options: Options, by: Maker, kernel: Kernel, repository: str | None
+) -> Candidate:
+    assert options.akg
+    from_akg = cpu.from_akg if kernel.process == "cpu" else cuda.from_akg
+    with options.akg.compile(kernel, None, repository, name=kernel.name) as compiled:
+        if compiled.error:
+            raise UnsupportedError(f"AKG aborted: {compiled.error}")
+        return from_akg(cached, options, by, compiled, kernel)

@@ -1,0 +1,139 @@
+"""Go through the entries of a cache, to replace kernels or to restore them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Literal
+
+from akgfix.akg.dumps.cache import find_entries
+from akgfix.akg.dumps.files import Dump, kernel_of, meta_file
+from akgfix.akg.dumps.records import FOLDER, Record, record_of, state_of
+from akgfix.repair.apply import store
+from akgfix.repair.apply.candidates import TITLES
+from akgfix.repair.apply.choice import ON_ASCEND, choose, examined, fault_of, standing
+from akgfix.repair.apply.options import Options
+from akgfix.runtime.features import widest_target
+from akgfix.runtime.gpu import Gpu, find_gpu
+from akgfix.support.errors import AkgfixError, InvalidError, UnsupportedError, require
+from akgfix.support.files import locked
+
+
+@dataclass(frozen=True, slots=True)
+class Applied:
+    """What became of one cached kernel."""
+
+    kernel: str
+    path: str  # of its .info file
+    action: Literal["kept", "replaced", "restored"]
+    why: str
+    is_wrong: bool = False  # what the cache now holds is known to be
+    by: str = ""  # whose code it now holds, if not AKG's original: akgfix, fix or tune
+    # The seconds before and after, by a phrase such as "on 2 threads"
+    times: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
+    dry_run: bool = False
+    error: AkgfixError | None = None  # why it could not be judged or written
+
+
+def entries_in(cache: str, undo: bool) -> list[Dump]:
+    require(Path(cache).is_dir(), f"{cache}: it is no folder; give MindSpore's akg_kernel_meta")
+    entries = list(find_entries(cache))
+    require(
+        entries, f"{cache}: no cached kernel was found; MindSpore keeps them in akg_kernel_meta"
+    )
+    if not undo and all(map(_is_for_ascend, entries)):
+        raise UnsupportedError(f"{cache}: {ON_ASCEND}")
+    return entries
+
+
+def _is_for_ascend(entry: Dump) -> bool:
+    try:
+        kernel = kernel_of(entry)
+    except AkgfixError:
+        kernel = None
+    return kernel.process == "aicore" if kernel else bool(meta_file(entry, ".cce"))
+
+
+def each_locked(entries: Sequence[Dump]) -> Iterator[Dump]:
+    """Another run waits until this one is done with a folder."""
+    for folder, of_folder in groupby(entries, lambda entry: entry.root):
+        with locked(folder / FOLDER):
+            yield from of_folder
+
+
+def applied(entry: Dump, options: Options) -> Applied:
+    info, result = (
+        Path(entry.path),
+        Applied(entry.name, entry.path, "kept", "", dry_run=options.dry_run),
+    )
+    try:
+        if not options.dry_run:
+            store.settle(info)
+        record, cached = record_of(info), examined(entry, options)
+        state, tried = (
+            record and state_of(info, record),
+            _conditions(cached.kernel.process, options),
+        )
+        by = record.by if record and state == "installed" else ""
+        result = replace(result, is_wrong=bool(fault_of(cached)), by=by)
+        if record and not result.is_wrong:
+            if by and (by == "akgfix" or not options.all):
+                return replace(
+                    result, why=f"it is already {TITLES.get(by, by)}, and {standing(cached)}"
+                )
+            if state == "original" and record.tried == tried:
+                return replace(result, why=f"as before: {record.why}")
+        choice = choose(cached, options)
+        result = replace(result, why=choice.why, times=choice.race.times if choice.race else {})
+        if not (candidate := choice.candidate):
+            if choice.is_raced and not by and not options.dry_run:
+                binary = ".so" if cached.kernel.process == "cpu" else ".ptx"
+                with suppress(InvalidError):  # a cache that needs no change may be read-only
+                    store.remember(
+                        info,
+                        Record(choice.why, store.digests_of(info, (binary, ".json")), tried=tried),
+                    )
+            return result
+        if not options.dry_run:
+            if record and by:
+                store.restore(info, record)
+            store.install(info, candidate.files, candidate.by, choice.why)
+        return replace(result, action="replaced", is_wrong=False, by=candidate.by)
+    except AkgfixError as error:
+        return replace(result, why=str(error), error=error)
+
+
+def _conditions(process: str, options: Options) -> str:
+    """A close race may end the other way next time. It is run again only if one of these changes."""
+    gpu = find_gpu() if process == "cuda" else None
+    machine = (
+        gpu.name if isinstance(gpu, Gpu) else options.card.name if gpu else widest_target().name
+    )
+    flags = ", --akg" * bool(options.akg) + ", --all" * options.all
+    return f"akgfix {options.version}, {machine}{flags}"
+
+
+def undone(entry: Dump, dry_run: bool) -> Applied:
+    info = Path(entry.path)
+    kept = Applied(entry.name, entry.path, "kept", "it is AKG's own", dry_run=dry_run)
+    try:
+        if not dry_run:
+            store.settle(info)
+        record = record_of(info)
+        state = record and record.installed and state_of(info, record)
+        if record and state == "installed":
+            if not dry_run:
+                store.restore(info, record)
+            return replace(
+                kept, action="restored", why=f"it was {TITLES.get(record.by, record.by)}"
+            )
+        if state == "rewritten":
+            return replace(kept, why="it has been rewritten since it was replaced")
+        if not dry_run:
+            store.forget(info)
+    except AkgfixError as error:
+        return replace(kept, why=str(error), error=error)
+    return kept

@@ -1,0 +1,171 @@
+"""Change the files of a cache entry all at once, and change them back.
+
+An entry's binary and its JSON must agree, and no system call renames two files. So both first
+become links through `now`, a link to a folder, and one rename of `now` switches them together:
+
+    k.so -> .akgfix/k.info/now/k.so        now -> old, and then now -> new
+
+Afterwards they become plain files again. Wherever a process dies, the entry reads as all old or all
+new, and `settle` tidies up. The originals are kept as hard links, so an undo needs no space.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from akgfix.akg.dumps.records import (
+    RECORD,
+    Record,
+    digest,
+    folder_of,
+    has_digests,
+    record_of,
+    state_of,
+)
+from akgfix.support.errors import InvalidError, require
+from akgfix.support.files import read_bytes
+
+
+@contextmanager
+def _writing(info: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        with suppress(OSError):
+            _settle(info)
+        raise InvalidError(f"cannot write in {info.parent}: {error.strerror}") from None
+
+
+def digests_of(info: Path, suffixes: Iterable[str]) -> dict[str, str]:
+    return {suffix: digest(read_bytes(info.with_suffix(suffix))) for suffix in suffixes}
+
+
+def remember(info: Path, record: Record) -> None:
+    """For a kernel that is kept."""
+    with _writing(info):
+        _forget(info)
+        folder_of(info).mkdir(parents=True)
+        _save(folder_of(info), record)
+
+
+def install(info: Path, files: Mapping[str, bytes], by: str, why: str) -> None:
+    """`files` has the new contents, by suffix. The entry must not be replaced already."""
+    folder, paths = folder_of(info), [info.with_suffix(suffix) for suffix in files]
+    for path in paths:
+        require(
+            not path.is_symlink(), f"{path.name} is a symbolic link; apply to what it points to"
+        )
+    record = Record(why, digests_of(info, files), by=by)
+    with _writing(info):
+        _forget(info)
+        for side in ("old", "new"):
+            (folder / side).mkdir(parents=True)
+        for path, data in zip(paths, files.values(), strict=True):
+            os.link(path, folder / "old" / path.name)
+            _write(folder / "new" / path.name, data)
+            shutil.copymode(path, folder / "new" / path.name)
+        _sync(folder / "old", folder / "new")
+        _save(folder, replace(record, installed={s: digest(data) for s, data in files.items()}))
+        _switch(info, paths, "old", "new")
+
+
+def restore(info: Path, record: Record) -> None:
+    """The replacement must still be in place."""
+    folder, paths = folder_of(info), [info.with_suffix(suffix) for suffix in record.installed]
+    is_intact = has_digests(folder / "old" / info.name, record.original)
+    require(
+        is_intact, f"the original in {folder / 'old'} is damaged; delete the entry to rebuild it"
+    )
+    with _writing(info):
+        shutil.rmtree(folder / "new", ignore_errors=True)  # in a copy of the cache it is no link
+        (folder / "new").mkdir()
+        for path in paths:
+            os.link(path, folder / "new" / path.name)
+        _switch(info, paths, "new", "old")
+        _forget(info)
+
+
+def forget(info: Path) -> None:
+    with _writing(info):
+        _forget(info)
+
+
+def settle(info: Path) -> None:
+    """Finish with what a killed run has left."""
+    with _writing(info):
+        _settle(info)
+
+
+def _settle(info: Path) -> None:
+    record = record_of(info)
+    for suffix in record.installed if record else ():
+        path = info.with_suffix(suffix)
+        if path.is_symlink() and os.readlink(path) == _through_now(path, info) and path.exists():
+            _replace(info, path, hard_link=path.resolve())
+    if not record or (record.installed and state_of(info, record) == "original"):
+        _forget(info)
+
+
+def _switch(info: Path, paths: Iterable[Path], before: str, after: str) -> None:
+    folder = folder_of(info)
+    if not (folder / "now").is_symlink():  # a copy that followed links has a folder here
+        shutil.rmtree(folder / "now", ignore_errors=True)
+    _replace(info, folder / "now", soft_link=before)
+    for path in paths:
+        _replace(info, path, soft_link=_through_now(path, info))
+    _replace(info, folder / "now", soft_link=after)
+    for path in paths:
+        _replace(info, path, hard_link=folder / after / path.name)
+    (folder / "now").unlink()
+
+
+def _through_now(path: Path, info: Path) -> str:
+    return str(folder_of(info).relative_to(info.parent) / "now" / path.name)
+
+
+def _replace(info: Path, path: Path, soft_link: str = "", hard_link: Path | None = None) -> None:
+    partial = folder_of(info) / "partial"
+    partial.unlink(missing_ok=True)
+    if hard_link:
+        os.link(hard_link, partial)
+    else:
+        os.symlink(soft_link, partial)
+    partial.replace(path)
+    _sync(path.parent)
+
+
+def _save(folder: Path, record: Record) -> None:
+    _write(folder / "partial", record.text.encode())
+    (folder / "partial").replace(folder / RECORD)
+    _sync(folder, folder.parent)
+
+
+def _forget(info: Path) -> None:
+    """The record goes first. A folder without one holds nothing that is needed."""
+    folder = folder_of(info)
+    if folder.exists():
+        (folder / RECORD).unlink(missing_ok=True)
+        shutil.rmtree(folder)
+    if folder.parent.exists() and not next(folder.parent.iterdir(), None):
+        folder.parent.rmdir()
+
+
+def _write(path: Path, data: bytes) -> None:
+    with open(path, "xb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync(*folders: Path) -> None:
+    for folder in folders:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
