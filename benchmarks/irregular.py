@@ -1,15 +1,16 @@
-"""The compiled irregular operators beside onnxruntime and scikit-learn, with equal threads."""
+"""The compiled irregular operators beside onnxruntime and scikit-learn, each on one thread."""
 
 import os
 
 import numpy as np
 import onnxruntime
 from common import best_time
-from cpu import compiled
+from cpu import in_this_process
 from onnx import helper
 from sklearn.metrics import confusion_matrix
 
 from akgfix import Builder
+from akgfix.repair.apply.own import own_binary, own_schedule
 
 REPEATS = 8
 rng = np.random.default_rng(0)
@@ -18,7 +19,9 @@ rng = np.random.default_rng(0)
 def ours(operator, arrays, **attrs):
     b = Builder("k", "cpu")
     inputs = (b.input("x", array.shape, array.dtype.name) for array in arrays)
-    work, _buffers = compiled(b.build(*b.ops(operator, *inputs, **attrs)), arrays)
+    kernel = b.build(*b.ops(operator, *inputs, **attrs))
+    buffers = [*map(np.ascontiguousarray, arrays), *(np.empty(t.nbytes, "B") for t in kernel.outputs)]
+    work = in_this_process(own_binary(own_schedule(kernel)), [x.ctypes.data for x in buffers])
     return best_time(work, REPEATS)
 
 
@@ -35,7 +38,7 @@ def runtime(operator, arrays, opset, **attrs):
     graph = helper.make_graph([node], "g", inputs, [output])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = os.cpu_count()
+    options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return best_time(lambda: session.run(None, feed), REPEATS)
 

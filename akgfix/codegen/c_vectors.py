@@ -18,7 +18,7 @@ from akgfix.poly.program import Access
 _LARGEST_MASK = 64
 _LIBRARY = frozenset("exp expm1 log erf sin cos tanh asin acos atan asinh acosh pow atan2".split())  # noqa: SIM905
 
-_OWN = ("expf", "tanhf")  # in include/functions.h
+_STEPS = {"expf": 6, "tanhf": 9}  # of our own, in include/functions.h
 
 
 class CPrinter(BodyPrinter):
@@ -109,8 +109,13 @@ class CPrinter(BodyPrinter):
             self.out.add(f"{self._values_type(dtype)} {name};")
             names = ", ".join(a.text for a in operands)
             routine = function + "f" * (dtype.size < 8)
-            macro = "OWN_MATH" if routine in _OWN else f"MATH{len(args)}"
-            self.out.add(f"{macro}({routine}, {_size(dtype)}, {name}, {names});")
+            if routine in _STEPS:
+                self.out.add(f"BEGIN({name});")
+                for step in range(_STEPS[routine]):
+                    self.out.add(f"STEP({routine}, {step}, {name}, {names});")
+                self.out.add(f"END({routine}, {name}, {names});")
+            else:
+                self.out.add(f"MATH{len(args)}({routine}, {_size(dtype)}, {name}, {names});")
             return self._rounded(Value(name, dtype, True))
         if result := self._whole(node, args):
             return result if scalars.is_exact(node) else self._rounded(result)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from contextlib import nullcontext
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, zip_longest
 
 from akgfix.codegen.body import UNPRINTABLE, BodyPrinter
 from akgfix.ir.index import Index, Var, constant, unravel
@@ -86,11 +87,29 @@ def _print_unravel(node: Unravel, printer: BodyPrinter) -> None:
 
 def _print_loop(loop: Loop, printer: BodyPrinter) -> None:
     if loop.kind == "lanes":
-        printer.print_items(_items(loop.body), loop.var)
+        _print_lanes(_items(loop.body), loop.var, loop.unroll, printer)
         return
     if not printer.as_one_step(loop):
         firsts, lasts, body = _bounds(loop)
         print_for(loop, _best("max", firsts, printer), _best("min", lasts, printer), body, printer)
+
+
+def _print_lanes(found: list[Item], lane: Var, copies: int, printer: BodyPrinter) -> None:
+    """Several copies take turns line by line, so that the processor overlaps them."""
+    part, lines = Var(lane.name, lane.extent // copies), printer.out.lines
+    start, printed = len(lines), []
+    for n in range(copies):
+        shift = ({lane.name: part.index + n * part.extent},) * (copies > 1)
+        narrowed = (
+            replace(i, lane=i.lane and part, then=i.then + shift, widths=tuple(min(w, part.extent) for w in i.widths))
+            for i in found
+        )
+        printer.print_items(list(narrowed) if copies > 1 else found, part)
+        printed.append(lines[start + bool(n) :])  # with one comment for all
+        del lines[start:]
+    lines += printed[0][:1]
+    printed[0] = printed[0][1:]
+    lines += (line for turn in zip_longest(*printed) for line in turn if line)
 
 
 def print_for(loop: Loop, first: str, last: str, body: Body, printer: BodyPrinter) -> None:

@@ -83,7 +83,7 @@ class Loop:
     var: Var
     kind: LoopKind
     body: Body
-    unroll: int = 1  # a hint for the compiler
+    unroll: int = 1  # copies of the body in the code. Those of lanes each take a share of them
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,11 +17,12 @@ from functools import cached_property
 
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Index, constant
-from akgfix.mapping.fused.cpu_sweeps import FEWEST_LANES, in_vectors, lanes_of, loop, loops
+from akgfix.mapping.fused.cpu_sweeps import FEWEST_LANES, copies_of, in_vectors, lanes_of, loop, loops
 from akgfix.mapping.fused.groups import Group, row_values
 from akgfix.mapping.fused.items import (
     Homes,
     Layout,
+    Maker,
     added_to_result,
     cell,
     each,
@@ -99,7 +100,11 @@ class _Rows:
         *self.outer, self.tiled = [d for d in group.order if d not in self.inner] or [Dim(0, 1)]
         self.across, self.terms = group.is_across, self.lead.size // self.lead.rows
         whole = [sweep for sweep in group.sweeps if sweep.size == self.lead.size]
-        self.lanes = min(lanes_of(layout, sweep, group.order[-1].extent) for sweep in whole)
+        extent = group.order[-1].extent
+        self.register = self.lanes = min(lanes_of(layout, sweep, extent) for sweep in whole)
+        if self.lanes > 1:
+            wide = self.lanes * max(copies_of(sweep, extent // self.lanes) for sweep in whole)
+            self.lanes = math.gcd(wide, extent // self.lanes * self.lanes) if self.across else wide
         self.row_lanes = self.lanes if self.across else 1
         self.groups, self.tail = divmod(self.tiled.extent, self.row_lanes)
         self.count = -(-self.groups // self._most_in_tile())
@@ -107,6 +112,9 @@ class _Rows:
         self.size = self.slots * self.row_lanes + self.tail
         hidden = row_values(group, layout.program)
         self.values = {t: layout.supply.stand_in(t.name, self.size, t.dtype) for t in hidden}
+
+    def _on_lanes(self, lanes: int, make: Maker) -> Body:
+        return self.layout.on_lanes(lanes, make, self.register)
 
     def _most_in_tile(self) -> int:
         if self.across:
@@ -156,7 +164,7 @@ class _Rows:
         return loop(self.layout, self.slots, whole) + tail
 
     def each_row(self, tile: _Tile, make: Callable[[_Row], Iterable[Item]]) -> Body:
-        on_lanes = self.layout.on_lanes
+        on_lanes = self._on_lanes
         return self._rows(tile, lambda row, lanes: on_lanes(lanes, lambda lane: make(row(lane))))
 
     def _homes(self, row: _Row) -> Homes:
@@ -193,7 +201,7 @@ class _Rows:
     def summed(self, sweep: Sweep, tile: _Tile, finish: _Finish, part: Index = ZERO) -> Body:
         chunks, steps, left = self._chunks(sweep)
         outer = math.prod(dim.extent for dim in self.inner[:-1])
-        additions = outer * (chunks + bool(left) + self.inner[-1].extent % self.lanes) + steps + 4
+        additions = outer * (chunks + bool(left) + self.inner[-1].extent % self.lanes) + steps + self.lanes.bit_length()
         if not self.across and len(self.inner) == 1:  # each row can be finished by itself
             return self._rows(
                 tile, lambda row, _: self._whole_row(sweep, row(ZERO), finish, part, additions)
@@ -209,7 +217,7 @@ class _Rows:
                 cells = total_of(row(lane), ZERO) if self.across else total_of(row(ZERO), lane)
                 return [moved(r, None, total) for r, total in cells.items()]
 
-            return self.layout.on_lanes(lanes * width, make)
+            return self._on_lanes(lanes * width, make)
 
         def of_columns(at: At, first: Index, count: int) -> Body:
             def one(row: Callable[[Index], _Row], lanes: int) -> Body:
@@ -255,7 +263,7 @@ class _Rows:
     ) -> Body:
         totals, on_lanes = (
             self._stand_ins(sweep, "total", self.lanes, additions),
-            self.layout.on_lanes,
+            self._on_lanes,
         )
 
         def total(lane: Index) -> Mapping[Statement, Access]:
@@ -285,7 +293,7 @@ class _Rows:
             sweep, part, lambda first, count: short_sum(first * lanes, count, lanes)
         )
         tail, rest = dim.extent % lanes, Body()
-        for narrower in (FEWEST_LANES, 1):
+        for narrower in (self.register, FEWEST_LANES, 1):
             if count := tail // narrower:
                 rest += short_sum(constant(dim.extent - tail), count, narrower)
                 tail -= count * narrower
@@ -319,7 +327,7 @@ class _Rows:
         term: Callable[[Index, Index], _Row],
         total: Callable[[Index], Mapping[Statement, Access]],
     ) -> Body:
-        sums, on_lanes = self._stand_ins(sweep, "sum", lanes, steps + 2), self.layout.on_lanes
+        sums, on_lanes = self._stand_ins(sweep, "sum", lanes, steps + 2), self._on_lanes
 
         def added(step: Index, lane: Index) -> list[Item]:
             row = term(step, lane)
@@ -334,7 +342,7 @@ class _Rows:
         body = on_lanes(
             lanes, lambda lane: [moved(r, None, cell(t, lane)) for r, t in sums.items()]
         )
-        unroll = steps if len(sweep.streams) <= 4 else 1
+        unroll = steps if len(sweep.streams) <= 4 and lanes <= self.register else 1
         body += loop(
             self.layout,
             steps,

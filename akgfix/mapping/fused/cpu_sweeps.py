@@ -19,7 +19,8 @@ from akgfix.mapping.schedule import Allocate, Body, Item, Loop, LoopKind
 FEWEST_LANES = 4
 _BLOCK = 8  # rows and columns that are transposed in registers
 _TILE_BYTES = 256  # of a tile's side
-_UNROLLED_NODES = 32  # a loop's body is repeated until it has so many operations
+_SHORT_CHAIN, _LONG_CHAIN = 8, 48  # operations
+_FUNCTIONS, _FUNCTION = ("exp", "tanh", "div", "sqrt"), 8  # each counts as so many
 
 
 def loop(
@@ -65,8 +66,19 @@ def lanes_of(layout: Layout, sweep: Sweep, extent: int) -> int:
     return min(lanes, 1 << extent.bit_length() - 1)
 
 
+def copies_of(sweep: Sweep, groups: int) -> int:
+    """Registers that go through a long chain of operations side by side, to hide its latency."""
+    calls = _calls(sweep)
+    length = sum(_FUNCTION if call.function in _FUNCTIONS else 1 for call in calls)
+    wanted = 4 if _SHORT_CHAIN < length and len(calls) <= _LONG_CHAIN else 1
+    while wanted > 1 and groups % wanted and groups < 16 * wanted:
+        wanted //= 2
+    return wanted
+
+
 def unroll_of(sweep: Sweep) -> int:
-    return 4 if len(_calls(sweep)) + len(sweep.streams) <= _UNROLLED_NODES // 4 else 1
+    is_short = len(_calls(sweep)) + len(sweep.streams) <= _SHORT_CHAIN
+    return 4 if is_short and copies_of(sweep, 0) == 1 else 1
 
 
 def _is_repeatable(layout: Layout, sweep: Sweep) -> bool:
@@ -86,18 +98,22 @@ def in_vectors(layout: Layout, sweep: Sweep, dims: Sequence[Dim], at: At, homes:
         run = [dim for dim in dims if dim is run[0] or sweep.axis.holds(dim)]
     outer, extent = [dim for dim in dims if dim not in run], math.prod(dim.extent for dim in run)
     lanes = lanes_of(layout, sweep, extent)
+    wide = lanes * (copies_of(sweep, extent // lanes) if lanes > 1 else 1)
     groups, tail = divmod(extent, lanes)
 
     def innermost(at: At) -> Body:
-        def one(first: Index, lanes: int) -> Body:
-            return layout.on_lanes(
-                lanes, lambda lane: sweep_along(sweep, at, run, first + lane, homes)
-            )
+        def one(first: Index, count: int) -> Body:
+            def make(lane: Index) -> list[Item]:
+                return sweep_along(sweep, at, run, first + lane, homes)
 
-        whole = loop(layout, groups, lambda n: one(n * lanes, lanes), unroll=unroll_of(sweep))
+            return layout.on_lanes(count, make, lanes)
+
+        body = loop(layout, extent // wide, lambda n: one(n * wide, wide), unroll=unroll_of(sweep))
+        done = extent // wide * wide
+        body += loop(layout, extent % wide // lanes, lambda n: one(n * lanes + done, lanes))
         if tail > 1 and (outer or at) and _is_repeatable(layout, sweep):
-            return whole + one(constant(extent - lanes), lanes)
-        return whole + loop(layout, tail, lambda n: one(n + groups * lanes, 1))
+            return body + one(constant(extent - lanes), lanes)
+        return body + loop(layout, tail, lambda n: one(n + groups * lanes, 1))
 
     return loops(layout, outer, at, innermost)
 

@@ -107,14 +107,17 @@ class Layout:
     target: Target
     supply: Supply
 
-    def on_lanes(self, lanes: int, make: Maker) -> Body:
-        """The items on so many lanes at once, each access as wide as its subscripts allow."""
+    def on_lanes(self, lanes: int, make: Maker, register: int = 0) -> Body:
+        """The items on so many lanes at once, each access as wide as its subscripts allow.
+
+        A CPU holds them in several vectors, if one `register` has fewer.
+        """
         lane = Var(LANE, lanes)
         items = tuple(
             replace(item, lane=lane if lanes > 1 else None, widths=self._widths(item, lanes))
             for item in make(lane.index)
         )
-        return (Loop(lane, "lanes", items),) if lanes > 1 else items
+        return (Loop(lane, "lanes", items, max(lanes // (register or lanes), 1)),) if lanes > 1 else items
 
     def one_by_one(self, items: Sequence[Item]) -> Body:
         return self.on_lanes(1, lambda _: items)
