@@ -1,7 +1,5 @@
 """The compiled irregular operators beside onnxruntime and scikit-learn, each on one thread."""
 
-import os
-
 import numpy as np
 import onnxruntime
 from common import best_time
@@ -20,7 +18,10 @@ def ours(operator, arrays, **attrs):
     b = Builder("k", "cpu")
     inputs = (b.input("x", array.shape, array.dtype.name) for array in arrays)
     kernel = b.build(*b.ops(operator, *inputs, **attrs))
-    buffers = [*map(np.ascontiguousarray, arrays), *(np.empty(t.nbytes, "B") for t in kernel.outputs)]
+    buffers = [
+        *map(np.ascontiguousarray, arrays),
+        *(np.empty(t.nbytes, "B") for t in kernel.outputs),
+    ]
     work = in_this_process(own_binary(own_schedule(kernel)), [x.ctypes.data for x in buffers])
     return best_time(work, REPEATS)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from akgfix.ir.index import Data, Index, constant
 from akgfix.mapping import schedule
-from akgfix.mapping.schedule import Allocate, Barrier, Concurrent, If, Item, Loop, Unravel
+from akgfix.mapping.schedule import Allocate, Barrier, Concurrent, If, Item, Last, Loop, Unravel
 from tests.support import instances
 
 
@@ -83,6 +83,11 @@ def walk(body, env, trace, scopes, first=0):
                 rest, point[var.name] = divmod(rest, var.extent)
             if rest == 0:
                 yield from walk(node.body, env | point, here, scopes)
+        elif isinstance(node, Last):
+            cohort, part = divmod(env["_b0"] - node.first, node.size)
+            if part == 0 and 0 <= cohort < node.cohort.extent:
+                inside = env | {node.cohort.name: cohort, "waits for": node.size}
+                yield from walk(node.body, inside, here, scopes)
         elif isinstance(node, Concurrent):
             for n, branch in enumerate(node.branches):
                 yield from walk(branch, env, (*here, (False, n)), scopes)
@@ -156,6 +161,8 @@ class Run:
     def before(self, a, b):
         if a.launch != b.launch:
             return a.launch < b.launch
+        if a.trace[0] < b.trace[0] and 0 <= sum(a.block) - sum(b.block) < b.env.get("waits for", 0):
+            return True
         if a.block != b.block:
             return False
         if a.thread == b.thread:

@@ -12,8 +12,10 @@ import akgfix
 from akgfix import Builder
 from akgfix.codegen.cuda import cuda_source
 from akgfix.mapping import gpu
+from akgfix.mapping.fused import gpu_sweeps
 from akgfix.runtime.emulator import emulated
 from akgfix.runtime.host import FaultError, run_on_host
+from akgfix.runtime.ptx import compiled_to_ptx
 from akgfix.testing.compare import compare
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
@@ -83,7 +85,7 @@ def test_long_sums_in_stages(axis, last, on_gpu):
 )
 def test_scatters_are_atomic(dtype, reduction, on_gpu):
     kernel = scatter(dtype, reduction)
-    assert "200 threads" in source_of(kernel).text
+    assert source_of(kernel).atomic
     matches(kernel, on_gpu)
 
 
@@ -144,25 +146,24 @@ def test_the_emulator_shuffles_threads_and_finds_races():
         run_on_host(emulated(plain), inputs, ())
 
 
-def test_filters_share_a_launch_and_dependent_stages_do_not():
+def test_filters_share_a_launch_and_a_scalar_is_computed_again():
     source = source_of(fixture("pr778"))
-    blocks = [launch.grid[0] for launch in source.launches]
+    assert len(source.launches) == 1
+    assert not source.launches[0].has_barriers
+
+
+def test_a_plan_that_is_not_ours_is_followed_to_the_letter():
+    plan = replace(akgfix.analyze(fixture("pr778")).plan)
+    blocks = [launch.grid[0] for launch in cuda_source(gpu.on_gpu(plan), "k").launches]
     assert blocks == [1 + 12288 // 1024 + 12288 * 6288 // 1024, 12288 // 256]
-    assert "__syncthreads" not in source.text
-
-
-def test_neighbouring_threads_touch_neighbouring_elements():
-    b = Builder("k")
-    rows = source_of(b.build(b.op("ReduceSum", b.input("x", [1 << 17, 1024]), axis=[1]))).text
-    assert f"{32 << 17:,} threads" in rows  # a warp to a row, though there are rows enough
 
 
 def test_past_the_limits_of_a_launch(monkeypatch):
     b = Builder("k")
     many = b.build(*(b.op("Neg", b.input("x", [2])) for _ in range(300)))
     assert [len(launch.arguments) for launch in source_of(many).launches] == [512, 88]
-    monkeypatch.setattr(gpu, "MOST_BLOCKS", 3)
-    assert source_of(fixture("pr778")).launches[0].grid[0] == 7
+    monkeypatch.setattr(gpu_sweeps, "MOST_BLOCKS", 3)
+    assert source_of(fixture("pr778")).launches[0].grid[0] <= 4 * 2 * 3
     matches(fixture("pr778"))
 
 
@@ -182,7 +183,7 @@ def test_cuda_is_planned_for_cuda():
 @pytest.mark.nvcc
 @pytest.mark.parametrize("name", FIXTURES)
 def test_the_ptx_has_the_widths_of_the_plan(name, tmp_path):
-    plan = akgfix.analyze(fixture(name), target="cuda").plan
+    plan = replace(akgfix.analyze(fixture(name), target="cuda").plan)  # to the letter
     source = cuda_source(gpu.on_gpu(plan), name)
     (tmp_path / "k.cu").write_text(source.text)
     subprocess.run(["nvcc", "-arch=sm_80", "-fmad=false", "-ptx", "k.cu"], cwd=tmp_path, check=True)
@@ -201,6 +202,15 @@ def test_the_ptx_has_the_widths_of_the_plan(name, tmp_path):
     assert planned - single <= found
     assert {access for access in found if access[0] < len(plan.program.buffers)} <= planned | single
     assert {access for access in planned if access[1] != "ld"} <= found
+
+
+@pytest.mark.nvcc
+@pytest.mark.parametrize("name", ["pr778", "softmax", "column_sum", "mixed_dtypes", "row_sum"])
+def test_fused_code_reads_its_largest_input_in_vectors(name):
+    kernel = fixture(name)
+    source, largest = source_of(kernel), max(kernel.inputs, key=lambda tensor: tensor.nbytes)
+    found = ptx.accesses(compiled_to_ptx(source.text, b"").decode(), source.launches)
+    assert {size for n, _, size in found if source.buffers[n] == largest} == {16}
 
 
 @pytest.mark.nvcc

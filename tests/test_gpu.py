@@ -35,9 +35,9 @@ def with_kernels(mock, name):
     source = cuda_source(on_gpu(akgfix.analyze(fixture(name)).plan), name)
     text = emulated(source).text
     for launch in source.launches:
-        pointers = ", ".join(f"*(void **)p[{n}]" for n in range(len(launch.arguments)))
+        pointers = ", ".join(f"[{at}] = *(void **)p[{n}]" for n, at in enumerate(launch.arguments))
         text += f"void host_{launch.function}(unsigned blocks, void **p) "
-        text += f"{{ LAUNCH({launch.function}, blocks, {pointers}); }}\n"
+        text += f"{{ void *buffers[] = {{{pointers}}}; LAUNCH({launch.function}, blocks); }}\n"
     return {**mock, "MOCK_KERNELS": str(toolchain.build(text))}, source.launches
 
 

@@ -12,6 +12,8 @@ import pytest
 import akgfix
 from akgfix import Builder, UnsupportedError
 from akgfix.akg.cuda.workers import Workers, dimensions_for
+from akgfix.ir.dtypes import FLOAT32
+from akgfix.ir.graph import Tensor
 from akgfix.mapping.backends import mapped_for
 from akgfix.mapping.schedule import Allocate, Barrier
 from akgfix.prove import coverage, prover
@@ -94,8 +96,14 @@ def test_a_missed_deadline_spoils_only_its_own_proof(monkeypatch):
     assert [proof.status for proof in proofs] == ["proved", "unknown", "proved"]
 
 
-@pytest.mark.parametrize("backend", ["c", "cuda"])
-@pytest.mark.parametrize("node", [Barrier(), Allocate((), "shared", ())])
+@pytest.mark.parametrize(
+    ("node", "backend"),
+    [
+        (Barrier(), "c"),
+        (Allocate((Tensor("tile", (4,), FLOAT32),), "shared", ()), "c"),
+        (Allocate((), "shared", (), by_element=True), "cuda"),
+    ],
+)
 def test_a_printer_refuses_what_it_cannot_print(node, backend):
     mapped = mapped_for(akgfix.analyze(fixture("pad_by_two")).plan, backend)
     launches = tuple(replace(x, body=(*x.body, node)) for x in mapped.launches)

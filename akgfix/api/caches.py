@@ -33,7 +33,13 @@ def work_on(
     if undo:
         return entries, partial(undone, dry_run=dry_run)
     options = Options(
-        Akg(akg, timeout) if akg else None, all, dry_run, memory, timeout, card_named(gpu), __version__
+        Akg(akg, timeout) if akg else None,
+        all,
+        dry_run,
+        memory,
+        timeout,
+        card_named(gpu),
+        __version__,
     )
     if options.akg:  # a wrong interpreter is one message, and not one for each kernel
         options.akg.start("cpu" if any(map(has_cpu_binary, entries)) else "cuda")

@@ -107,6 +107,10 @@ class BodyPrinter(ABC):
     def barrier(self) -> None:
         raise UnsupportedError(UNPRINTABLE)
 
+    def extreme_lane(self, step: Call, value: Value) -> Value | None:
+        """The greatest or least of the lanes, if there is a quicker way than one by one."""
+        return None
+
     def as_one_step(self, loop: Loop) -> bool:
         """Print a whole loop without looping, if the language has a better way to do its work."""
         return False
@@ -129,6 +133,19 @@ class BodyPrinter(ABC):
         self.out.add(f"/* {', '.join(dict.fromkeys(item.statement.name for item in items))} */")
         self._straight([(item, store_of(item)) for item in items])
 
+    def condition(self, item: Item) -> Value:
+        """Whether data lets the item happen. That must not depend on its lane."""
+        when = store_of(item).when
+        assert when
+        self.lanes, self._known = 1, {}
+        return self._evaluated(when, item)
+
+    def _evaluated(self, root: Expr, item: Item) -> Value:
+        self._values = {}
+        for node in walk([root]):
+            self._values[node] = self._value(node, item)
+        return self._values[root]
+
     def _straight(self, stores: list[tuple[Item, Store]]) -> None:
         """Stores wait until a load needs them. A lane reads what it has just produced directly."""
         self._known, lanes = {}, self.lanes
@@ -139,15 +156,12 @@ class BodyPrinter(ABC):
                 self._store(item, store, value)
             pending.clear()
 
-        if len(stores) == 1 and (when := stores[0][1].when):
-            # Data that ends a loop, or drops a whole group, spares all the work.
-            self._values = {}
-            for node in walk([when]):
-                self._values[node] = self._value(node, stores[0][0])
-            if not (test := self._values[when]).vector:
-                with self.out.block(f"if ({test.text})"):
-                    self._straight([(stores[0][0], replace(stores[0][1], when=None))])
-                return
+        # Data that ends a loop, or drops a whole group, spares all the work.
+        when = stores[0][1].when if len(stores) == 1 else None
+        if when and not (test := self._evaluated(when, stores[0][0])).vector:
+            with self.out.block(f"if ({test.text})"):
+                self._straight([(stores[0][0], replace(stores[0][1], when=None))])
+            return
         for item, store in stores:
             value_node = self._stored_value(item, store)
             loads = [n for n in walk([*store.roots, value_node]) if isinstance(n, Load)]
@@ -189,6 +203,8 @@ class BodyPrinter(ABC):
         value, dtype = self._values[store.value], store.value.dtype
         assert store.combine
         step = Call(store.combine, (store.value, store.value), dtype)
+        if not store.when and (extreme := self.extreme_lane(step, value)):
+            return extreme
         total = Value(scalars.literal(identity(store.combine, dtype), dtype), dtype)
         for lane in range(self.lanes):
             combined = scalars.primitive(step, [total.text, self.lane(value, lane)])

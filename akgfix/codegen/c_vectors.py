@@ -58,6 +58,18 @@ class CPrinter(BodyPrinter):
             self.out.add(f"{vector('PUT', target, 0, n)} = {row};")
         return True
 
+    def extreme_lane(self, step: Call, value: Value) -> Value | None:
+        if step.function not in ("max", "min") or not value.vector or value.mask_size:
+            return None
+        mask = self._mask_type(_size(value.dtype))
+        for bit in range(self.lanes.bit_length() - 1):
+            swapped = ", ".join(str(lane ^ 1 << bit) for lane in range(self.lanes))
+            other = self._define(
+                f"SHUFFLE({mask}, {value.text}, {value.text}, {swapped})", value.dtype
+            )
+            value = self.vector_call(step, [value, other])
+        return self.scalar(self.lane(value, 0), value.dtype)
+
     def type(self, ctype: str, size: int, lanes: int = 0) -> str:
         lanes = lanes or self.lanes
         name = f"{ctype.removesuffix('_t')}x{lanes}"

@@ -9,7 +9,8 @@ from dataclasses import replace
 from itertools import groupby, zip_longest
 
 from akgfix.codegen.body import UNPRINTABLE, BodyPrinter
-from akgfix.ir.index import Index, Var, constant, unravel
+from akgfix.ir.expr import Load, indices, walk
+from akgfix.ir.index import Index, Var, constant, inside, unravel
 from akgfix.mapping.schedule import (
     Allocate,
     Barrier,
@@ -21,6 +22,7 @@ from akgfix.mapping.schedule import (
     Unravel,
     guarded,
     items,
+    variables,
 )
 from akgfix.support.errors import UnsupportedError
 
@@ -101,7 +103,12 @@ def _print_lanes(found: list[Item], lane: Var, copies: int, printer: BodyPrinter
     for n in range(copies):
         shift = ({lane.name: part.index + n * part.extent},) * (copies > 1)
         narrowed = (
-            replace(i, lane=i.lane and part, then=i.then + shift, widths=tuple(min(w, part.extent) for w in i.widths))
+            replace(
+                i,
+                lane=i.lane and part,
+                then=i.then + shift,
+                widths=tuple(min(w, part.extent) for w in i.widths),
+            )
             for i in found
         )
         printer.print_items(list(narrowed) if copies > 1 else found, part)
@@ -120,7 +127,28 @@ def print_for(loop: Loop, first: str, last: str, body: Body, printer: BodyPrinte
     with printer.out.block(f"for (index_t {name} = {first}{bound}; {test}; ++{name})"):
         if loop.kind == "serial" and not _only_accumulates(loop):
             printer.out.add("IN_ORDER;")
+            if switch := _switch_of(loop):
+                printer.out.add(f"if (!{printer.condition(switch).text}) break;")
         print_body(body, printer)
+
+
+def _switch_of(loop: Loop) -> Item | None:
+    """An item with the test that all of the loop's work has, if that is the same in each iteration.
+
+    Once it fails nothing is written, so it fails in all later iterations too.
+    """
+    found = list(items(loop.body))
+    tests = {None if i.transfer or not i.statement.store else i.statement.store.when for i in found}
+    if len(tests) != 1 or not (test := tests.pop()):
+        return None
+    used = [index for node in walk([test]) for index in indices(node)]
+    placed = {tuple(map(item.placed, used)) for item in found}
+    inner = {var.name for var in variables((loop,))}
+    is_fixed = len(placed) == 1 and all(inner.isdisjoint(index.loops) for index in placed.pop())
+    # It is made outside the conditions around the items.
+    loads = (node for node in walk([test]) if isinstance(node, Load))
+    is_safe = not any(inside([*map(found[0].placed, x.point)], x.tensor.shape) for x in loads)
+    return found[0] if is_fixed and is_safe else None
 
 
 def _only_accumulates(loop: Loop) -> bool:

@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from akgfix.ir.graph import Kernel, Op
-from akgfix.ops import confusion, nms, scatter
+from akgfix.ops import confusion, scatter
 from akgfix.ops.confusion import Partition
+from akgfix.ops.nms import operator as nms
+from akgfix.ops.nms.settings import settings as nms_settings
 from akgfix.support.errors import require
 
 _DATA_CACHE = 32768  # bytes of UB that the SIMT data cache takes
@@ -125,7 +127,7 @@ def _scatter(op: Op, device: Device) -> Tiling:
 
 
 def _nms(op: Op, device: Device) -> Tiling:
-    s = nms.settings(op)
+    s = nms_settings(op)
     tasks, tile = s.batches * s.classes, min(s.boxes, 4096)
     cores, tile = min(tasks, device.cores), tile - tile % 64 if tile >= 64 else tile
     split = f"{tasks:,} (batch, class) tasks, at most {_ceil(tasks, cores):,} each, "

@@ -15,6 +15,7 @@ from akgfix.mapping.fused.groups import groups_of
 from akgfix.mapping.fused.items import Layout
 from akgfix.mapping.fused.regular import regular_statements, with_values_inlined
 from akgfix.mapping.fused.sweeps import sweeps_of
+from akgfix.mapping.lazy import with_lazy_nms
 from akgfix.mapping.nest import Strategy, Supply
 from akgfix.mapping.schedule import (
     Body,
@@ -49,6 +50,7 @@ _LEAST_STREAMED = 1 << 20
 
 
 def on_cpu(plan: Plan) -> MappedSchedule:
+    plan = with_lazy_nms(plan)
     names, filters = regular_statements(plan), plan.filters
     program = with_values_inlined(plan.program, names, lambda producer: producer.box_size == 1)
     layout = Layout(program, plan.target, Supply(Names(plan.program.buffers)))

@@ -231,6 +231,13 @@ def items(body: Body) -> Iterator[Item]:
     return (node for node in nodes(body) if isinstance(node, Item))
 
 
+def variables(body: Body) -> Iterator[Var]:
+    """Those that its nodes set."""
+    for node in nodes(body):
+        if isinstance(node, Loop | Unravel):
+            yield from [node.var] if isinstance(node, Loop) else node.point
+
+
 def allocated(body: Body) -> Iterator[Tensor]:
     return (t for node in nodes(body) if isinstance(node, Allocate) for t in node.tensors)
 

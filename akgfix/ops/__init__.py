@@ -9,13 +9,13 @@ from akgfix.ops import (
     indexing,
     layout,
     matmul,
-    nms,
     reduction,
     scatter,
     slicing,
     windows,
 )
 from akgfix.ops.base import MANY, Operator, Result
+from akgfix.ops.nms import operator as nms
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, suggestion
 
 _FAMILIES = (

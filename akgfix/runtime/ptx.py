@@ -21,10 +21,11 @@ from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import run_child
 
 _OLDEST = "75"  # the architecture that CUDA 11 to 13 all compile for
-_HEADER = {
-    "version": re.compile(rb"^\.version (\d+)\.(\d+)", re.MULTILINE),
-    "target": re.compile(rb"^\.target sm_(\d+)", re.MULTILINE),
-}
+_OUR_VERSION = b".version 7.1"  # of CUDA 11.1, which has all that our code uses
+_HEADER = (
+    re.compile(rb"^\.version (\d+)\.(\d+)", re.MULTILINE),
+    re.compile(rb"^\.target sm_(\d+)", re.MULTILINE),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,19 +81,19 @@ def compiled_to_ptx(text: str, original: bytes, includes: str = "") -> bytes:
         )
         for command in commands:
             if (done := run_child([*command, str(source)], SECONDS)).status == 0:
-                return _no_newer(product, original)
+                return _no_newer(product, [original] if includes else [original, _OUR_VERSION])
             why = done.last_error
     raise UnsupportedError(f"it cannot be compiled: {why}")
 
 
-def _no_newer(product: Path, original: bytes) -> bytes:
+def _no_newer(product: Path, limits: Sequence[bytes]) -> bytes:
     """A driver refuses a version that is newer than itself, and a GPU a newer target.
 
-    Our code uses nothing that CUDA 11 lacks. ptxas, where there is one, makes sure of that.
+    ptxas, where there is one, makes sure that the code needs no more than it then declares.
     """
     data = product.read_bytes()
-    for pattern in _HEADER.values():
-        found = filter(None, (pattern.search(data), pattern.search(original)))
+    for pattern in _HEADER:
+        found = filter(None, map(pattern.search, (data, *limits)))
         data = pattern.sub(min(found, key=lambda m: tuple(map(int, m.groups())))[0], data, 1)
     product.write_bytes(data)
     command = [

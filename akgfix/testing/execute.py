@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 from akgfix.ir.graph import Kernel
 from akgfix.ops import observable
@@ -30,7 +29,7 @@ def transplanted(plan: Plan, kernel: Kernel) -> Plan:
     program = program_of(kernel)
     blank = Schedule(program, dependences_of(program), plan.root, {})
     moved = read_plan(write_plan(plan, kernel.name), blank, plan.target)
-    return replace(moved, is_free=plan.is_free)
+    return moved.chosen_for(kernel) if plan.is_free else moved
 
 
 def _fitted(

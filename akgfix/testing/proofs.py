@@ -39,7 +39,7 @@ def prove_plan(plan: Plan, backend: str = "none") -> Proof:
     filters = plan.filters
     first: dict[int, Witness] = {}
     for witness in proof.witnesses:
-        first.setdefault(filters[witness.statement], witness)
+        first.setdefault(filters.get(witness.statement, 0), witness)
     return replace(proof, witnesses=tuple(first[number] for number in sorted(first)))
 
 

@@ -65,7 +65,7 @@ class Verdict(Generic[AnyAnalysis]):
     def findings(self) -> tuple[Finding, ...]:
         filter_of = {s.name: part.number for part in self.analysis.filters for s in part.statements}
         found = [
-            finding("refuted", filter_of[witness.statement], witness.message, witness=witness)
+            finding("refuted", filter_of.get(witness.statement), witness.message, witness=witness)
             for witness in self.proof.witnesses
         ]
         if self.execution.status == "mismatch":

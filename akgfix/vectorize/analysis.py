@@ -49,7 +49,8 @@ class Analysis:
     @cached_property
     def plan(self) -> Plan:
         decisions = {name: choice.decision for name, choice in self.choices.items()}
-        return Plan(self.schedule, self.target, decisions, is_free=self.policy == "per-filter")
+        plan = Plan(self.schedule, self.target, decisions)
+        return plan.chosen_for(self.kernel) if self.policy == "per-filter" else plan
 
     @cached_property
     def filters(self) -> tuple[Filter, ...]:
@@ -77,4 +78,4 @@ def plan_for(kernel: Kernel, target: Target) -> Plan:
     units = units_of(schedule.root, schedule.program.by_name)
     choices = per_filter.choose_all(schedule, units, target)
     decisions = {name: choice.decision for name, choice in choices.items()}
-    return Plan(schedule, target, decisions, is_free=True)
+    return Plan(schedule, target, decisions).chosen_for(kernel)

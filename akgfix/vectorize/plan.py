@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Program, Statement
 from akgfix.poly.schedule import Schedule
@@ -56,9 +57,18 @@ class Plan:
     schedule: Schedule
     target: Target
     decisions: Mapping[str, Decision]
-    # A back end may fuse and tile it beyond its tree. Any plan but our own choice is followed to
-    # the letter instead, so that a run shows its faults.
-    is_free: bool = False
+    # Set if the plan is our own choice for it, which a back end may fuse and tile beyond the tree.
+    # Any other, a changed copy included, is followed to the letter, so that a run shows its faults.
+    kernel: Kernel | None = field(default=None, init=False)
+
+    def chosen_for(self, kernel: Kernel) -> Plan:
+        plan = replace(self)
+        object.__setattr__(plan, "kernel", kernel)
+        return plan
+
+    @property
+    def is_free(self) -> bool:
+        return self.kernel is not None
 
     @property
     def program(self) -> Program:

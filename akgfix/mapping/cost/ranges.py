@@ -7,7 +7,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from akgfix.ir.index import Guard, Index, tighten, unravel
-from akgfix.mapping.schedule import Allocate, Barrier, Body, If, Item, Last, Launch, Loop, Unravel, guarded
+from akgfix.mapping.schedule import (
+    Allocate,
+    Barrier,
+    Body,
+    If,
+    Item,
+    Last,
+    Launch,
+    Loop,
+    Unravel,
+    guarded,
+)
 
 
 def by_ranges(launch: Launch) -> Launch:

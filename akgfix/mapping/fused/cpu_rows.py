@@ -17,7 +17,14 @@ from functools import cached_property
 
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Index, constant
-from akgfix.mapping.fused.cpu_sweeps import FEWEST_LANES, copies_of, in_vectors, lanes_of, loop, loops
+from akgfix.mapping.fused.cpu_sweeps import (
+    FEWEST_LANES,
+    copies_of,
+    in_vectors,
+    lanes_of,
+    loop,
+    loops,
+)
 from akgfix.mapping.fused.groups import Group, row_values
 from akgfix.mapping.fused.items import (
     Homes,
@@ -201,7 +208,11 @@ class _Rows:
     def summed(self, sweep: Sweep, tile: _Tile, finish: _Finish, part: Index = ZERO) -> Body:
         chunks, steps, left = self._chunks(sweep)
         outer = math.prod(dim.extent for dim in self.inner[:-1])
-        additions = outer * (chunks + bool(left) + self.inner[-1].extent % self.lanes) + steps + self.lanes.bit_length()
+        additions = (
+            outer * (chunks + bool(left) + self.inner[-1].extent % self.lanes)
+            + steps
+            + self.lanes.bit_length()
+        )
         if not self.across and len(self.inner) == 1:  # each row can be finished by itself
             return self._rows(
                 tile, lambda row, _: self._whole_row(sweep, row(ZERO), finish, part, additions)

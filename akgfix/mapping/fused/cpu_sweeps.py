@@ -70,7 +70,7 @@ def copies_of(sweep: Sweep, groups: int) -> int:
     """Registers that go through a long chain of operations side by side, to hide its latency."""
     calls = _calls(sweep)
     length = sum(_FUNCTION if call.function in _FUNCTIONS else 1 for call in calls)
-    wanted = 4 if _SHORT_CHAIN < length and len(calls) <= _LONG_CHAIN else 1
+    wanted = 4 if length > _SHORT_CHAIN and len(calls) <= _LONG_CHAIN else 1
     while wanted > 1 and groups % wanted and groups < 16 * wanted:
         wanted //= 2
     return wanted

@@ -117,7 +117,11 @@ class Layout:
             replace(item, lane=lane if lanes > 1 else None, widths=self._widths(item, lanes))
             for item in make(lane.index)
         )
-        return (Loop(lane, "lanes", items, max(lanes // (register or lanes), 1)),) if lanes > 1 else items
+        return (
+            (Loop(lane, "lanes", items, max(lanes // (register or lanes), 1)),)
+            if lanes > 1
+            else items
+        )
 
     def one_by_one(self, items: Sequence[Item]) -> Body:
         return self.on_lanes(1, lambda _: items)

@@ -100,7 +100,9 @@ def choose(cached: Cached, options: Options) -> Choice:
         except AkgfixError as error:
             notes.append(f"{TITLES[by]} is no candidate, as {error}")
     is_raced = bool(runners) and not notes
-    for candidate, result in sorted(runners, key=lambda runner: _rank(runner[0], runner[1], options)):
+    for candidate, result in sorted(
+        runners, key=lambda runner: _rank(runner[0], runner[1], options)
+    ):
         timed = result if isinstance(result, Race) else None
         is_wanted = must_go or (options.all and candidate.by == "akgfix")
         if not is_wanted and not (timed and timed.is_won):

@@ -107,7 +107,7 @@ def applied(entry: Dump, options: Options) -> Applied:
 
 
 def _conditions(process: str, options: Options) -> str:
-    """A close race may end the other way next time. It is run again only if one of these changes."""
+    """A close race may end the other way next time, so it is run again only if these change."""
     gpu = find_gpu() if process == "cuda" else None
     machine = (
         gpu.name if isinstance(gpu, Gpu) else options.card.name if gpu else widest_target().name

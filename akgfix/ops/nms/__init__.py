@@ -1,0 +1,1 @@
+"""BatchMultiClassNonMaxSuppression: its contract, its meaning, and two ways to loop over it."""
