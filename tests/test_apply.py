@@ -418,7 +418,7 @@ def test_cuda_entries(cache, on_gpu):
 
 @pytest.mark.nvcc
 def test_a_predicted_fault_is_enough_where_nothing_can_be_run(cache):
-    cuda_entry(cache, "sum_of_itself", with_source=False)
+    cuda_entry(cache, "skipped_sum", with_source=False)
     (result,) = akgfix.apply(cache)
     assert (result.action, result.why.startswith("it is predicted to be wrong")) == (
         "replaced",

@@ -30,6 +30,7 @@ int omp_get_thread_num(void), omp_get_num_threads(void);
 
 VECTOR(float, f32x4, 16) VECTOR(float, f32x8, 32) VECTOR(double, f64x2, 16) VECTOR(double, f64x4, 32)
 VECTOR(short, i16x8, 16) VECTOR(long long, i64x2, 16) VECTOR(long long, i64x4, 32)
+typedef long long i64x1 __attribute__((aligned(1), may_alias));
 
 #if defined(__x86_64__) && !defined(__clang__) && !defined(AKGFIX_PORTABLE)
 #define X86_BUILTINS
@@ -44,14 +45,16 @@ INLINE void encode_bfloat16(void *to, const void *from, int n) {
 INLINE void decode_float16(void *to, const void *from, int n) {
 #if defined(X86_BUILTINS) && defined(__F16C__)
   EACH(i, n / 8) ((f32x8 *)to)[i] = __builtin_ia32_vcvtph2ps256(((const i16x8 *)from)[i]);
-  if (n >= 8) return;
+  if (n == 4) *(f32x4 *)to = __builtin_ia32_vcvtph2ps((i16x8)(i64x2){*(const i64x1 *)from});
+  if (n >= 4) return;
 #endif
   EACH(i, n) ((float *)to)[i] = from_float16(((const uint16_t *)from)[i]);
 }
 INLINE void encode_float16(void *to, const void *from, int n) {
 #if defined(X86_BUILTINS) && defined(__F16C__)
   EACH(i, n / 8) ((i16x8 *)to)[i] = __builtin_ia32_vcvtps2ph256(((const f32x8 *)from)[i], 0);
-  if (n >= 8) return;
+  if (n == 4) *(i64x1 *)to = ((i64x2)__builtin_ia32_vcvtps2ph(*(const f32x4 *)from, 0))[0];
+  if (n >= 4) return;
 #endif
   EACH(i, n) ((uint16_t *)to)[i] = to_float16(((const float *)from)[i]);
 }

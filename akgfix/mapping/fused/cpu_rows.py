@@ -102,12 +102,14 @@ _Finish = Callable[[_Row, Mapping[Statement, Access]], list[Item]]
 class _Rows:
     def __init__(self, layout: Layout, group: Group) -> None:
         self.layout, self.group, self.lead = layout, group, group.lead
-        self.inner = [dim for dim in group.order if dim not in self.lead.row_dims]
+        self.inner = [dim for dim in group.lead.order if dim not in self.lead.row_dims]
         # Without rows, one of a single step stands in.
-        *self.outer, self.tiled = [d for d in group.order if d not in self.inner] or [Dim(0, 1)]
+        *self.outer, self.tiled = [d for d in group.lead.order if d not in self.inner] or [
+            Dim(0, 1)
+        ]
         self.across, self.terms = group.is_across, self.lead.size // self.lead.rows
         whole = [sweep for sweep in group.sweeps if sweep.size == self.lead.size]
-        extent = group.order[-1].extent
+        extent = group.lead.order[-1].extent
         self.register = self.lanes = min(lanes_of(layout, sweep, extent) for sweep in whole)
         if self.lanes > 1:
             wide = self.lanes * max(copies_of(sweep, extent // self.lanes) for sweep in whole)

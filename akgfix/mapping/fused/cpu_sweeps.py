@@ -8,15 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
-from akgfix.ir.expr import Call, walk
 from akgfix.ir.index import Index, constant
-from akgfix.mapping.fused.groups import loop_order
 from akgfix.mapping.fused.items import Homes, Layout, sweep_along, sweep_at
 from akgfix.mapping.fused.sweeps import At, Dim, Sweep
 from akgfix.mapping.fused.transposes import Crossing, crossing_of
 from akgfix.mapping.schedule import Allocate, Body, Item, Loop, LoopKind
 
-FEWEST_LANES = 4
+FEWEST_LANES, _LONG_RUN = 4, 64
 _BLOCK = 8  # rows and columns that are transposed in registers
 _TILE_BYTES = 256  # of a tile's side
 _SHORT_CHAIN, _LONG_CHAIN = 8, 48  # operations
@@ -52,14 +50,9 @@ def loops(
     return loop(layout, dims[0].extent, inner, kind)
 
 
-def _calls(sweep: Sweep) -> list[Call]:
-    roots = [root for s in sweep.statements if s.store for root in s.store.roots]
-    return [node for node in walk(roots) if isinstance(node, Call)]
-
-
 def lanes_of(layout: Layout, sweep: Sweep, extent: int) -> int:
     """The plan's, as far as a register holds what is computed, and the loop has so many steps."""
-    dtypes = {node.dtype for call in _calls(sweep) for node in (call, *call.args)}
+    dtypes = {node.dtype for call in sweep.calls for node in (call, *call.args)}
     dtypes |= {reduction.write.tensor.dtype for reduction in sweep.reductions}
     size = max((max(d.size, 4) if d.is_float else d.size for d in dtypes), default=1)
     lanes = min(sweep.lanes, max(layout.target.vector_bytes // size, FEWEST_LANES))
@@ -68,7 +61,7 @@ def lanes_of(layout: Layout, sweep: Sweep, extent: int) -> int:
 
 def copies_of(sweep: Sweep, groups: int) -> int:
     """Registers that go through a long chain of operations side by side, to hide its latency."""
-    calls = _calls(sweep)
+    calls = sweep.calls
     length = sum(_FUNCTION if call.function in _FUNCTIONS else 1 for call in calls)
     wanted = 4 if length > _SHORT_CHAIN and len(calls) <= _LONG_CHAIN else 1
     while wanted > 1 and groups % wanted and groups < 16 * wanted:
@@ -77,7 +70,7 @@ def copies_of(sweep: Sweep, groups: int) -> int:
 
 
 def unroll_of(sweep: Sweep) -> int:
-    is_short = len(_calls(sweep)) + len(sweep.streams) <= _SHORT_CHAIN
+    is_short = len(sweep.calls) + len(sweep.streams) <= _SHORT_CHAIN
     return 4 if is_short and copies_of(sweep, 0) == 1 else 1
 
 
@@ -94,8 +87,9 @@ def _is_repeatable(layout: Layout, sweep: Sweep) -> bool:
 def in_vectors(layout: Layout, sweep: Sweep, dims: Sequence[Dim], at: At, homes: Homes) -> Body:
     """Loops over `dims`, the last in vectors. The other loops are at `at`."""
     run = list(dims[-1:])
-    if run and run[0].extent < FEWEST_LANES and sweep.axis:
-        run = [dim for dim in dims if dim is run[0] or sweep.axis.holds(dim)]
+    if run and run[0].extent < FEWEST_LANES:  # the small operands are then read lane by lane
+        while len(run) < len(dims) and math.prod(dim.extent for dim in run) < _LONG_RUN:
+            run = list(dims[-len(run) - 1 :])
     outer, extent = [dim for dim in dims if dim not in run], math.prod(dim.extent for dim in run)
     lanes = lanes_of(layout, sweep, extent)
     wide = lanes * (copies_of(sweep, extent // lanes) if lanes > 1 else 1)
@@ -133,7 +127,7 @@ def _elementwise(layout: Layout, sweep: Sweep) -> Body:
             return _in_tiles(
                 layout, sweep, crossing, _BLOCK if shortest >= _BLOCK else FEWEST_LANES
             )
-    return in_vectors(layout, sweep, loop_order(sweep), {}, {})
+    return in_vectors(layout, sweep, sweep.order, {}, {})
 
 
 @dataclass(frozen=True, slots=True)

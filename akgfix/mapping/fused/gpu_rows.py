@@ -97,9 +97,9 @@ def can_add_atomically(group: Group, program: Program, zeroed: Collection[str]) 
 class Rows:
     def __init__(self, layout: Layout, group: Group, atomic: bool) -> None:
         self.layout, self.group, self.lead = layout, group, group.lead
-        self.across, self.last = group.is_across, group.order[-1]
-        self.outer = [dim for dim in group.order if dim in self.lead.row_dims]
-        self.inner = [dim for dim in group.order if dim not in self.outer]
+        self.across, self.last = group.is_across, group.lead.order[-1]
+        self.outer = [dim for dim in group.lead.order if dim in self.lead.row_dims]
+        self.inner = [dim for dim in group.lead.order if dim not in self.outer]
         whole = [sweep for sweep in group.sweeps if sweep.size == self.lead.size]
         most = min(self.lead.lanes, 8 if self.across else 16)
         self.lanes = max(lanes_along(layout, sweep, self.last, most) for sweep in whole)
@@ -128,7 +128,7 @@ class Rows:
             most = THREAD.extent // min(neighbours, _power_of_two(self.units))
             long = _power_of_two(self.steps // 16)
             return max(min(max(busy, long), _power_of_two(self.steps // each_thread), most), 1)
-        wanted = max(_power_of_two(self.steps // each_thread), busy, neighbours // 4)
+        wanted = max(_power_of_two(self.steps // each_thread), busy, neighbours // K("NB", 4))
         return min(wanted, _power_of_two(self.steps), THREAD.extent)
 
     def _parts(self, atomic: bool) -> int:

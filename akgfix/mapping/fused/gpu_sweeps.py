@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from akgfix.ir.index import Index, Point, Var, point_of
-from akgfix.mapping.fused.groups import loop_order
 from akgfix.mapping.fused.items import Layout, sweep_along, sweep_at
 from akgfix.mapping.fused.sweeps import At, Dim, Sweep
 from akgfix.mapping.fused.transposes import Crossing, crossing_of
@@ -23,6 +22,8 @@ BUSY_BLOCKS = 1024  # fill a large GPU once
 _IN_FLIGHT = K(
     "FLIGHT", 32
 )  # bytes that each thread should be loading, to hide the memory's latency
+# Operations, and threads. A long body in few threads goes faster with fewer lanes to each.
+_LONG_BODY, _FEW_THREADS = K("LB", 32), 1 << 16
 _TILE = K("TILE", 4096)  # elements
 _LEAST_TILE = K("LTILE", 1024)
 
@@ -112,10 +113,12 @@ def elementwise(layout: Layout, sweep: Sweep) -> list[Range]:
         and min(crossing.along.extent, crossing.across.extent) >= K("LSIDE", 8)
     ):
         return [_in_tiles(layout, sweep, crossing)]
-    order = loop_order(sweep)
+    order = sweep.order
     run = list(order[-1:])
-    if sweep.axis and sweep.axis.unit == 1 and run[0].extent % sweep.lanes:
-        run = [dim for dim in order if dim.unit < sweep.axis.end]
+    tensors = {access.tensor for statement in sweep.statements for access in statement.accesses}
+    is_flat = all(tensor in sweep.streams or tensor.size < sweep.size for tensor in tensors)
+    if run and run[0].extent % sweep.lanes and is_flat and K("FLAT", 1):
+        run = list(sweep.dims)  # the small operands are then read lane by lane
     outer, extent = [dim for dim in order if dim not in run], math.prod(dim.extent for dim in run)
 
     def make(point: Sequence[Index], position: Index) -> list[Item]:
@@ -128,6 +131,8 @@ def elementwise(layout: Layout, sweep: Sweep) -> list[Range]:
     lanes = widest(layout, min(sweep.lanes, 1 << extent.bit_length() - 1), probe)
     if outer:
         lanes = math.gcd(lanes, extent)
+    while lanes > 1 and len(sweep.calls) > _LONG_BODY and sweep.size // lanes < _FEW_THREADS:
+        lanes //= 2
     groups, tail = divmod(extent, lanes)
     shape = [dim.extent for dim in outer]
 

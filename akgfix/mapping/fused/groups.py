@@ -12,7 +12,6 @@ from functools import cached_property
 
 from akgfix.ir.graph import Tensor
 from akgfix.mapping.fused.sweeps import (
-    Dim,
     Sweep,
     binding_at,
     binding_in_row,
@@ -44,20 +43,10 @@ class Group:
         """Several workers may share a row, as only results are needed afterwards."""
         return all(sweep.size < self.sweeps[0].size for sweep in self.sweeps[1:])
 
-    @cached_property
-    def order(self) -> tuple[Dim, ...]:
-        return loop_order(self.lead)
-
     @property
     def is_across(self) -> bool:
         """Neighbouring elements belong to different rows, as in a sum of columns."""
-        return self.order[-1] in self.lead.row_dims
-
-
-def loop_order(sweep: Sweep) -> tuple[Dim, ...]:
-    """Its loops, with that of the vector axis innermost."""
-    unit = sweep.axis.unit if sweep.axis else 1
-    return tuple(sorted(sweep.dims, key=lambda dim: dim.unit <= unit < dim.end))
+        return self.lead.order[-1] in self.lead.row_dims
 
 
 def groups_of(sweeps: Sequence[Sweep], may_revisit: Callable[[Group], bool]) -> list[Group]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from akgfix.ir.expr import Coordinate, walk
+from akgfix.ir.expr import Call, Coordinate, walk
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Index, Var, ravel, strides, unravel
 from akgfix.mapping.fused.regular import is_reduction, position_of
@@ -81,6 +81,31 @@ class Sweep:
     def streams(self) -> frozenset[Tensor]:
         """The tensors of which each instance touches its own element."""
         return frozenset(t for s in self.statements for t, _, is_own in _uses(s) if is_own)
+
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        roots = [root for s in self.statements if s.store for root in s.store.roots]
+        return tuple(node for node in walk(roots) if isinstance(node, Call))
+
+    @cached_property
+    def order(self) -> tuple[Dim, ...]:
+        """Innermost is the loop along which most bytes are contiguous.
+
+        That is the plan's axis, unless that serves only small operands or one side of a transpose.
+        """
+        weights = dict.fromkeys(self.dims, 0)
+        for statement in self.statements:
+            binding = binding_at(statement, self.anywhere)
+            for access in statement.accesses:
+                for dim, step in self.steps(binding.placed(access.address)).items():
+                    weights[dim] += (step == 1) * access.tensor.nbytes * (1 + access.is_write)
+        unit = self.axis.unit if self.axis else 1
+        last = max(weights, key=lambda d: (weights[d], d.unit <= unit < d.end), default=None)
+        return tuple(sorted(self.dims, key=lambda dim: dim == last))
+
+    def steps(self, address: Index) -> dict[Dim, int | None]:
+        """Along each loop, of an address that is placed `anywhere`."""
+        return {dim: address.step(f"_d{dim.unit}") for dim in self.dims}
 
     def row_at(self, at: At) -> Index:
         return number_of(at, self.row_dims)

@@ -59,7 +59,7 @@ def crossing_of(sweep: Sweep) -> Crossing | None:
         binding = binding_at(statement, sweep.anywhere)
         for read in statement.accesses:
             address = binding.placed(read.address)
-            steps = {d: address.step(next(iter(i.loops))) for d, i in sweep.anywhere.items()}
+            steps = sweep.steps(address)
             is_plain = not read.guard and all(steps.values()) and read.tensor not in written
             across = next((dim for dim, step in steps.items() if step == 1), along)
             if is_plain and across != along:
