@@ -109,7 +109,8 @@ def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
 def sum_error(terms: int) -> float:
     """The error allowed to a sum in any order, per unit of the sum of its terms' magnitudes.
 
-    This is the bound of pairwise summation, which the back ends meet by accumulating in float64.
+    This is the bound of pairwise summation. The back ends meet it by keeping chains of float32
+    additions short, or by accumulating in float64.
     """
     return 1.0 + max(terms, 1).bit_length()
 

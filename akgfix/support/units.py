@@ -2,9 +2,11 @@
 
 
 def duration(seconds: float) -> str:
+    if seconds < 1e-7:
+        return f"{max(seconds, 0) * 1e9:.0f} ns"
     for unit, size in (("µs", 1e-6), ("ms", 1e-3)):
         if seconds < 999.5 * size:
-            return f"{seconds / size:.3g} {unit}" if seconds >= 1e-7 else f"0 {unit}"
+            return f"{seconds / size:.3g} {unit}"
     return f"{seconds:,.2f} s"
 
 
