@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -31,7 +30,6 @@ from akgfix.mapping.waves import footprint, waves
 from akgfix.poly.program import Program
 from akgfix.vectorize.plan import Plan
 
-K = lambda name, default: int(os.environ.get("K_" + name, default))
 _CPU = Strategy(
     threads=8,
     share=256,
@@ -41,11 +39,9 @@ _CPU = Strategy(
     column_tile=1024,  # they stay in L1 while rows stream past
     transpose_tile=32,
 )
-_LEAST_THREADED = 1 << K("THR", 15)  # instructions; fewer are done sooner than threads can be woken
+_LEAST_THREADED = 1 << 15  # instructions; fewer are done sooner than threads can be woken
 _ENOUGH_TRIPS = 64  # to balance the threads without collapsing further loops
-_CACHED_BYTES = (
-    K("CACHED", 24) << 20
-)  # a kernel that touches more finds none of it in the caches next time
+_CACHED_BYTES = 24 << 20  # a kernel that touches more finds none of it in the caches next time
 _LEAST_STREAMED = 1 << 20
 
 

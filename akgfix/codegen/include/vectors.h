@@ -30,10 +30,17 @@ int omp_get_thread_num(void), omp_get_num_threads(void);
 
 VECTOR(float, f32x4, 16) VECTOR(float, f32x8, 32) VECTOR(double, f64x2, 16) VECTOR(double, f64x4, 32)
 VECTOR(short, i16x8, 16) VECTOR(long long, i64x2, 16) VECTOR(long long, i64x4, 32)
+VECTOR(float, f32x16, 64) VECTOR(double, f64x8, 64) VECTOR(short, i16x16, 32) VECTOR(long long, i64x8, 64)
 typedef long long i64x1 __attribute__((aligned(1), may_alias));
 
 #if defined(__x86_64__) && !defined(__clang__) && !defined(AKGFIX_PORTABLE)
 #define X86_BUILTINS
+#endif
+/* Each helper takes a register whole. One that is stored in halves and then loaded stalls. */
+#if defined(X86_BUILTINS) && defined(__AVX512F__)
+#define X86_64_BYTES
+#define EVERY_LANE (-1)
+#define AS_SET 4 /* the rounding */
 #endif
 
 INLINE void decode_bfloat16(void *to, const void *from, int n) {
@@ -43,6 +50,11 @@ INLINE void encode_bfloat16(void *to, const void *from, int n) {
   EACH(i, n) ((uint16_t *)to)[i] = to_bfloat16(((const float *)from)[i]);
 }
 INLINE void decode_float16(void *to, const void *from, int n) {
+#ifdef X86_64_BYTES
+  EACH(i, n / 16) ((f32x16 *)to)[i] =
+    __builtin_ia32_vcvtph2ps512_mask(((const i16x16 *)from)[i], (f32x16){0}, EVERY_LANE, AS_SET);
+  if (n >= 16) return;
+#endif
 #if defined(X86_BUILTINS) && defined(__F16C__)
   EACH(i, n / 8) ((f32x8 *)to)[i] = __builtin_ia32_vcvtph2ps256(((const i16x8 *)from)[i]);
   if (n == 4) *(f32x4 *)to = __builtin_ia32_vcvtph2ps((i16x8)(i64x2){*(const i64x1 *)from});
@@ -51,6 +63,11 @@ INLINE void decode_float16(void *to, const void *from, int n) {
   EACH(i, n) ((float *)to)[i] = from_float16(((const uint16_t *)from)[i]);
 }
 INLINE void encode_float16(void *to, const void *from, int n) {
+#ifdef X86_64_BYTES
+  EACH(i, n / 16) ((i16x16 *)to)[i] =
+    __builtin_ia32_vcvtps2ph512_mask(((const f32x16 *)from)[i], 0, (i16x16){0}, EVERY_LANE);
+  if (n >= 16) return;
+#endif
 #if defined(X86_BUILTINS) && defined(__F16C__)
   EACH(i, n / 8) ((i16x8 *)to)[i] = __builtin_ia32_vcvtps2ph256(((const f32x8 *)from)[i], 0);
   if (n == 4) *(i64x1 *)to = ((i64x2)__builtin_ia32_vcvtps2ph(*(const f32x4 *)from, 0))[0];
@@ -61,6 +78,12 @@ INLINE void encode_float16(void *to, const void *from, int n) {
 
 /* A register at a time: compilers move a vector of twice their width through the stack. */
 INLINE void add_widened(double *sums, const void *terms, int n) {
+#ifdef X86_64_BYTES
+  _Pragma("GCC unroll 16")
+  EACH(i, n / 8) ((f64x8 *)sums)[i] +=
+    __builtin_ia32_cvtps2pd512_mask(((const f32x8 *)terms)[i], (f64x8){0}, EVERY_LANE, AS_SET);
+  if (n >= 8) return;
+#endif
 #if defined(X86_BUILTINS) && defined(__AVX__)
   _Pragma("GCC unroll 16")
   EACH(i, n / 4) ((f64x4 *)sums)[i] += __builtin_ia32_cvtps2pd256(((const f32x4 *)terms)[i]);
@@ -72,6 +95,11 @@ INLINE void add_widened(double *sums, const void *terms, int n) {
 /* A result larger than the caches is written around them, which saves reading it first. */
 #if defined(X86_BUILTINS) && defined(__AVX__)
 INLINE void stream(void *to, const void *from, int bytes) {
+#ifdef X86_64_BYTES
+  if (bytes >= 64 && (uintptr_t)to % 64 == 0)
+    EACH(i, bytes / 64) __builtin_ia32_movntdq512((void *)((i64x8 *)to + i), ((const i64x8 *)from)[i]);
+  else
+#endif
   if (bytes >= 32 && (uintptr_t)to % 32 == 0)
     EACH(i, bytes / 32) __builtin_ia32_movntdq256((void *)((i64x4 *)to + i), ((const i64x4 *)from)[i]);
   else if (bytes >= 16 && (uintptr_t)to % 16 == 0)

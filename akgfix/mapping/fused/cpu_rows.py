@@ -48,6 +48,7 @@ _LEAST_PART = 1 << 15  # terms, and
 _LEAST_ROW_PART = 64  # terms of each row, that are worth a partial result
 _COLUMNS = 2048  # totals that stay in the L1 cache while rows stream past
 _TILE_TERMS = 2048  # of rows that later sweeps read again
+_SHORT_ROW, _FEW_LANES = 128, 8  # to add up more lanes takes longer than such a row
 _STEPS = 12  # of a short sum
 _STREAMS = 8  # that a sum of columns reads at a time
 Cells = Mapping[Statement, Tensor]
@@ -111,6 +112,8 @@ class _Rows:
         whole = [sweep for sweep in group.sweeps if sweep.size == self.lead.size]
         extent = group.lead.order[-1].extent
         self.register = self.lanes = min(lanes_of(layout, sweep, extent) for sweep in whole)
+        if not self.across and extent < _SHORT_ROW:
+            self.register = self.lanes = min(self.lanes, _FEW_LANES)
         if self.lanes > 1:
             wide = self.lanes * max(copies_of(sweep, extent // self.lanes) for sweep in whole)
             self.lanes = math.gcd(wide, extent // self.lanes * self.lanes) if self.across else wide
