@@ -25,6 +25,7 @@ from akgfix.testing.inputs import draw
 
 ROUNDS, SECONDS = 5, 600
 MOST_PRODUCTS = 1 << 30  # multiplications of a MatMul that is timed
+LEAST_FOR_TORCH = 2 << 20  # bytes. In a smaller kernel its checks of the arguments would count
 TASK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_void_p)
 LAUNCHER = ctypes.CFUNCTYPE(ctypes.c_int, TASK, ctypes.c_void_p, ctypes.c_int)
 ON_THIS_THREAD = LAUNCHER(lambda task, data, _wanted: task(0, 1, data))
@@ -67,6 +68,7 @@ def beside_torch(kernel, own):
 
 
 def report(rows):
+    rows = [row | {"torch": None} if row["bytes"] < LEAST_FOR_TORCH else row for row in rows]
     print("| Kind | Kernels | AKG's time / ours | With two threads | Ours over 1.5x AKG's ", end="")
     print("| `torch.compile`'s / ours |\n|---|---:|---:|---:|---:|---:|")
     for kind, its_rows in by_kind(rows):

@@ -1,12 +1,14 @@
 """Train a small network with the real MindSpore, and print its losses as JSON.
 
-    PYTHON networks.py cnn|transformer|embedding adam|momentum float32|float16 [fused]
+    PYTHON networks.py cnn|transformer|embedding adam|momentum float32|float16 [fused [timed]]
 
-With `fused`, AKG compiles the fused kernels into ./akg_kernel_meta.
+With `fused`, AKG compiles the fused kernels into ./akg_kernel_meta. With `timed`, a second line
+has the median seconds of a step.
 """
 
 import json
 import sys
+import timeit
 
 import mindspore as ms
 import numpy as np
@@ -78,7 +80,7 @@ class Loss(nn.Cell):
         return self.loss(self.network(x).astype(ms.float32), labels)
 
 
-def main(name, optimizer, dtype, fused=""):
+def main(name, optimizer, dtype, fused="", timed=""):
     ms.set_device("CPU")
     ms.set_context(mode=ms.GRAPH_MODE, enable_graph_kernel=bool(fused))
     ms.set_seed(7)
@@ -95,6 +97,8 @@ def main(name, optimizer, dtype, fused=""):
     update = nn.Adam(weights, 1e-2) if optimizer == "adam" else nn.Momentum(weights, 0.05, 0.9)
     step = nn.TrainOneStepCell(Loss(network), update).set_train()
     print(json.dumps([float(step(x, labels).asnumpy()) for _ in range(STEPS)]))
+    if timed:
+        print(np.median(timeit.repeat(lambda: step(x, labels).asnumpy(), number=1, repeat=300)))
 
 
 if __name__ == "__main__":
