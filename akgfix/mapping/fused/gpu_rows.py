@@ -20,7 +20,6 @@ from akgfix.mapping.fused.gpu_sweeps import (
     BUSY_BLOCKS,
     MOST_BLOCKS,
     THREAD,
-    K,
     Range,
     bytes_read,
     lanes_along,
@@ -45,10 +44,13 @@ from akgfix.mapping.fused.sweeps import At, Dim, Sweep
 from akgfix.mapping.schedule import Allocate, Barrier, Body, Item
 from akgfix.poly.program import Access, Program, Statement
 
-_THREAD_BYTES = K("TB", 64)  # worth reading for each sum that a thread hands on
-_LINE = K("LINE", 128)  # bytes that neighbouring threads should read together
+_THREAD_BYTES = 64  # worth reading for each sum that a thread hands on
+_LINE = 128  # bytes that neighbouring threads should read together
 _MOST_MERGED, _FAN = 32, 16  # values that one thread merges, and those of a first step beyond that
+_SECTORS = 4  # of a line, each of which can be fetched by itself
 _MOST_PARTS = 2048
+_FEW_LAPS, _MOST_LAPS = 12, 32  # of a thread: not worth sharing out, and worth it at any size
+_UNROLLED_BYTES = 96  # that a thread loads before it waits for the first
 _LEAST_REVISITING, _MOST_IN_FEW_BLOCKS = 16, 1 << 18  # blocks, or else terms
 _MOST_IN_BLOCK = 32  # bytes of one thread's sums, for each reduction
 
@@ -128,16 +130,16 @@ class Rows:
             most = THREAD.extent // min(neighbours, _power_of_two(self.units))
             long = _power_of_two(self.steps // 16)
             return max(min(max(busy, long), _power_of_two(self.steps // each_thread), most), 1)
-        wanted = max(_power_of_two(self.steps // each_thread), busy, neighbours // K("NB", 4))
+        wanted = max(_power_of_two(self.steps // each_thread), busy, neighbours // _SECTORS)
         return min(wanted, _power_of_two(self.steps), THREAD.extent)
 
     def _parts(self, atomic: bool) -> int:
         """The blocks of one tile. Without atomics, to share it costs some trips to memory."""
         count, tiles = self.steps // self.team, self.tile.extent
-        each_thread = max(K("PB", 64) // self.step_bytes, 1)
-        if tiles >= K("ENOUGH", 1024) or count <= (each_thread if atomic else K("LAPS", 12)):
+        each_thread = max(_THREAD_BYTES // self.step_bytes, 1)
+        if tiles >= BUSY_BLOCKS or count <= (each_thread if atomic else _FEW_LAPS):
             return 1
-        wanted = max(-(-K("BUSY", 512) // tiles), count // K("LONG", 32))
+        wanted = max(-(-BUSY_BLOCKS // (2 * tiles)), count // _MOST_LAPS)
         parts = max(min(wanted, count // each_thread, _MOST_PARTS, MOST_BLOCKS // tiles), 1)
         return parts if atomic or parts <= _MOST_MERGED else 1 << parts.bit_length() - 1
 
@@ -242,7 +244,7 @@ class Rows:
             return unravelled(self.layout, number, self._shape(self.inner), in_lanes)
 
         count, left = divmod(self.steps, sharers)
-        unroll = min(max(K("UB", 96) // (self.lanes * bytes_read(sweep)), 1), 8)
+        unroll = min(max(_UNROLLED_BYTES // (self.lanes * bytes_read(sweep)), 1), 8)
         return laps(self.layout, count, one, unroll) + (one(ZERO + count) if left else ())
 
     def _shared(self, sweep: Sweep, count: int) -> _Sums:

@@ -3,29 +3,24 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Index, Point, Var, point_of
 from akgfix.mapping.fused.items import Layout, sweep_along, sweep_at
 from akgfix.mapping.fused.sweeps import At, Dim, Sweep
 from akgfix.mapping.fused.transposes import Crossing, crossing_of
 from akgfix.mapping.schedule import Allocate, Barrier, Body, Item, Loop, Unravel, guarded, items
 
-K = lambda name, default: int(os.environ.get("K_" + name, default))
-
 THREAD = Var("_t0", 256)
 MOST_BLOCKS = 1 << 22  # of one range; past that, each thread takes more laps
 BUSY_BLOCKS = 1024  # fill a large GPU once
-_IN_FLIGHT = K(
-    "FLIGHT", 32
-)  # bytes that each thread should be loading, to hide the memory's latency
+_IN_FLIGHT = 32  # bytes that each thread should be loading, to hide the memory's latency
 # Operations, and threads. A long body in few threads goes faster with fewer lanes to each.
-_LONG_BODY, _FEW_THREADS = K("LB", 32), 1 << 16
-_TILE = K("TILE", 4096)  # elements
-_LEAST_TILE = K("LTILE", 1024)
+_LONG_BODY, _FEW_THREADS = 32, 1 << 16
+_TILE, _LEAST_TILE, _LEAST_SIDE = 4096, 1024, 8  # elements
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +63,7 @@ def on_threads(layout: Layout, shape: Sequence[int], body: Callable[[Point], Bod
 
 
 def widest(layout: Layout, most: int, make: Callable[[int, Index], Sequence[Item]]) -> int:
-    """The lanes, up to `most`, that some access to a tensor moves at once."""
+    """The lanes, up to `most`, that some access to a large tensor moves at once."""
     while most > 1:
         widths = [
             (width, access.tensor)
@@ -77,10 +72,7 @@ def widest(layout: Layout, most: int, make: Callable[[int, Index], Sequence[Item
             if not access.accumulator and access.tensor.name in layout.program.buffers
         ]
         largest = max((tensor.size for _, tensor in widths), default=0)
-        big = [(w, t) for w, t in widths if 8 * t.size >= largest]
-        if K("NARROW", 0) and any(w > 1 and t.dtype.size * most > 16 for w, t in big):
-            pass
-        elif any(width == most for width, _ in big):
+        if any(width == most and 8 * tensor.size >= largest for width, tensor in widths):
             break
         most //= 2
     return most
@@ -98,10 +90,11 @@ def lanes_along(layout: Layout, sweep: Sweep, dim: Dim, most: int) -> int:
 
 def bytes_read(sweep: Sweep) -> int:
     """By one instance, of the tensors that are streamed."""
-    read = {a.tensor for s in sweep.statements for a in s.accesses[:-1] if not a.accumulator}
-    read -= {s.write.tensor for s in sweep.statements} - {
-        a.tensor for a in sweep.statements[0].accesses[:-1]
-    }
+    read: set[Tensor] = set()
+    computed: set[Tensor] = set()  # within the sweep, so still in a register
+    for statement in sweep.statements:
+        read |= {a.tensor for a in statement.accesses[:-1] if not a.accumulator} - computed
+        computed.add(statement.write.tensor)
     return sum(tensor.dtype.size for tensor in read if 2 * tensor.size >= sweep.size) or 2
 
 
@@ -110,14 +103,14 @@ def elementwise(layout: Layout, sweep: Sweep) -> list[Range]:
     if (
         crossing
         and crossing.along.extent * crossing.across.extent >= _LEAST_TILE
-        and min(crossing.along.extent, crossing.across.extent) >= K("LSIDE", 8)
+        and min(crossing.along.extent, crossing.across.extent) >= _LEAST_SIDE
     ):
         return [_in_tiles(layout, sweep, crossing)]
     order = sweep.order
     run = list(order[-1:])
     tensors = {access.tensor for statement in sweep.statements for access in statement.accesses}
     is_flat = all(tensor in sweep.streams or tensor.size < sweep.size for tensor in tensors)
-    if run and run[0].extent % sweep.lanes and is_flat and K("FLAT", 1):
+    if run and run[0].extent % sweep.lanes and is_flat:
         run = list(sweep.dims)  # the small operands are then read lane by lane
     outer, extent = [dim for dim in order if dim not in run], math.prod(dim.extent for dim in run)
 
