@@ -41,7 +41,10 @@ def main():
         shutil.copytree(before, after)
         start = time.perf_counter()
         results = akgfix.apply(after / "akg_kernel_meta")
-        replaced, seconds = sum(r.action == "replaced" for r in results), time.perf_counter() - start
+        replaced, seconds = (
+            sum(r.action == "replaced" for r in results),
+            time.perf_counter() - start,
+        )
         print(f"{replaced} of {len(results)} kernels replaced, in {seconds:.0f} s")
         for count in (1, 2):
             raced = [t for r in results for how, t in r.times.items() if f" {count} " in how]

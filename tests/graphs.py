@@ -1,10 +1,13 @@
 """Random graphs, small enough to enumerate."""
 
+import math
 import random
+from contextlib import suppress
 
 from hypothesis import strategies as st
 
-from akgfix import Builder
+from akgfix import Builder, UnsupportedError
+from akgfix.ir.sizes import at_least
 
 seeds = st.integers(0, 2**32)
 EXTENTS = (1, 2, 3, 4, 4, 6, 8, 8, 9, 12, 16)
@@ -47,6 +50,14 @@ def _reduce(b, x, rng):
     return b.op("Sub", x, reduced) if rng.random() < 0.4 else reduced
 
 
+def _transpose(b, x, rng):
+    return b.op("Transpose", x, perm=rng.sample(range(len(x.shape)), len(x.shape)))
+
+
+def _cast(b, x, rng):
+    return b.op("Cast", x, dst_type=rng.choice(["float16", "float32", "float64"]))
+
+
 def _gather(b, x, rng):
     indices = b.input("at", [rng.choice([1, 3, 4])], "int32")
     return b.op("Gather", x, indices, axis=rng.randrange(len(x.shape)))
@@ -77,9 +88,9 @@ STEPS = (
     _broadcast,
     _reduce,
     lambda b, x, rng: b.op("Neg", x),
-    lambda b, x, rng: b.op("Transpose", x, perm=rng.sample(range(len(x.shape)), len(x.shape))),
+    _transpose,
     lambda b, x, rng: b.op("Tile", x, multiples=[rng.choice([1, 2]) for _ in x.shape]),
-    lambda b, x, rng: b.op("Cast", x, dst_type=rng.choice(["float16", "float32", "float64"])),
+    _cast,
     lambda b, x, rng: b.op("CumSum", x, axis=rng.randrange(len(x.shape))),
     lambda b, x, rng: b.op("Concat", x, b.op("Abs", x), axis=rng.randrange(len(x.shape))),
 )
@@ -107,3 +118,63 @@ def grow(b, seed, prefix="x", most=400, steps=STEPS):
 def random_kernel(seed, process=None, indirect=False):
     b = Builder("random", process or random.Random(seed).choice(["cuda", "cuda", "cpu", "aicore"]))
     return b.build(*grow(b, seed, steps=STEPS + INDIRECT * indirect))
+
+
+def _merge(b, x, rng):
+    n = rng.randrange(len(x.shape))
+    shape = [*x.shape[:n], math.prod(x.shape[n : n + 2]), *x.shape[n + 2 :]]
+    merged = b.op("Reshape", x, shape=shape)
+    if rng.random() < 0.5:
+        return merged
+    return b.op(
+        "Reshape",
+        rng.choice([_reduce_and_subtract, _broadcast])(b, merged, rng),
+        shape=list(x.shape),
+    )
+
+
+def _reduce_and_subtract(b, x, rng):
+    axis = rng.randrange(len(x.shape))
+    return b.op("Sub", x, b.op("ReduceMax", x, axis=[axis], keep_dims=True))
+
+
+def _broadcast_at_run_time(b, x, rng):
+    shape = [f"r{rng.randrange(9**9)}" if n != 1 and rng.random() < 0.5 else n for n in x.shape]
+    return b.op("Add", x, b.input("w", shape, x.dtype.name))
+
+
+def _step_over(b, x, rng):
+    begin, stride = rng.choice([(0, 2), (1, 1)])
+    axis = [rng.choice([n for n, e in enumerate(x.shape) if at_least(e, 1)] or [0])]
+    begin *= at_least(x.shape[axis[0]], 2) or (
+        x.shape[axis[0]] != 1 and at_least(x.shape[axis[0]], 1)
+    )
+    return b.op("StridedSliceV2", x, begin=[begin], end=[2**63 - 1], axes=axis, strides=[stride])
+
+
+def _product(b, x, rng):
+    rows = x if len(x.shape) > 1 else b.op("Reshape", x, shape=[1, *x.shape])
+    weights = b.input("w", [x.shape[-1], rng.choice([4, 6, "m"])], x.dtype.name)
+    return b.op("BatchMatMul", rows, weights)
+
+
+# With these, a kernel gets the lanes that it would get at given sizes.
+EXACT = (_broadcast, _broadcast_at_run_time, _reduce, _reduce, _merge, _merge, _transpose, _cast)
+WITH_SYMBOLS = (
+    *EXACT,
+    *(step for step in STEPS if step not in (_reshape, _slice)),
+    *(_step_over, _product, _gather, _segment_sum),
+)
+
+
+def dynamic_kernel(seed, steps=WITH_SYMBOLS):
+    rng = random.Random(seed)
+    b = Builder("dynamic", rng.choice(["cuda", "cuda", "cpu"]))
+    shape = [rng.choice([-1, -1, "n", *EXTENTS[::3]]) for _ in range(rng.randint(0, 2))]
+    shape.insert(rng.randint(0, len(shape)), "n")
+    values, outputs = [b.input("x", shape, rng.choice(["float32", "float16", "int64"]))], []
+    for _ in range(rng.randint(1, 4)):
+        with suppress(UnsupportedError):  # this step needs to know more of a symbol
+            values.append(rng.choice(steps)(b, rng.choice(values[-2:]), rng))
+        outputs += values[-1:] * (rng.random() < 0.3)
+    return b.build(*dict.fromkeys([*outputs, b.op("Neg", values[-1])]))

@@ -70,6 +70,14 @@ case("StridedSlice", [6, 9], begin=[0, 0, 1], end=[0, 0, 8], strides=[1, 1, 3], 
 case("StridedSliceV2", [6, 19], begin=[1], end=[100], axes=[-1], strides=[1])
 case("PadAkg", [3, 16], head=[1, 4], tail=[2, 3], pad_val=7)
 case("UnPadAkg", [5, 24], tail=[1, 7])
+case("UnPadAkgv2", [5, 24], tail=[0, 8])
+case("Split", [6, 24], axis=1, output_num=3)
+case("Relu", S)
+case("Relu", (S, "int8"))
+case("Clip", (S, "float16"), min_value=0, max_value=0.6)
+case("Clip", (S, "uint8"), min_value=-3, max_value=6)
+case("Clip", S, -0.5, [21], label="operands")
+case("Cast", (S, "float64"), dst_type="float16", label="narrowing")
 case(
     "TransData", [2, 20, 33], src_format="DefaultFormat", dst_format=NZ, out_shape=[2, 3, 2, 16, 16]
 )

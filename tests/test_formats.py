@@ -97,7 +97,7 @@ OPERAND, RESULT = ("op_desc", 1, "input_desc", 0, 0), ("op_desc", 1, "output_des
     [
         (("op_desc", 1, "name"), "Mull", UnsupportedError, r"op_desc\[1\].*did you mean Mul\?"),
         (("op_desc", 1, "name"), "CSRMV", UnsupportedError, "'CSRMV' is not supported"),
-        ((*OPERAND, "shape"), [-1, 128], UnsupportedError, "dynamic shapes"),
+        ((*OPERAND, "shape"), [-2], UnsupportedError, "the rank of t1 is unknown"),
         ((*OPERAND, "shape"), [1] * 40, UnsupportedError, "rank of t1 is 40, past the limit"),
         ((*OPERAND, "shape"), [1 << 60], UnsupportedError, "size of t1 is .* past the limit"),
         (("version",), 3, UnsupportedError, "format version 3"),

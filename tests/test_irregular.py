@@ -320,7 +320,6 @@ BOXES = [([2, 8, 1, 4], F), ([2, 8, 3], F)]
             {},
             "must be int32 or int64",
         ),
-        ("ScatterElements", [([4, 4], "uint32"), *SCATTER[1:]], {}, "dtype of x0 .* is none of"),
         ("ScatterElements", [*SCATTER[:2], ([2, 4], I)], {}, "must have the dtype of"),
         ("ScatterElements", [([4, 3], F), *SCATTER[1:]], {}, "larger than .* on axis 1"),
         ("ScatterElements", SCATTER, {"axis": 2}, "axis 2 is out of range"),

@@ -69,3 +69,13 @@ def test_a_plain_column_follows_the_rows_of_an_nz_matrix():
     ).values()
     assert y.shape == (2, 1, 1, 16, 16)
     assert y[1, 0, 0, 3].tolist() == [-19] * 16
+
+
+@pytest.mark.cc
+@pytest.mark.parametrize("count", [1, 16])
+def test_a_double_is_rounded_to_half_once(count):
+    b = akgfix.Builder("narrow", "cpu")
+    kernel = b.build(b.op("Cast", b.input("x", [count], "float64"), dst_type="float16", name="y"))
+    for backend in ("c", "cuda"):
+        given = {"x": np.full(count, 1 + 2.0**-11 + 2.0**-40)}
+        assert set(akgfix.run(kernel, given, backend=backend, tell=str)["y"]) == {1.0009765625}

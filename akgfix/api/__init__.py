@@ -1,6 +1,6 @@
 """The library: what the commands do, as functions.
 
-A kernel is a Kernel, the path of one, or its JSON as a dict.
+A kernel is a Kernel, the path of one, or its JSON as a dict. `shape` gives sizes to its symbols.
 """
 
 from __future__ import annotations
@@ -28,6 +28,7 @@ from akgfix.ir.arrays import Array
 from akgfix.ir.findings import Finding as Finding
 from akgfix.ir.gpus import MEASURED, card_named
 from akgfix.ir.graph import Kernel as Kernel
+from akgfix.ir.graph import require_static
 from akgfix.mapping.ascend import Device as Device
 from akgfix.poly.tree import to_isl_text
 from akgfix.render import records, text
@@ -49,6 +50,8 @@ if TYPE_CHECKING:
     from akgfix.repair.reduce.search import Reduction
     from akgfix.repair.tune.check import Check
     from akgfix.repair.tune.search import Tuning
+
+Sizes = Mapping[str, int] | None
 
 
 class Analysis(analysis.Analysis):
@@ -82,6 +85,13 @@ def _target(given: str | None, backend: str) -> str | None:
     return given or ("cuda" if backend == "cuda" else None)
 
 
+def _static(kernel: AnyKernel, shape: Sizes, who: str) -> Kernel:
+    loaded = kernel_from(kernel, shape)
+    with _about(kernel):
+        require_static(loaded, who)
+    return loaded
+
+
 def dumps(kernel: AnyKernel) -> str:
     """A kernel as composite JSON."""
     return writer.dumps(kernel_from(kernel))
@@ -99,12 +109,13 @@ def analyze(
     policy: str = "per-filter",
     device: Device | None = None,
     gpu: str = MEASURED.name,
+    shape: Sizes = None,
 ) -> Analysis:
     """Build the schedule tree, and pick each filter's vector axis.
 
     `device` is for ascend950, and `gpu` for the estimate of a cuda kernel's time.
     """
-    loaded, card = kernel_from(kernel), card_named(gpu)
+    loaded, card = kernel_from(kernel, shape), card_named(gpu)
     with _about(kernel):
         result = with_predictions(analysis.analyze(loaded, target, policy, device))
         result = advised_analysis(with_speed(result, card))
@@ -112,11 +123,16 @@ def analyze(
 
 
 def emit(
-    kernel: AnyKernel, lang: str, *, target: str | None = None, policy: str = "per-filter"
+    kernel: AnyKernel,
+    lang: str,
+    *,
+    target: str | None = None,
+    policy: str = "per-filter",
+    shape: Sizes = None,
 ) -> str:
     """The kernel's schedule tree for `lang` "isl", or its plan as source in "c" or "cuda"."""
     _choose("language", lang, "isl", "c", "cuda")
-    loaded = kernel_from(kernel)
+    loaded = kernel_from(kernel, shape)
     with _about(kernel):
         result = analysis.analyze(loaded, _target(target, lang), policy)
     plan = result.plan
@@ -149,6 +165,7 @@ def verify(
     seed: int = 0,
     memory: int = 256,
     device: Device | None = None,
+    shape: Sizes = None,
 ) -> Verdict[analysis.Analysis]:
     """Prove a plan, and run it against NumPy: the policy's plan, or the one in the file `plan`.
 
@@ -161,7 +178,7 @@ def verify(
     from akgfix.vectorize.plan_file import read_plan
 
     _choose("backend", backend, "c", "cuda", "none")
-    kernel = kernel_from(kernel)
+    kernel = kernel_from(kernel, shape)
     result: analysis.Analysis
     if plan is None:
         result = analyze(kernel, target=_target(target, backend), policy=policy, device=device)
@@ -184,24 +201,26 @@ def run(
     backend: str = "numpy",
     target: str | None = None,
     tell: Callable[[str], None] | None = None,
+    shape: Sizes = None,
 ) -> dict[str, Array]:
     """The real outputs and every assigned input, from arrays by name or from an .npz file.
 
     `tell` hears of dropped samples, and of where CUDA ran. Without it, dropped samples and
-    emulation are warnings.
+    emulation are warnings. Symbols take their sizes from the arrays.
     """
-    from akgfix.formats.npz import checked_inputs, read_arrays
+    from akgfix.formats.npz import checked_inputs, read_arrays, shapes_of
     from akgfix.ops import observable
     from akgfix.ops.meaning import evaluate, screen
     from akgfix.runtime.backends import runner_for
 
     _choose("backend", backend, "numpy", "c", "cuda")
-    kernel = kernel_from(kernel)
+    kernel = kernel_from(kernel, shape, shapes_of(inputs))
     given = (
         checked_inputs(kernel, inputs)
         if isinstance(inputs, Mapping)
         else read_arrays(inputs, kernel)
     )
+    require_static(kernel, "a run, with sizes that no array gives,")
     warn = tell or partial(warnings.warn, stacklevel=2)
     for note in screen(kernel, given):
         warn(note)
@@ -227,6 +246,7 @@ def audit(
     run: bool = False,
     memory: int = 2048,
     gpu: str = MEASURED.name,
+    shape: Sizes = None,
 ) -> Audit:
     """What AKG did: from one dump's folder, from a cached kernel's .info file, or by compiling.
 
@@ -248,18 +268,27 @@ def audit(
         return judged(found[0])
     if isinstance(subject, Dump):  # from `batch`
         return judged(subject)
-    entry = None if akg or isinstance(subject, Kernel | Mapping) else entry_at(os.fspath(subject))
-    return judged(entry or kernel_from(subject))
+    entry = (
+        None
+        if akg or shape or isinstance(subject, Kernel | Mapping)
+        else entry_at(os.fspath(subject))
+    )
+    return judged(entry or kernel_from(subject, shape))
 
 
 def fix(
-    kernel: AnyKernel, *, akg: str | None = None, timeout: int = 120, gpu: str = MEASURED.name
+    kernel: AnyKernel,
+    *,
+    akg: str | None = None,
+    timeout: int = 120,
+    gpu: str = MEASURED.name,
+    shape: Sizes = None,
 ) -> Fix:
     """Rewrite a kernel so that AKG does better. The result's `kernel` is the one to use."""
     from akgfix.akg.compiler.runner import Akg
     from akgfix.repair.fix.checked import fix
 
-    return fix(kernel_from(kernel), Akg(akg, timeout) if akg else None, card_named(gpu))
+    return fix(_static(kernel, shape, "fix"), Akg(akg, timeout) if akg else None, card_named(gpu))
 
 
 def tune(
@@ -272,6 +301,7 @@ def tune(
     output: StrPath | None = None,
     timeout: int = 120,
     gpu: str = MEASURED.name,
+    shape: Sizes = None,
 ) -> Tuning | Check:
     """Propose settings, and merge the best into the repository `output`.
 
@@ -282,7 +312,7 @@ def tune(
     from akgfix.repair.tune.check import check as judge
     from akgfix.repair.tune.search import tune
 
-    kernel, compiler = kernel_from(kernel), Akg(akg, timeout) if akg else None
+    kernel, compiler = _static(kernel, shape, "tune"), Akg(akg, timeout) if akg else None
     if dump is not None and not os.path.isdir(dump):
         raise InvalidError(f"{dump}: it is no dump folder")
     card, dumped = card_named(gpu), None if dump is None else audit(dump, gpu=gpu)
@@ -307,6 +337,7 @@ def reduce(
     finding: str | None = None,
     akg: str | None = None,
     timeout: int = 120,
+    shape: Sizes = None,
 ) -> Reduction:
     """Shrink a kernel while one test passes. `output` always holds the best so far.
 
@@ -317,7 +348,7 @@ def reduce(
     from akgfix.repair.reduce import predicates
     from akgfix.repair.reduce.search import reduce
 
-    kernel, compiler = kernel_from(kernel), Akg(akg, timeout) if akg else None
+    kernel, compiler = _static(kernel, shape, "reduce"), Akg(akg, timeout) if akg else None
     if (test is not None) + same_failure + mismatch + (finding is not None) != 1:
         raise InvalidError("give exactly one of --test, --same-failure, --mismatch and --finding")
     if mismatch or finding is not None:
@@ -381,7 +412,11 @@ def graph(
     return made
 
 
-def report(*subjects: analysis.Analysis | Audit | AnyKernel, output: StrPath | None = None) -> str:
+def report(
+    *subjects: analysis.Analysis | Audit | AnyKernel,
+    output: StrPath | None = None,
+    shape: Sizes = None,
+) -> str:
     """The HTML report of analyses, audits, kernels or dumps, written to `output` if given."""
     from akgfix.akg.audit.result import Audit
     from akgfix.render.report import audit_section, document, kernel_section
@@ -391,7 +426,7 @@ def report(*subjects: analysis.Analysis | Audit | AnyKernel, output: StrPath | N
             return kernel_section(subject)
         if isinstance(subject, Audit):
             return audit_section(subject)
-        return section(audit(subject) if _is_folder(subject) else analyze(subject))
+        return section(audit(subject) if _is_folder(subject) else analyze(subject, shape=shape))
 
     html = document([section(subject) for subject in subjects], __version__)
     if output is not None:
@@ -404,6 +439,7 @@ def batch(
     paths: AnyKernel | Iterable[AnyKernel],
     *,
     jobs: int = 1,
+    shape: Sizes = None,
     **options: Any,
 ) -> Iterator[Processed]:
     """`function(kernel, **options)` for each kernel in some files and folders, in order.
@@ -415,10 +451,12 @@ def batch(
 
     is_one = isinstance(paths, Kernel | Mapping | str | os.PathLike)
     given: Any = [paths] if is_one else paths
-    return processed(partial(function, **options), list(given), jobs)
+    return processed(partial(function, **options), list(given), jobs, shape)
 
 
-def diff(old: object, new: object, *, gpu: str = MEASURED.name, jobs: int = 1) -> list[Difference]:
+def diff(
+    old: object, new: object, *, gpu: str = MEASURED.name, jobs: int = 1, shape: Sizes = None
+) -> list[Difference]:
     """Pair kernels by name, and say of each whether `new` is better or worse.
 
     A side is a file of JSON results, a folder of kernels or of dumps, or results themselves.
@@ -426,7 +464,7 @@ def diff(old: object, new: object, *, gpu: str = MEASURED.name, jobs: int = 1) -
     from akgfix.api.diffs import side_of
     from akgfix.network.diff import differences
 
-    return differences(side_of(old, "old", gpu, jobs), side_of(new, "new", gpu, jobs))
+    return differences(side_of(old, "old", gpu, jobs, shape), side_of(new, "new", gpu, jobs, shape))
 
 
 def _renderable(result: object) -> object:

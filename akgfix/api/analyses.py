@@ -9,7 +9,7 @@ from typing import Any
 
 from akgfix import api
 from akgfix.api.batches import one_source, outcome, run_batch, run_ranked
-from akgfix.formats.files import sources
+from akgfix.formats.files import sources, with_sizes
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import each_kernel
 from akgfix.network.ranking import standing_of
@@ -27,10 +27,12 @@ def _analyzed(
     return replace(printed, standing=standing_of(kernel.name, result.findings, result.estimate))
 
 
-def analyze(paths: Sequence[str], jobs: int, **options: Any) -> Endings:
+def analyze(paths: Sequence[str], jobs: int, shape: api.Sizes, **options: Any) -> Endings:
     found = [one_source(paths, "--save-plan")] if options["save_plan"] else sources(paths)
     work = partial(each_kernel, partial(_analyzed, **options))
-    return run_ranked(paths, found, work, jobs, options["format"], options["verbose"])
+    return run_ranked(
+        paths, with_sizes(found, shape), work, jobs, options["format"], options["verbose"]
+    )
 
 
 def _verified(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:
@@ -40,6 +42,6 @@ def _verified(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Out
     )
 
 
-def verify(paths: Sequence[str], jobs: int, **options: Any) -> Endings:
+def verify(paths: Sequence[str], jobs: int, shape: api.Sizes, **options: Any) -> Endings:
     work = partial(each_kernel, partial(_verified, **options))
-    return run_batch(paths, sources(paths), work, jobs, options["format"])
+    return run_batch(paths, with_sizes(sources(paths), shape), work, jobs, options["format"])

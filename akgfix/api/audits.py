@@ -15,9 +15,9 @@ from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.dumps.files import Dump
 from akgfix.akg.tuning.repository import read_attrs
 from akgfix.api.batches import outcome, run_ranked
-from akgfix.formats.files import Source
+from akgfix.formats.files import Source, with_sizes
 from akgfix.ir.gpus import MEASURED, card_named
-from akgfix.ir.graph import Kernel
+from akgfix.ir.graph import Kernel, require_static
 from akgfix.network.batch import Setback
 from akgfix.network.ranking import standing_of
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_sources
@@ -40,6 +40,7 @@ def audited(
     if isinstance(subject, Dump):
         result = audit_dump(subject)
     elif compiler:
+        require_static(subject, "AKG")
         result = audit_kernel(subject, compiler, attrs)
     else:
         raise InvalidError("auditing a kernel needs AKG: give --akg PYTHON, or audit a dump folder")
@@ -66,7 +67,9 @@ def _outcomes(
     return dump_or_each_kernel(shown, shown, subject)
 
 
-def audit(paths: Sequence[str], jobs: int, attrs: str | None, **options: Any) -> Endings:
+def audit(
+    paths: Sequence[str], jobs: int, attrs: str | None, shape: Mapping[str, int], **options: Any
+) -> Endings:
     work = partial(_outcomes, attrs=read_attrs(attrs) if attrs else None, **options)
-    subjects = dumps_or_sources(paths, has_akg=bool(options["akg"]))
+    subjects = with_sizes(dumps_or_sources(paths, has_akg=bool(options["akg"])), shape)
     return run_ranked(paths, subjects, work, jobs, options["format"], options["verbose"])

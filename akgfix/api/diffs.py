@@ -15,7 +15,7 @@ from akgfix import api
 from akgfix.akg.dumps.cache import find_compiled
 from akgfix.akg.dumps.files import Dump, meta_file
 from akgfix.api.folders import Processed, each_of
-from akgfix.formats.files import Source, kernels_in, sources
+from akgfix.formats.files import Source, kernel_from, kernels_in, sources, with_sizes
 from akgfix.formats.text import json_values
 from akgfix.ir.graph import Kernel
 from akgfix.network.diff import Change, Side
@@ -29,24 +29,30 @@ from akgfix.support.files import read_bytes
 _ORDER: tuple[Change, ...] = ("worse", "better", "changed", "added", "removed", "same")
 
 
-def side_of(given: Any, label: str, gpu: str, jobs: int) -> Side:
+def side_of(given: Any, label: str, gpu: str, jobs: int, shape: api.Sizes = None) -> Side:
     is_many = isinstance(given, Iterable) and not isinstance(given, Mapping | str)
     results: list[Result] = []
     for one in given if is_many else [given]:
         if isinstance(one, str | os.PathLike):
             path = os.fspath(one)
-            results += _of_folder(path, gpu, jobs) if os.path.isdir(path) else _of_file(path, gpu)
+            results += (
+                _of_folder(path, gpu, jobs, shape)
+                if os.path.isdir(path)
+                else _of_file(path, gpu, shape)
+            )
         else:
             with located(label):
-                results.append(_result(one, gpu))
+                results.append(
+                    _result(kernel_from(one, shape) if isinstance(one, Kernel) else one, gpu)
+                )
     return Side(os.fspath(given) if isinstance(given, str | os.PathLike) else label, results)
 
 
-def _of_folder(path: str, gpu: str, jobs: int) -> list[Result]:
+def _of_folder(path: str, gpu: str, jobs: int, shape: api.Sizes) -> list[Result]:
     """A copy of a cache with only its kernels, as `fix` writes one, has nothing to audit."""
     compiled = find_compiled(path)
     has_code = any(dump.parts or meta_file(dump, ".json") for dump in compiled)
-    results = _judged(path, compiled if has_code else list(sources([path])), gpu, jobs)
+    results = _judged(path, compiled if has_code else with_sizes(sources([path]), shape), gpu, jobs)
     if not any(result.name for result in results):
         raise InvalidError(
             f"{results[0].file}: {results[0].error}; a folder must hold kernels or dumps, "
@@ -70,13 +76,13 @@ def _result(one: Any, gpu: str) -> Result:
         raise InvalidError(str(error)) from None
 
 
-def _of_file(path: str, gpu: str) -> list[Result]:
+def _of_file(path: str, gpu: str, shape: api.Sizes) -> list[Result]:
     with located(path):
         source = next(sources([path]))
         data = read_bytes(path) if source.data is None else source.data
     source = Source(path, data=data)
     if any(kernel.name for kernel in kernels_in(source)):
-        return _judged(path, [source], gpu, 1)
+        return _judged(path, with_sizes([source], shape), gpu, 1)
     with located(path):
         results = list(_stored(data))
         require(results, "it holds no result")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from akgfix import api
 from akgfix.akg.dumps.files import Dump
-from akgfix.formats.files import AnyKernel, Refusal, Source, kernel_from, sources
+from akgfix.formats.files import AnyKernel, Refusal, Source, kernel_from, sources, with_sizes
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Failure, Lost, Setback, attempt, each_subject
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_sources
@@ -27,7 +27,9 @@ class Processed(NamedTuple):
     error: Exception | None
 
 
-def processed(function: partial[Any], given: Sequence[AnyKernel], jobs: int) -> Iterator[Processed]:
+def processed(
+    function: partial[Any], given: Sequence[AnyKernel], jobs: int, shape: api.Sizes
+) -> Iterator[Processed]:
     require(jobs >= 1, "jobs must be 1 or more")
     found: list[Subject] = []
     for one in given:
@@ -38,7 +40,15 @@ def processed(function: partial[Any], given: Sequence[AnyKernel], jobs: int) -> 
             found += dumps_or_sources([os.fspath(one)], has_akg)
         else:
             found += sources([one])
-    return each_of(function, found, jobs)
+    if shape:
+        found = [
+            kernel_from(one, shape) if isinstance(one, Kernel | Mapping) else one for one in found
+        ]
+    return each_of(
+        function,
+        with_sizes(found, shape) if any(isinstance(one, Source) for one in found) else found,
+        jobs,
+    )
 
 
 def each_of(

@@ -12,7 +12,7 @@ from typing import Any
 
 from akgfix import api
 from akgfix.api.batches import one_source, outcome, run_batch
-from akgfix.formats.files import Refusal, Source, kernels_in, sources
+from akgfix.formats.files import Refusal, Source, kernels_in, sources, with_sizes
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback, attempt, each_kernel
 from akgfix.render.batch import Endings, Outcome
@@ -26,7 +26,7 @@ def _fixed(
     """`source` is the kernel's file, if that holds nothing else."""
     result = api.fix(kernel, **options)
     content: str | bytes = api.dumps(result.kernel)
-    if source and not result.changed:
+    if source and not result.changed and not kernel.aliases:
         original = source.data or Path(source.path).read_bytes()
         with suppress(ValueError, RecursionError):  # what AKG could not read is written bare
             document = json.loads(original.decode())
@@ -70,8 +70,8 @@ def _absolute(path: str) -> Path:
     return Path(os.path.abspath(path))
 
 
-def fix(paths: Sequence[str], output: str, jobs: int, **options: Any) -> Endings:
-    found, folder = list(sources(paths)), _absolute(output)
+def fix(paths: Sequence[str], output: str, jobs: int, shape: api.Sizes, **options: Any) -> Endings:
+    found, folder = with_sizes(sources(paths), shape), _absolute(output)
     is_one_file = len(paths) == 1 and not os.path.isdir(paths[0])
     names_folder = folder.is_dir() or output.endswith(os.sep)
     if is_one_file and not names_folder and len(kernels_in(found[0])) == 1:
@@ -92,6 +92,6 @@ def _reduced(kernel: Kernel, **options: Any) -> Outcome:
     return Outcome("fine", api.to_json(result), api.to_text(result))
 
 
-def reduce(path: str, format: str, **options: Any) -> Endings:
+def reduce(path: str, format: str, shape: api.Sizes, **options: Any) -> Endings:
     work = partial(each_kernel, partial(_reduced, **options))
-    return run_batch([path], [one_source([path], "reduce")], work, 1, format)
+    return run_batch([path], with_sizes([one_source([path], "reduce")], shape), work, 1, format)

@@ -11,7 +11,7 @@ from akgfix import __version__, api
 from akgfix.akg.dumps.files import Dump
 from akgfix.api.audits import audited
 from akgfix.api.batches import run_batch
-from akgfix.formats.files import Source
+from akgfix.formats.files import Source, with_sizes
 from akgfix.network.batch import Setback
 from akgfix.network.ranking import Standing
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_kernels
@@ -33,7 +33,9 @@ def _sections(subject: Dump | Source, **options: Any) -> list[Outcome | Setback]
     )
 
 
-def report(paths: Sequence[str], output: str, jobs: int, **options: Any) -> Endings:
+def report(
+    paths: Sequence[str], output: str, jobs: int, shape: api.Sizes, **options: Any
+) -> Endings:
     sections: list[Section] = []
 
     def collect(place: str, outcome: Outcome) -> None:
@@ -44,7 +46,9 @@ def report(paths: Sequence[str], output: str, jobs: int, **options: Any) -> Endi
         sections.append(replace(section, place=place))
 
     work = partial(_sections, **options)
-    endings = run_batch(paths, dumps_or_kernels(paths), work, jobs, None, collect)
+    endings = run_batch(
+        paths, with_sizes(dumps_or_kernels(paths), shape), work, jobs, None, collect
+    )
     if not all(section.error for section in sections):
         write_atomically(output, document(sections, __version__))
     return endings

@@ -10,7 +10,7 @@ from typing import Any
 from akgfix import api
 from akgfix.akg.tuning.repository import Attrs, Key, read_attrs, read_repository, save_entries
 from akgfix.api.batches import outcome, run_batch
-from akgfix.formats.files import sources
+from akgfix.formats.files import sources, with_sizes
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import each_kernel
 from akgfix.render.batch import Endings, Outcome
@@ -31,7 +31,12 @@ def _tuned(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcom
 
 
 def tune(
-    paths: Sequence[str], check: str | None, output: str | None, jobs: int, **options: Any
+    paths: Sequence[str],
+    check: str | None,
+    output: str | None,
+    jobs: int,
+    shape: api.Sizes,
+    **options: Any,
 ) -> Endings:
     """`check` names a file of attrs to judge, or is empty to judge those in each kernel."""
     attrs = None if check is None else read_attrs(check) if check else {}
@@ -43,7 +48,9 @@ def tune(
         chosen.extend(tuned.payload or ())
 
     work = partial(each_kernel, partial(_tuned, check=attrs, **options))
-    endings = run_batch(paths, sources(paths), work, jobs, options["format"], collect)
+    endings = run_batch(
+        paths, with_sizes(sources(paths), shape), work, jobs, options["format"], collect
+    )
     if output and (chosen or endings.isdisjoint({"refused", "failed"})):
         save_entries(output, chosen)
         say(f"{output}: {count(len(dict(chosen)), 'setting')} written")

@@ -28,6 +28,7 @@ def cli(context: click.Context) -> None:
 
 @cli.command()
 @options.paths
+@options.shape
 @options.target
 @options.policy
 @options.device
@@ -45,6 +46,7 @@ def analyze(paths: tuple[str, ...], **settings: Any) -> int:
 
 @cli.command()
 @options.paths
+@options.shape
 @options.target
 @options.policy
 @options.device
@@ -71,17 +73,19 @@ def verify(paths: tuple[str, ...], **settings: Any) -> int:
 
 @cli.command()
 @options.kernel
+@options.shape
 @click.option("--inputs", metavar="IN.npz", help="An array for each input, by tensor name.")
 @click.option("--output", "-o", metavar="OUT.npz", required=True, help="Where the results go.")
 @options.backend("numpy", "c", "cuda")
 @options.target
-def run(path: str, inputs: str | None, output: str, **settings: Any) -> None:
+def run(path: str, inputs: str | None, output: str, shape: dict[str, int], **settings: Any) -> None:
     """Compute a kernel's outputs and assigned inputs."""
     from akgfix import api
-    from akgfix.formats.npz import write_arrays
+    from akgfix.formats.files import kernel_from
+    from akgfix.formats.npz import shapes_of, write_arrays
 
-    kernel = api.load(path)
-    if len(kernel.inputs) > len(kernel.weights) and not inputs:
+    kernel = kernel_from(path, shape, shapes_of(inputs or {}))
+    if not inputs and any(tensor.name not in kernel.weights for tensor in kernel.inputs):
         raise click.UsageError(f"{path} has inputs, so --inputs is needed")
     notes: list[str] = []
     with located(path):
@@ -93,6 +97,7 @@ def run(path: str, inputs: str | None, output: str, **settings: Any) -> None:
 
 @cli.command()
 @options.kernel
+@options.shape
 @click.option(
     "--lang", type=click.Choice(["c", "cuda", "isl"]), required=True, help="What to print."
 )
@@ -107,6 +112,7 @@ def emit(path: str, **settings: Any) -> None:
 
 @cli.command()
 @options.paths
+@options.shape
 @options.akg
 @click.option("--attrs", metavar="ATTRS.json", help="Compile with these AKG attrs.")
 @click.option("--run", is_flag=True, help="Also run AKG's code against NumPy.")
@@ -125,6 +131,7 @@ def audit(paths: tuple[str, ...], **settings: Any) -> int:
 
 @cli.command()
 @options.paths
+@options.shape
 @click.option(
     "--output",
     "-o",
@@ -146,6 +153,7 @@ def fix(paths: tuple[str, ...], **settings: Any) -> int:
 
 @cli.command()
 @click.argument("cache")
+@options.shape
 @options.akg
 @click.option("--all", is_flag=True, help="Install akgfix's code wherever it can, faster or not.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing.")
@@ -155,19 +163,22 @@ def fix(paths: tuple[str, ...], **settings: Any) -> int:
 @options.gpu
 @options.format
 @click.option("-v", "--verbose", is_flag=True, help="Print the kernels' names in full.")
-def apply(cache: str, **settings: Any) -> int:
+def apply(cache: str, shape: dict[str, int], **settings: Any) -> int:
     """Replace the wrong and the slow kernels in MindSpore's cache, such as akg_kernel_meta.
 
     It runs the cached code. Exit 1 if a wrong kernel is left.
     """
     from akgfix.api.caches import apply
 
+    if shape:
+        raise click.UsageError("a compiled kernel has no symbols, so --shape has nothing to bind")
     return status_of(apply(cache, **settings))
 
 
 @cli.command()
 @click.argument("old")
 @click.argument("new")
+@options.shape
 @options.gpu
 @options.format
 @options.jobs
@@ -180,6 +191,7 @@ def diff(old: str, new: str, **settings: Any) -> int:
 
 @cli.command()
 @options.kernel
+@options.shape
 @click.option("--output", "-o", metavar="FILE", required=True, help=".svg, .png, .dot or .graphml.")
 @click.option(
     "--view",
@@ -199,6 +211,7 @@ def graph(path: str, output: str, **settings: Any) -> None:
 
 @cli.command()
 @options.paths
+@options.shape
 @click.option("--output", "-o", metavar="FILE.html", required=True, help="Where the report goes.")
 @options.target
 @options.policy
@@ -221,6 +234,7 @@ def report(paths: tuple[str, ...], **settings: Any) -> int:
 
 @cli.command()
 @options.paths
+@options.shape
 @click.option(
     "--check",
     metavar="[ATTRS.json]",
@@ -248,6 +262,7 @@ def tune(paths: tuple[str, ...], check: str | None, **settings: Any) -> int:
 
 @cli.command()
 @options.kernel
+@options.shape
 @click.option("--test", metavar="'COMMAND {}'", help="Keep a candidate if this exits 0.")
 @click.option("--same-failure", is_flag=True, help="Keep it if AKG fails with the same message.")
 @click.option("--mismatch", is_flag=True, help="Keep it if AKG's code runs to wrong values.")

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -42,6 +43,28 @@ jobs = click.option(
 )
 verbose = click.option(
     "-v", "--verbose", is_flag=True, help="Add the tree, the statements and the accesses."
+)
+
+
+def _sizes(_context: Any, _option: Any, texts: tuple[str, ...]) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    for text in texts:
+        name, _, number = (part.strip() for part in text.rpartition("="))
+        if not name or not re.fullmatch(r"[-+]?[0-9]{1,18}", number):
+            raise click.BadParameter(f"{text!r} is not NAME=N, such as s0=128")
+        if int(number) < 0:
+            raise click.BadParameter(f"the size of {name} is negative: {number}")
+        if sizes.setdefault(name, int(number)) != int(number):
+            raise click.BadParameter(f"{name} is given both {sizes[name]} and {number}")
+    return sizes
+
+
+shape = click.option(
+    "--shape",
+    metavar="NAME=N",
+    multiple=True,
+    callback=_sizes,
+    help="Give a dynamic extent a size. Repeat it for each symbol.",
 )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from akgfix.codegen import scalars
 from akgfix.codegen.stores import store_of
+from akgfix.ir.conditions import multiples_in
 from akgfix.ir.dtypes import FLOAT64, DType
 from akgfix.ir.expr import (
     Call,
@@ -303,7 +304,8 @@ class BodyPrinter(ABC):
         def leaf(atom: Var | Data) -> str:
             if isinstance(atom, Var):
                 return atom.name
-            return f"clamp({self.lane(self._values[atom.value], lane or 0)}, {atom.extent})"
+            value = self.lane(self._values[atom.value], lane or 0)
+            return f"clamp({value}, {scalars.size_in_c(atom.extent)})"
 
         self.largest_index = max(self.largest_index, index.magnitude)
         return scalars.index_text(self._on_lane(index, lane), leaf)
@@ -315,6 +317,10 @@ class BodyPrinter(ABC):
     def _not_negative(self, index: Index, lane: int | None) -> str:
         """As a person would write it: `i <= 3`, for `3 - i >= 0`."""
         above = Index(tuple(term for term in index.terms if term[1] > 0))
+        if multiples := multiples_in((index,)):
+            return f"({scalars.size_in_c(multiples[0][0])}) % {multiples[0][1]} == 0"
+        if not index.terms:
+            return f"{self.text(index)} >= 0"
         if not above.terms:
             return f"{self.text(index.const - index, lane)} <= {self.text(constant(index.const))}"
         return f"{self.text(above, lane)} >= {self.text(above - index, lane)}"

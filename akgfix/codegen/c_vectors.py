@@ -145,7 +145,7 @@ class CPrinter(BodyPrinter):
             return self._on_masks(node, args)
         a, b, ctype = self._spread(args[0]), self._spread(args[-1]), self._values_type(source)
         if function == "cast" and dtype != BOOL:
-            if source.is_float and dtype.kind == "uint":
+            if (source.is_float and dtype.kind == "uint") or scalars.rounds_twice(node):
                 return None
             return self._define(f"CONVERT({a}, {self._values_type(dtype)})", dtype)
         if function in scalars.ARITHMETIC or (function == "div" and dtype.is_float):

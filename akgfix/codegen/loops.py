@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import groupby, zip_longest
@@ -11,6 +11,7 @@ from itertools import groupby, zip_longest
 from akgfix.codegen.body import UNPRINTABLE, BodyPrinter
 from akgfix.ir.expr import Load, indices, walk
 from akgfix.ir.index import Index, Var, constant, inside, unravel
+from akgfix.ir.sizes import is_symbolic
 from akgfix.mapping.schedule import (
     Allocate,
     Barrier,
@@ -22,23 +23,24 @@ from akgfix.mapping.schedule import (
     Unravel,
     guarded,
     items,
+    nodes,
     variables,
 )
 from akgfix.support.errors import UnsupportedError
 
 
 def print_body(body: Body, printer: BodyPrinter) -> None:
-    for straight, nodes in groupby(body, lambda node: isinstance(node, Item)):
+    for straight, run in groupby(body, lambda node: isinstance(node, Item)):
         if straight:
-            printer.print_items(_items(nodes), None)
+            printer.print_items(_items(run), None)
         else:
-            for node in nodes:
+            for node in run:
                 _print_node(node, printer)
 
 
-def _items(nodes: Iterable[Node]) -> list[Item]:
+def _items(run: Iterable[Node]) -> list[Item]:
     found = []
-    for node in nodes:
+    for node in run:
         if not isinstance(node, Item) or not node.statement.store or node.update == "group":
             raise UnsupportedError(UNPRINTABLE)
         found.append(node)
@@ -69,6 +71,36 @@ def _print_node(node: Node, printer: BodyPrinter) -> None:
         printer.barrier()
     else:
         raise UnsupportedError(UNPRINTABLE)
+
+
+def threaded_loops(body: Body) -> list[Loop]:
+    loop = body[0] if len(body) == 1 else None
+    is_threaded = isinstance(loop, Loop) and loop.kind == "threads"
+    return [loop, *threaded_loops(loop.body)] if isinstance(loop, Loop) and is_threaded else []
+
+
+def has_threads(body: Body) -> bool:
+    return any(isinstance(node, Loop) and node.kind == "threads" for node in nodes(body))
+
+
+def print_stage(
+    body: Body, printer: BodyPrinter, share: Callable[[list[Loop]], None], is_first: str
+) -> None:
+    """What every thread runs: its `share` of the threaded loops, if there are any.
+
+    Those may lie under a condition on the sizes. Other work is for the thread that `is_first`.
+    """
+    test = body[0] if len(body) == 1 else None
+    if loops := threaded_loops(body):
+        share(loops)
+    elif isinstance(test, If) and has_threads(body):
+        with printer.out.block(f"if ({printer.test(test.cases[0]) or 1})"):
+            print_stage(test.body, printer, share, is_first)
+        with printer.out.block("else"):
+            print_stage(test.otherwise, printer, share, is_first)
+    elif body:
+        with printer.out.block(f"if ({is_first})"):
+            print_body(body, printer)
 
 
 def _print_unravel(node: Unravel, printer: BodyPrinter) -> None:
@@ -167,7 +199,7 @@ def _bounds(loop: Loop) -> tuple[list[Index], list[Index], Body]:
         return firsts, lasts, loop.body
     left = []
     for condition in test.cases[0]:
-        if step := condition.step(loop.var.name):
+        if (step := condition.step(loop.var.name)) and not is_symbolic([step]):
             # step * var + rest >= 0
             limit = (condition - loop.var.index * step) // abs(step)
             if step > 0:

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from akgfix.ir.arrays import np
-from akgfix.ir.dtypes import BOOL, DType
+from akgfix.ir.dtypes import BOOL, FLOAT16, FLOAT64, DType
 from akgfix.ir.expr import Call
-from akgfix.ir.index import Data, Div, Index, Mod, Var
+from akgfix.ir.index import Atom, Data, Div, Index, Mod, Stretch, Var
+from akgfix.ir.sizes import Broadcast, Factor, Quotient, at_least, size_text
 from akgfix.ops.meaning import converted
 
 ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
@@ -57,21 +59,31 @@ def literal(value: float, dtype: DType) -> str:
     return f"({real!r}{'f' * (dtype.size < 8)})"
 
 
+def size_in_c(size: int) -> str:
+    """A symbol is a variable of its name, after `n_`."""
+
+    def factor_text(factor: Factor) -> str:
+        if isinstance(factor, Quotient):
+            return f"floor_div({size_in_c(factor.inner)}, {size_in_c(factor.divisor)})"
+        if isinstance(factor, Broadcast):
+            return reduce("greater({}, {})".format, map(size_in_c, factor.extents))
+        return f"n_{factor}"
+
+    return size_text(size, lambda factors: " * ".join(map(factor_text, factors)), " * ")
+
+
 def index_text(index: Index, leaf: Callable[[Var | Data], str]) -> str:
-    text = ""
-    for atom, scale in index.terms:
-        if isinstance(atom, Div | Mod):
-            # Division of what cannot be negative needs no correction, and is cheaper.
-            name = ("u" if atom.inner.low >= 0 else "floor_") + type(atom).__name__.lower()
-            term = f"{name}({index_text(atom.inner, leaf)}, {atom.divisor})"
-        else:
-            term = leaf(atom)
-        text += f" {'-' if scale < 0 else '+'} " + (
-            term if abs(scale) == 1 else f"{abs(scale)} * {term}"
-        )
-    if index.const or not text:
-        text += f" {'-' if index.const < 0 else '+'} {abs(index.const)}"
-    return text[3:] if text[1] == "+" else "-" + text[3:]
+    def name(atom: Atom) -> str:
+        if not isinstance(atom, Div | Mod):
+            return leaf(atom)
+        inner = index_text(atom.inner, leaf)
+        if isinstance(atom, Stretch):
+            return f"clamp({inner}, {size_in_c(atom.divisor)})"
+        # Division of what cannot be negative needs no correction, and is cheaper.
+        function = ("u" if at_least(atom.inner.low, 0) else "floor_") + type(atom).__name__.lower()
+        return f"{function}({inner}, {size_in_c(atom.divisor)})"
+
+    return index.as_sum(name, size_in_c, " * ")
 
 
 def primitive(node: Call, args: Sequence[str]) -> str:
@@ -91,6 +103,8 @@ def unrounded(node: Call, args: Sequence[str]) -> str:
     if function == "cast":
         if dtype == BOOL:
             return f"{a} != 0"
+        if rounds_twice(node):
+            return f"odd_float({a})"
         # A negative float has no unsigned value in C. Go through int64, as NumPy does.
         wraps = source.is_float and dtype.kind == "uint" and dtype.size < 8
         return f"({ctype}){'(int64_t)' * wraps}{a}"
@@ -122,6 +136,11 @@ def unrounded(node: Call, args: Sequence[str]) -> str:
         )
     name = "div" if (function, dtype.kind) == ("floordiv", "uint") else function
     return f"({ctype}){dtype.kind}_{name}({a}, {b})"
+
+
+def rounds_twice(node: Call) -> bool:
+    """A cast that would, if it went through the nearest float."""
+    return (node.function, node.args[0].dtype, node.dtype) == ("cast", FLOAT64, FLOAT16)
 
 
 def _picked(dtype: DType, test: str, then: str, otherwise: str) -> str:

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from akgfix.codegen.scalars import size_in_c
 from akgfix.ir.graph import Tensor
+from akgfix.ir.sizes import is_symbolic, symbol
 from akgfix.mapping.schedule import MappedSchedule, allocated
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """Code that defines `akgfix_kernel(void *const *buffers)`."""
+    """Code that defines `akgfix_kernel(void *const *buffers)`, with `sizes` if it has symbols."""
 
     text: str
     buffers: tuple[Tensor, ...]  # in the order that it takes them; each aligned to 256 bytes
     names: Mapping[str, str]  # of tensors in the code
+    sizes: tuple[int, ...] = field(
+        default=(), kw_only=True
+    )  # the symbols, or what a run gives them
 
 
 def included(name: str) -> str:
@@ -43,7 +48,33 @@ def names_in(mapped: MappedSchedule) -> dict[str, str]:
 
 
 def size_lines(mapped: MappedSchedule, names: Mapping[str, str]) -> list[str]:
+    def size(tensor: Tensor) -> str:
+        return f"({size_in_c(tensor.size)})" if is_symbolic(tensor.shape) else f"{tensor.size}ll"
+
     return [
-        f"#define {names[t.name]}_size {t.size}ll /* {t.dtype}{list(t.shape)} */"
+        f"#define {names[t.name]}_size {size(t)} /* {t.dtype}{list(t.shape)} */"
         for t in _tensors(mapped)
     ]
+
+
+def sizes_of(mapped: MappedSchedule) -> tuple[int, ...]:
+    return tuple(map(symbol, mapped.program.symbols))
+
+
+def signature(mapped: MappedSchedule) -> str:
+    return "void *const *buffers" + ", const int64_t *sizes" * bool(mapped.program.symbols)
+
+
+def size_parameters(mapped: MappedSchedule) -> list[str]:
+    return [f"const int64_t {size_in_c(size)}" for size in sizes_of(mapped)]
+
+
+def size_arguments(mapped: MappedSchedule) -> list[str]:
+    return [f"sizes[{n}]" for n in range(len(mapped.program.symbols))]
+
+
+def size_remark(mapped: MappedSchedule) -> list[str]:
+    names = ", ".join(mapped.program.symbols)
+    return [
+        f"   `sizes` holds {names}: each 1 or more, and such that the shapes broadcast."
+    ] * bool(names)

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 from akgfix import ops
 from akgfix.formats.reader import validate
+from akgfix.formats.symbols import Symbols
 from akgfix.ir.dtypes import dtype_named
-from akgfix.ir.graph import DEFAULT_FORMAT, PRODUCT_FEATURE, Kernel, Names, Op, Tensor
-from akgfix.support.errors import located
+from akgfix.ir.graph import DEFAULT_FORMAT, PRODUCT_FEATURE, Kernel, Names, Op, Shape, Tensor
+from akgfix.ir.sizes import at_least, is_symbolic
+from akgfix.support.errors import UnsupportedError, located, require
+
+Extents = Sequence[int | str | None]
 
 
 class Builder:
@@ -35,6 +40,14 @@ class Builder:
         self._names = Names(())
         self._named: set[str] = set()
         self._reserved: set[str] = set()
+        self._symbols = Symbols()
+
+    @classmethod
+    def sharing(cls, name: str, symbols: Symbols) -> Builder:
+        """For a reader that has symbols of its own."""
+        builder = cls(name)
+        builder._symbols = symbols
+        return builder
 
     def reserve(self, names: Iterable[str]) -> None:
         """Keep names for `input` and `named`, so that no generated name takes one first."""
@@ -47,12 +60,28 @@ class Builder:
         return name
 
     def input(
-        self, name: str, shape: Sequence[int], dtype: str = "float32", format: str = DEFAULT_FORMAT
+        self, name: str, shape: Extents, dtype: str = "float32", format: str = DEFAULT_FORMAT
     ) -> Tensor:
+        """An extent is a number, the name of a symbol, or -1 for a symbol without a name."""
         name = self._claim(name)
-        tensor = Tensor(name, tuple(shape) or (1,), dtype_named(dtype), format, rank0=not shape)
+        tensor = Tensor(
+            name, self._shape(shape, name) or (1,), dtype_named(dtype), format, rank0=not shape
+        )
         self._inputs.append(tensor)
         return tensor
+
+    def _shape(self, extents: Extents, name: str) -> Shape:
+        def extent(given: int | str | None) -> int:
+            if isinstance(given, str):
+                return self._symbols.named(given)
+            if given is None or given == -1:
+                return self._symbols.unnamed()
+            if given == -2:
+                raise UnsupportedError(f"the rank of {name} is unknown (-2); only extents may be")
+            require(not at_least(-1, given), f"the shape of {name} has the extent {given}")
+            return given
+
+        return tuple(map(extent, extents))
 
     def constant(self, value: float, dtype: str = "float32") -> Tensor:
         return Tensor(self._names.fresh("const"), (1,), dtype_named(dtype), value=value)
@@ -68,7 +97,7 @@ class Builder:
         /,
         *operands: Tensor | float,
         name: str | Sequence[str] = (),
-        out_shape: Sequence[int] | None = None,
+        out_shape: Extents | None = None,
         out_dtype: str | None = None,
         **attrs: Any,
     ) -> tuple[Tensor, ...]:
@@ -84,9 +113,12 @@ class Builder:
             out_dtype or attrs.get("dst_type") or attrs.get("dtype") or inputs[0].dtype.name
         )
         feature = self._kernel.target_info.get("feature") or PRODUCT_FEATURE
-        op = Op(operator, inputs, (Tensor("", tuple(declared), result_dtype),), attrs, feature)
-        with located(operator):
-            results = ops.infer(op)
+        with located(operator), self._symbols.naming_errors():
+            declared = self._shape(declared, "its result")
+            if out_shape is None and is_symbolic(declared):
+                attrs["shape"] = list(declared)
+            op = Op(operator, inputs, (Tensor("", declared, result_dtype),), attrs, feature)
+            results = self._symbols.settle(lambda: ops.infer(self._symbols.resolved(op)))
         names = [name] if isinstance(name, str) else list(name)
         names += [f"t{len(self._ops) + 1}"] * (len(results) - len(names))
         outputs = []
@@ -129,5 +161,7 @@ class Builder:
             segments=tuple(tuple(tensor.name for tensor in group) for group in segments),
             stitched=tuple(tensor.name for tensor in stitched),
         )
+        if self._symbols:  # on a copy, so that more can be built with the unnamed ones
+            kernel = deepcopy(self._symbols).finished(kernel)
         validate(kernel)
         return kernel

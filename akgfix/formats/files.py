@@ -6,18 +6,21 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from akgfix.formats.reader import read_kernel
+from akgfix.formats.reader import bound, read_kernel
+from akgfix.formats.symbols import FREE, Binding, require_known
 from akgfix.formats.text import NoKernelError, kernel_documents
-from akgfix.ir.graph import Kernel
+from akgfix.ir.graph import Kernel, Shape
+from akgfix.ir.sizes import UnboundError
 from akgfix.support import limits
 from akgfix.support.errors import AkgfixError, InvalidError, UnsupportedError, located, require
 from akgfix.support.files import StrPath, read_bytes
 
 AnyKernel = Kernel | StrPath | Mapping[str, Any]
+Subject = TypeVar("Subject")
 _KERNEL_SUFFIXES = (".info", ".json", ".jsonl", ".onnx")
 
 
@@ -28,6 +31,7 @@ class Source:
     path: str
     searched: bool = False  # found in a folder, so it need not be a kernel
     data: bytes | None = None
+    binding: Binding = FREE
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +78,7 @@ def kernels_in(source: Source) -> list[Kernel | Refusal]:
         if _is_onnx(source, data):
             from akgfix.formats.onnx import read_model
 
-            return [read_model(data)]
+            return [read_model(data, source.binding)]
         documents = kernel_documents(data)
     except AkgfixError as error:
         if source.path.lower().endswith(_KERNEL_SUFFIXES):
@@ -88,35 +92,67 @@ def kernels_in(source: Source) -> list[Kernel | Refusal]:
             results.append(Refusal(None, document))
             continue
         try:
-            results.append(read_kernel(document))
+            results.append(read_kernel(document, source.binding))
         except AkgfixError as error:
             name = document.get("op")
             results.append(Refusal(name if isinstance(name, str) else None, error))
     return results
 
 
-def load(path: StrPath) -> Kernel:
-    """The one kernel in a file, or on standard input for "-"."""
+def with_sizes(found: Iterable[Subject], sizes: Mapping[str, int] | None) -> list[Subject]:
+    """Files whose kernels get these sizes. Each name must be a symbol of some kernel."""
+    found = list(found)
+    if not sizes:
+        return found
+    binding, files = Binding(sizes, is_shared=True), [f for f in found if isinstance(f, Source)]
+    known: dict[str, None] = {}
+    is_any_read = len(files) < len(found)
+    for kernel in (kernel for file in files for kernel in kernels_in(file)):
+        if isinstance(kernel, Kernel):
+            known, is_any_read = known | dict.fromkeys([*kernel.symbols, *kernel.aliases]), True
+        elif isinstance(kernel.error, UnboundError):  # it may have any
+            known |= dict.fromkeys(sizes)
+        if known.keys() >= sizes.keys():
+            break
+    if is_any_read:
+        require_known(sizes, known, files[0].path if len(files) == len(found) == 1 else "the input")
+    return [replace(f, binding=binding) if isinstance(f, Source) else f for f in found]
+
+
+def load(path: StrPath, *, shape: Mapping[str, int] | None = None) -> Kernel:
+    """The one kernel in a file, or on standard input for "-". `shape` binds its symbols."""
+    return _load(path, Binding(shape or {}))
+
+
+def _load(path: StrPath, binding: Binding) -> Kernel:
     with located(os.fspath(path)):
         if os.path.isdir(path):
             raise InvalidError("it is a folder; name one kernel file")
-        return _only(kernels_in(next(sources([path]))))
+        return _only(kernels_in(replace(next(sources([path])), binding=binding)))
 
 
-def loads(text: str | bytes) -> Kernel:
-    """The one kernel in a piece of text."""
-    return _only(kernels_in(Source("", data=text.encode() if isinstance(text, str) else text)))
+def loads(text: str | bytes, *, shape: Mapping[str, int] | None = None) -> Kernel:
+    """The one kernel in a piece of text. `shape` binds its symbols."""
+    data = text.encode() if isinstance(text, str) else text
+    return _only(kernels_in(Source("", data=data, binding=Binding(shape or {}))))
 
 
-def kernel_from(given: AnyKernel) -> Kernel:
+def kernel_from(
+    given: AnyKernel,
+    sizes: Mapping[str, int] | None = None,
+    shapes: Mapping[str, Shape] | None = None,
+) -> Kernel:
+    """`sizes` are those of symbols, and `shapes` those of inputs."""
+    binding = Binding(sizes or {}, shapes or {})
     if isinstance(given, Kernel):
-        return given
+        return bound(given, binding)
     if not isinstance(given, Mapping):
-        return load(given)
+        return _load(given, binding)
     try:  # through text, so that a dict meets the same checks and limits as a file
-        return loads(json.dumps(dict(given)))
+        data = json.dumps(dict(given)).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidError(f"the dict is no JSON: {error}") from None
+    return _only(kernels_in(Source("", data=data, binding=binding)))
 
 
 def _only(kernels: list[Kernel | Refusal]) -> Kernel:

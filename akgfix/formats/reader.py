@@ -3,31 +3,42 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 from akgfix import ops
+from akgfix.formats.symbols import FREE, Binding, Symbols, op_place, settled
+from akgfix.ir.conditions import read_size
 from akgfix.ir.dtypes import DType, dtype_named
 from akgfix.ir.graph import DEFAULT_FORMAT, PRODUCT_FEATURE, Kernel, Op, Spelling, Tensor
+from akgfix.ir.sizes import at_least, sizes_text
 from akgfix.support import limits
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, located, require
 
 Json = Mapping[str, Any]
 PROCESSES = ("cuda", "cpu", "aicore")
 _OP_KEYS = ("name", "attr", "input_desc", "output_desc")
-_KERNEL_KEYS = ("op", "process", "composite", "input_desc", "output_desc", "op_desc", "target_info")
+_KERNEL_KEYS = (
+    "op",
+    "process",
+    "composite",
+    "input_desc",
+    "output_desc",
+    "op_desc",
+    "target_info",
+    "symbol_calc_expr",
+)
 _TYPE_NAMES = {list: "a list", dict: "an object", str: "a string", int: "an integer"}
 
 
-def read_kernel(document: Json) -> Kernel:
+def read_kernel(document: Json, binding: Binding = FREE) -> Kernel:
     if "op_desc" not in document and "name" in document and not document.get("composite"):
         document = _wrap_single_op(document)
     version = _field(document, "version", int, 0)
     if version not in (0, 1, 2):
         raise UnsupportedError(f"format version {brief(version)}; versions 0, 1 and 2 are known")
-    if document.get("dynamic_input_index"):
-        raise UnsupportedError("dynamic shapes (dynamic_input_index) are not supported")
     process = _field(document, "process", str, "cuda")
     if process not in PROCESSES:
         raise UnsupportedError(f"process {brief(process)}; known are {', '.join(PROCESSES)}")
@@ -36,18 +47,19 @@ def read_kernel(document: Json) -> Kernel:
     require(descriptions, "op_desc is empty")
     limits.within(len(descriptions), limits.OPERATORS, "the number of operators")
 
-    inputs = tuple(t for t in _tensors(document, "input_desc") if not t.is_constant)
+    symbols = Symbols()
+    inputs = tuple(t for t in _tensors(document, "input_desc", symbols) if not t.is_constant)
     feature = str(target_info.get("feature") or PRODUCT_FEATURE)
     operators = []
     for number, description in enumerate(descriptions):
         name = description.get("name") if isinstance(description, dict) else None
-        with located(_op_place(number, name)):
-            operators.append(_read_op(description, feature))
+        with located(op_place(number, name)):
+            operators.append(_read_op(description, feature, symbols))
     kernel = Kernel(
         name=_field(document, "op", str, "kernel"),
         process=process,
         inputs=inputs,
-        outputs=tuple(_tensors(document, "output_desc")),
+        outputs=tuple(_tensors(document, "output_desc", symbols)),
         ops=tuple(operators),
         version=version,
         target_info=target_info,
@@ -55,8 +67,38 @@ def read_kernel(document: Json) -> Kernel:
         stitched=sum(_name_lists(document, "buffer_stitch", "stitch_op"), ()),
         extra={key: value for key, value in document.items() if key not in _KERNEL_KEYS},
     )
-    validate(kernel)
+    if symbols:
+        _read_formulas(_field(document, "symbol_calc_expr", dict, {}), symbols)
+    elif document.get("dynamic_input_index"):
+        raise UnsupportedError("dynamic_input_index, with no -1 in a shape, is not supported")
+    return _checked(kernel, symbols, binding)
+
+
+def bound(kernel: Kernel, binding: Binding) -> Kernel:
+    """The kernel with numbers for some or all of its symbols."""
+    is_moot = not binding.sizes and not (binding.shapes and kernel.symbols)
+    return kernel if is_moot else _checked(kernel, Symbols.of(kernel), binding)
+
+
+def _checked(kernel: Kernel, symbols: Symbols, binding: Binding) -> Kernel:
+    if not symbols:
+        symbols.bind_sizes(binding)
+        validate(kernel)
+        return kernel
+    with located(f"with {sizes_text(binding.sizes)}") if binding.sizes else nullcontext():
+        kernel = settled(kernel, symbols, binding)
+        for tensor in (*kernel.inputs, *(t for op in kernel.ops for t in op.outputs)):
+            check_shape(tensor.shape, tensor.name)
+        validate(kernel)
     return kernel
+
+
+def _read_formulas(formulas: Json, symbols: Symbols) -> None:
+    for name, text in formulas.items():
+        with located(f"symbol_calc_expr: {name[:60]}"):
+            require(type(text) in (str, int), f"it must be a formula, not {brief(text)}")
+            size = symbols.named(name) if text == name else read_size(str(text), symbols.named)
+            require(symbols.equate(size, symbols.named(name)), f"it cannot equal {size}")
 
 
 def validate(kernel: Kernel) -> None:
@@ -78,7 +120,7 @@ def validate(kernel: Kernel) -> None:
         for tensor in kernel.inputs:
             define(tensor)
     for number, op in enumerate(kernel.ops):
-        with located(_op_place(number, op.name)):
+        with located(op_place(number, op.name)):
             for tensor in op.inputs:
                 if not tensor.is_constant:
                     use(tensor)
@@ -98,15 +140,11 @@ def validate(kernel: Kernel) -> None:
             require(name in defined, f"{key}: tensor {name} is not defined")
 
 
-def _op_place(number: int, name: object) -> str:
-    return f"op_desc[{number}] ({name[:60]})" if isinstance(name, str) else f"op_desc[{number}]"
-
-
 def _undefined(kernel: Kernel, name: str) -> str:
     for number, op in enumerate(kernel.ops):
         if any(tensor.name == name for tensor in op.outputs):
             return (
-                f"tensor {name} is used before {_op_place(number, op.name)} defines it: "
+                f"tensor {name} is used before {op_place(number, op.name)} defines it: "
                 "the operators are out of order, or form a cycle"
             )
     return f"tensor {name} is not defined by input_desc or by an operator, and has no value"
@@ -142,38 +180,65 @@ def _groups(document: Json, key: str) -> list[list[dict[str, Any]]]:
     return groups
 
 
-def _tensors(document: Json, key: str) -> list[Tensor]:
+def _tensors(document: Json, key: str, symbols: Symbols) -> list[Tensor]:
     tensors = []
     for number, group in enumerate(_groups(document, key)):
         with located(f"{key}[{number}]"):
-            tensors += [_tensor(item) for item in group]
+            tensors += [_tensor(item, symbols) for item in group]
     return tensors
 
 
-def _tensor(description: Json) -> Tensor:
+def _tensor(description: Json, symbols: Symbols) -> Tensor:
     value = description.get("value")
     name = _field(description, "tensor_name", str, None if value is None else "constant")
     dtype = dtype_named(_field(description, "data_type", str))
     shape = _field(description, "shape", list, None if value is None else [])
     if not all(type(extent) is int and extent >= -2 for extent in shape):
         raise InvalidError(f"the shape of {name} must hold extents, not {brief(shape)}")
-    if any(extent < 0 for extent in shape):
-        raise UnsupportedError(f"dynamic shapes are not supported: {name} has {brief(shape)}")
+    if -2 in shape:
+        raise UnsupportedError(
+            f"the rank of {name} is unknown (shape {brief(shape)}); only extents may be"
+        )
     check_shape(shape, name)
+    if -1 in shape:
+        shape = _extents(shape, description.get("symbolic_shape"), symbols)
+    if value is not None:
+        value = _scalar(value, dtype, name)
+        (value,) = _extents([value], description.get("symbolic_value"), symbols, is_shape=False)
     return Tensor(
         name,
         tuple(shape) or (1,),
         dtype,
         _field(description, "format", str, DEFAULT_FORMAT),
-        None if value is None else _scalar(value, dtype, name),
+        value,
         rank0=not shape,
         formatless=description.get("format") is None,
     )
 
 
-def check_shape(shape: list[int], name: str) -> None:
+def _extents(numbers: list[Any], texts: Any, symbols: Symbols, is_shape: bool = True) -> list[Any]:
+    """Each -1 as its formula in `texts`. Without one it is a new symbol, if this is a shape."""
+    if not texts:
+        return [symbols.unnamed() if n == -1 and is_shape else n for n in numbers]
+    fits = type(texts) is list and len(texts) == len(numbers)
+    require(fits, f"the symbols {brief(texts)} do not go with {brief(numbers)}")
+
+    def extent(text: Any) -> int:
+        require(type(text) in (str, int), f"{brief(text)} is no symbol")
+        size = read_size(str(text), symbols.named)
+        require(not is_shape or size == -1 or not at_least(-1, size), f"{brief(text)} is no extent")
+        return symbols.unnamed() if size == -1 and is_shape else size
+
+    return [extent(text) if n == -1 else n for n, text in zip(numbers, texts, strict=True)]
+
+
+def check_shape(shape: Sequence[int], name: str) -> None:
     limits.within(len(shape), limits.RANK, f"the rank of {name}")
-    limits.within(math.prod(max(n, 1) for n in shape), limits.ELEMENTS, f"the size of {name}")
+    limits.within(
+        math.prod(max(n, 1) for n in shape if type(n) is int),
+        limits.ELEMENTS,
+        f"the size of {name}",
+    )
 
 
 def _scalar(value: Any, dtype: DType, name: str) -> float:
@@ -191,19 +256,27 @@ def _scalar(value: Any, dtype: DType, name: str) -> float:
     return float(value) if abs(value) >= 1 << 63 and not dtype.is_integer else value
 
 
-def _attrs(description: Json) -> dict[str, Any]:
+def _attrs(description: Json, symbols: Symbols) -> dict[str, Any]:
     entries = description.get("attr") or []
     if type(entries) is not list or not all(
         type(entry) is dict and type(entry.get("name")) is str for entry in entries
     ):
         raise InvalidError(f"attr must be a list of objects with a name, not {brief(entries)}")
-    return {entry["name"]: entry.get("value") for entry in entries}
+    return {entry["name"]: _attr_value(entry, symbols) for entry in entries}
 
 
-def _read_op(description: Any, feature: str) -> Op:
+def _attr_value(entry: Json, symbols: Symbols) -> Any:
+    value, texts = entry.get("value"), entry.get("symbolic_value")
+    if not texts:
+        return value
+    values = _extents(value if type(value) is list else [value], texts, symbols, is_shape=False)
+    return values if type(value) is list else values[0]
+
+
+def _read_op(description: Any, feature: str, symbols: Symbols) -> Op:
     require(type(description) is dict, f"it must be an object, not {brief(description)}")
     entry = ops.operator(_field(description, "name", str))
-    attrs = _attrs(description)
+    attrs = _attrs(description, symbols)
     groups = _groups(description, "input_desc")
     operands = [item for group in groups for item in group]
     slots: tuple[str | None, ...] = (None,) * len(operands)
@@ -213,14 +286,20 @@ def _read_op(description: Any, feature: str) -> Op:
     for number, (slot, item) in enumerate(zip(slots, operands, strict=True)):
         with located(f"operand {number}"):
             if slot is None:
-                inputs.append(_tensor(item))
+                inputs.append(_tensor(item, symbols))
             elif item.get("value") is None:
-                raise UnsupportedError(f"its {slot} is only known at run time (a dynamic shape)")
+                # The result's declared shape says as much as the operand would.
+                if slot != "shape" or not symbols:
+                    raise UnsupportedError(f"its {slot} is only known at run time")
+                passed[slot] = item
             else:
                 # An empty tuple arrives with shape [0] and a value from uninitialised memory.
-                attrs[slot] = [] if item.get("shape") == [0] else item["value"]
+                attrs[slot] = [] if item.get("shape") == [0] else _attr_value(item, symbols)
                 passed[slot] = item
-    op = Op(entry.name, tuple(inputs), tuple(_tensors(description, "output_desc")), attrs, feature)
+    outputs = tuple(_tensors(description, "output_desc", symbols))
+    if "shape" in passed and outputs:
+        attrs.setdefault("shape", list(outputs[0].shape))
+    op = Op(entry.name, tuple(inputs), outputs, attrs, feature)
     extra = {key: value for key, value in description.items() if key not in _OP_KEYS}
     return replace(op, spelling=Spelling(tuple(map(len, groups)), passed, extra))
 

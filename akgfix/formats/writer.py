@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from akgfix.ir.graph import Kernel, Op, Tensor
+from akgfix.ir.sizes import Size, is_symbolic
 from akgfix.ops import OPERATORS
 from akgfix.ops.base import MANY
 
@@ -25,6 +26,9 @@ def write_kernel(kernel: Kernel) -> dict[str, Any]:
     document = {"composite": True, "op": kernel.name, "process": kernel.process, **kernel.extra}
     if kernel.version:
         document["version"] = kernel.version
+    if symbols := kernel.symbols:
+        aliases = {name: str(size) for name, size in kernel.aliases.items() if name.isidentifier()}
+        document["symbol_calc_expr"] = {name: name for name in symbols} | aliases
     if kernel.target_info:
         document["target_info"] = dict(kernel.target_info)
     fusion, stitch = document.pop("parallel_fusion", None), document.pop("buffer_stitch", None)
@@ -52,25 +56,36 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
     return {
         "tensor_name": tensor.name,
         "data_type": tensor.dtype.name,
-        "shape": [] if tensor.rank0 else list(tensor.shape),
+        **_with_symbols("shape", [] if tensor.rank0 else list(tensor.shape)),
         **({} if tensor.formatless else {"format": tensor.format}),
-        **({"value": tensor.value} if tensor.is_constant else {}),
+        **(_with_symbols("value", tensor.value) if tensor.is_constant else {}),
     }
+
+
+def _with_symbols(key: str, value: Any) -> dict[str, Any]:
+    """A symbol is written as -1, and its formula under another key."""
+    items = value if isinstance(value, list) else [value]
+    if not is_symbolic(items):
+        return {key: value}
+    numbers = [-1 if isinstance(item, Size) else item for item in items]
+    return {key: numbers if items is value else -1, f"symbolic_{key}": list(map(str, items))}
 
 
 def _attr(name: str, value: Any) -> dict[str, Any]:
     value = list(value) if isinstance(value, tuple) else value
-    kind = type(value).__name__
+    kind = "int" if isinstance(value, Size) else type(value).__name__
     if isinstance(value, list):
         kind = "listStr" if value and isinstance(value[0], str) else "listInt"
-    return {"name": name, "data_type": kind, "value": value}
+    return {"name": name, "data_type": kind, **_with_symbols("value", value)}
 
 
 def _attr_operand(original: Any, value: Any) -> dict[str, Any]:
-    if value == original["value"] or (value == [] and original.get("shape") == [0]):
+    if value == original.get("value") or (value == [] and original.get("shape") == [0]):
         return dict(original)
     value = list(value) if isinstance(value, tuple) else value
-    return {**original, "shape": [len(value) if isinstance(value, list) else 1], "value": value}
+    kept = {key: item for key, item in original.items() if not key.startswith("symbolic_")}
+    shape = [len(value) if isinstance(value, list) else 1]
+    return {**kept, "shape": shape, **_with_symbols("value", value)}
 
 
 def _op(op: Op) -> dict[str, Any]:

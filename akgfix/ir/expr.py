@@ -12,7 +12,8 @@ from typing import Any
 
 from akgfix.ir.dtypes import BOOL, INT64, DType
 from akgfix.ir.graph import Tensor
-from akgfix.ir.index import Data, Guard, Index, Point, Var, tighten
+from akgfix.ir.index import Data, Guard, Index, Point, Var, constant, tighten
+from akgfix.ir.sizes import Size
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,9 +57,16 @@ PREDICATES = frozenset(["eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not"])
 
 def call(function: str, *args: Expr | float) -> Expr:
     """Apply a primitive. Plain numbers take the dtype of the first expression."""
-    dtype = next(arg.dtype for arg in args if not isinstance(arg, int | float))
-    operands = tuple(Const(arg, dtype) if isinstance(arg, int | float) else arg for arg in args)
+    dtype = next(arg.dtype for arg in args if isinstance(arg, Expr))
+    operands = tuple(arg if isinstance(arg, Expr) else number(arg, dtype) for arg in args)
     return Call(function, operands, BOOL if function in PREDICATES else dtype)
+
+
+def number(value: float, dtype: DType) -> Expr:
+    """A constant, or an extent as a value."""
+    if isinstance(value, Size):
+        return cast(Coordinate(constant(value)), dtype)
+    return Const(value, dtype)
 
 
 def cast(value: Expr, dtype: DType) -> Expr:
@@ -86,7 +94,7 @@ def guarded(guard: Guard, then: Expr, otherwise: Expr) -> Expr:
 
 def data_index(value: Expr, extent: int) -> Index:
     """An integer value as a subscript, clamped to [0, extent) so that it is always safe."""
-    if extent <= 1:
+    if extent in (0, 1):
         return Index()
     return Index(((Data(value, extent, loops_of(value)), 1),))
 

@@ -78,6 +78,7 @@ class Witness:
     block: tuple[int, ...] | None = None  # x, y and z
     thread: tuple[int, ...] | None = None
     element: tuple[int, ...] | None = None  # None outside the tensor
+    sizes: Mapping[str, int] | None = field(default=None, hash=False)  # of the kernel's symbols
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "obligation", OBLIGATIONS.get(self.check, self.check))

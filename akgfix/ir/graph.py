@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from akgfix.ir.dtypes import DType
+from akgfix.ir.sizes import symbols_in, unbound
 
 Shape = tuple[int, ...]
 DEFAULT_FORMAT = "DefaultFormat"
@@ -93,11 +94,24 @@ class Kernel:
     weights: Mapping[str, Any] = field(
         default_factory=dict, compare=False
     )  # an ONNX model's own inputs
+    # The source's other names for extents, each with what it has turned out to be.
+    aliases: Mapping[str, int] = field(default_factory=dict, compare=False)
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """The extents that are unbound, in order of appearance."""
+        tensors = (*self.inputs, *(tensor for op in self.ops for tensor in op.outputs))
+        return symbols_in(extent for tensor in tensors for extent in tensor.shape)
 
     @property
     def real_outputs(self) -> tuple[Tensor, ...]:
         fake = {op.output.name for op in self.ops if op.has_fake_output}
         return tuple(tensor for tensor in self.outputs if tensor.name not in fake)
+
+
+def require_static(kernel: Kernel, who: str) -> None:
+    if symbols := kernel.symbols:
+        raise unbound(f"{who} needs static shapes", symbols)
 
 
 def producers(ops: Iterable[Op]) -> dict[str, int]:

@@ -2,15 +2,30 @@
 
 Every variable knows its range, so expressions simplify as they are built: with 0 <= j < 8,
 (8*i + j) // 8 is i. Simplification is sound but incomplete; isl settles what it leaves open.
+
+Any of the numbers may be a Size. An index that is scaled or divided by one is not affine.
 """
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
+
+from akgfix.ir.sizes import (
+    Size,
+    UnboundError,
+    at_least,
+    enclosed,
+    gcd,
+    is_multiple,
+    nominal,
+    substituted,
+    terms_of,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +63,14 @@ class Mod:
 
 
 @dataclass(frozen=True, slots=True)
+class Stretch(Mod):
+    """The subscript of an operand that may be broadcast at run time: min(inner, divisor - 1).
+
+    That is the remainder too, as the operand's extent is 1 or that of the result.
+    """
+
+
+@dataclass(frozen=True, slots=True)
 class Data:
     """A subscript read from a tensor, clamped to [0, extent). `loops` are those it varies with."""
 
@@ -68,6 +91,7 @@ class Index:
     loops: frozenset[str] = field(init=False, compare=False)
     size: int = field(init=False, compare=False)  # atoms, nested ones included
     data: tuple[Data, ...] = field(init=False, compare=False)  # nested ones included
+    symbolic: bool = field(init=False, compare=False)  # some number in it is a Size
     _hash: int = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -75,9 +99,10 @@ class Index:
         size = len(self.terms)
         loops: set[str] = set()
         data: tuple[Data, ...] = ()
+        symbolic = False
         for atom, scale in self.terms:
             if isinstance(atom, Var):
-                least, most = 0, max(atom.extent - 1, 0)
+                least, most = 0, atom.extent and atom.extent - 1
                 loops.add(atom.name)
             elif isinstance(atom, Data):
                 least, most = 0, atom.extent - 1
@@ -90,14 +115,17 @@ class Index:
                 loops |= inner.loops
                 size += inner.size
                 data += inner.data
-            low += scale * (least if scale > 0 else most)
-            high += scale * (most if scale > 0 else least)
+                symbolic = symbolic or inner.symbolic or type(k) is Size
+            least, most = (most, least) if _is_down(scale) else (least, most)
+            low += scale * least
+            high += scale * most
         put = object.__setattr__
         put(self, "low", low)
         put(self, "high", high)
         put(self, "loops", frozenset(loops))
         put(self, "size", size)
         put(self, "data", data)
+        put(self, "symbolic", symbolic or type(low) is Size or type(high) is Size)
         put(self, "_hash", hash((self.terms, self.const)))
 
     def __hash__(self) -> int:
@@ -107,14 +135,14 @@ class Index:
         return Index, (self.terms, self.const)  # the hash of data does not outlive a process
 
     def __add__(self, other: Index | int) -> Index:
-        if isinstance(other, int):
-            return Index(self.terms, self.const + other) if other else self
-        return combine([(self, 1), (other, 1)])
+        if isinstance(other, Index):
+            return combine([(self, 1), (other, 1)])
+        return Index(self.terms, self.const + other) if other else self
 
     __radd__ = __add__
 
     def __sub__(self, other: Index | int) -> Index:
-        return self + -other if isinstance(other, int) else combine([(self, 1), (other, -1)])
+        return combine([(self, 1), (other, -1)]) if isinstance(other, Index) else self + -other
 
     def __rsub__(self, other: int) -> Index:
         return combine([(self, -1)], other)
@@ -132,6 +160,9 @@ class Index:
         (atom, scale), *others = rest.terms
         if not others and scale == 1 and isinstance(atom, Div):
             return whole + (atom.inner + rest.const * atom.divisor) // (atom.divisor * k)
+        is_alone = type(k) is Size and not others and scale == 1 and not rest.const
+        if is_alone and type(atom) is Mod and atom.divisor % k == 0:
+            return whole + atom.inner // k % (atom.divisor // k)  # the form that `unravel` gives
         return whole + Index(((Div(rest, k), 1),))
 
     def __mod__(self, k: int) -> Index:
@@ -142,7 +173,7 @@ class Index:
             unit, coarse, fine = factored
             return coarse % (k // unit) * unit + fine
         (atom, scale), *others = rest.terms
-        if not others and scale == 1 and isinstance(atom, Mod) and atom.divisor % k == 0:
+        if not others and scale == 1 and type(atom) is Mod and atom.divisor % k == 0:
             return (atom.inner + rest.const) % k
         return Index(((Mod(rest, k), 1),))
 
@@ -150,15 +181,37 @@ class Index:
         """(whole, rest) with self = k * whole + rest."""
         whole = tuple((atom, scale // k) for atom, scale in self.terms if scale % k == 0)
         rest = tuple(term for term in self.terms if term[1] % k)
-        return Index(whole, self.const // k), Index(rest, self.const % k)
+        carried, left = self.const // k, self.const % k
+        if type(left) is Size:
+            carried, left = 0, self.const
+        return Index(whole, carried), Index(rest, left)
 
     def _factor(self, k: int) -> tuple[int, Index, Index] | None:
         """(unit, coarse, fine) with self = unit * coarse + fine, 0 <= fine < unit, unit | k."""
-        for unit in sorted({math.gcd(scale, k) for _, scale in self.terms} - {1}, reverse=True):
+        units = dict.fromkeys(unit for _, scale in self.terms if (unit := gcd(scale, k)) != 1)
+        for unit in sorted(units, key=nominal, reverse=True):
             coarse, fine = self._split(unit)
-            if fine.low >= 0 and fine.high < unit:
+            if fine.lies_in(unit):
                 return unit, coarse, fine
         return None
+
+    def lies_in(self, extent: int) -> bool:
+        """It is sure to lie in [0, extent)."""
+        return at_least(self.low, 0) and at_least(extent - 1, self.high)
+
+    @property
+    def is_negative(self) -> bool:
+        """Everywhere, so that as a condition it never holds."""
+        return at_least(-1, self.high)
+
+    @property
+    def is_affine(self) -> bool:
+        return not self.symbolic or all(
+            type(scale) is not Size
+            and (not isinstance(atom, Div | Mod) or atom.inner.is_affine)
+            and (type(atom) not in (Div, Mod) or type(atom.divisor) is not Size)  # type: ignore[union-attr]
+            for atom, scale in self.terms
+        )
 
     @property
     def variable(self) -> Var | None:
@@ -172,6 +225,8 @@ class Index:
     @property
     def magnitude(self) -> int:
         """A bound on the size of every number that arises while it is evaluated."""
+        if self.symbolic:
+            return 1 << 62
         total, inner = abs(self.const), 0
         for term in self.terms:
             part = Index((term,))
@@ -179,6 +234,15 @@ class Index:
             if isinstance(term[0], Div | Mod):
                 inner = max(inner, term[0].inner.magnitude)
         return max(total, inner)
+
+    def modulo(self, k: int, known: Sequence[tuple[int, int]]) -> Index:
+        """Less the multiples of k, given that each of `known` is a size and a divisor of it."""
+        terms = tuple(term for term in self.terms if not is_multiple(term[1], k, known))
+        return Index(terms, 0 if is_multiple(self.const, k, known) else self.const)
+
+    def along(self, loop: str) -> Index:
+        """The terms that vary with `loop`."""
+        return Index(tuple(term for term in self.terms if loop in Index((term,)).loops))
 
     def atoms(self) -> Iterator[Atom]:
         for atom, _ in self.terms:
@@ -202,6 +266,8 @@ class Index:
         for atom, scale in self.terms:
             if isinstance(atom, Div):
                 part = atom.inner.replace(leaf) // atom.divisor
+            elif isinstance(atom, Stretch):
+                part = stretched(atom.inner.replace(leaf), atom.divisor)
             elif isinstance(atom, Mod):
                 part = atom.inner.replace(leaf) % atom.divisor
             else:
@@ -222,6 +288,23 @@ class Index:
 
         return self.replace(leaf)
 
+    def resized(self, value_of: Callable[[str], int | None]) -> Index:
+        """With the symbols replaced for which `value_of` gives a size."""
+        if not self.symbolic:
+            return self
+        parts = []
+        for atom, scale in self.terms:
+            if isinstance(atom, Var | Data):
+                extent = substituted(atom.extent, value_of)
+                part = Index(((dataclasses.replace(atom, extent=extent), 1),))
+            else:
+                inner, k = atom.inner.resized(value_of), substituted(atom.divisor, value_of) or 1
+                is_stretch = isinstance(atom, Stretch)
+                part = inner // k if isinstance(atom, Div) else inner % k
+                part = stretched(inner, k) if is_stretch else part
+            parts.append((part, substituted(scale, value_of)))
+        return _recombine(combine(parts, substituted(self.const, value_of)))
+
     def at(self, point: Mapping[str, int]) -> int:
         """The value at a point; variables left out, and data, count as 0."""
         total = self.const
@@ -234,22 +317,30 @@ class Index:
                 total = total + scale * (atom.inner.at(point) % atom.divisor)
         return total
 
-    def format(self, leaf: Callable[[Var | Data], str]) -> str:
+    def format(self, leaf: Callable[[Var | Data], str], size: Callable[[int], str] = str) -> str:
         """The index in isl's notation, with `leaf` naming variables and data."""
+
+        def name(atom: Atom) -> str:
+            if isinstance(atom, Var | Data):
+                return leaf(atom)
+            inner, k = atom.inner.format(leaf, size), enclosed(atom.divisor, size)
+            if isinstance(atom, Stretch):
+                return f"min({inner}, {size(atom.divisor - 1)})"
+            inner = inner if atom.inner.variable else f"({inner})"
+            return f"floor({inner}/{k})" if isinstance(atom, Div) else f"({inner} mod {k})"
+
+        return self.as_sum(name, size, "*")
+
+    def as_sum(self, name: Callable[[Atom], str], size: Callable[[int], str], times: str) -> str:
         text = ""
         for atom, scale in self.terms:
-            if isinstance(atom, Div | Mod):
-                inner = atom.inner.format(leaf)
-                inner = inner if atom.inner.variable else f"({inner})"
-                k = atom.divisor
-                name = f"floor({inner}/{k})" if isinstance(atom, Div) else f"({inner} mod {k})"
-            else:
-                name = leaf(atom)
-            text += (" - " if scale < 0 else " + ") + (
-                name if abs(scale) == 1 else f"{abs(scale)}*{name}"
-            )
+            sign, scale = (" - ", -scale) if _is_down(scale) else (" + ", scale)
+            if scale != 1:
+                sign += (size(scale) if len(terms_of(scale)) == 1 else f"({size(scale)})") + times
+            text += sign + name(atom)
         if self.const or not text:
-            text += f" {'-' if self.const < 0 else '+'} {abs(self.const)}"
+            const = size(self.const)
+            text += f" - {const[1:]}" if const[0] == "-" else f" + {const}"
         return text[3:] if text[1] == "+" else "-" + text[3:]
 
     def __repr__(self) -> str:
@@ -266,8 +357,22 @@ def constant(value: int) -> Index:
     return Index((), value)
 
 
+def _is_down(scale: int) -> bool:
+    """It is never positive. A scale that may be either is refused."""
+    return scale < 0 if type(scale) is int else not at_least(scale, 0) and scale <= 0
+
+
+def stretched(index: Index, extent: int) -> Index:
+    if extent == 1 or index.lies_in(extent):
+        return ZERO if extent == 1 else index
+    (atom, scale), *others = index.terms or [(None, 0)]
+    if isinstance(atom, Stretch) and (scale, others, index.const) == (1, [], 0):
+        index = atom.inner  # an operand's operand is no longer than the operand
+    return Index(((Stretch(index, extent), 1),))
+
+
 def _order(term: tuple[Atom, int]) -> tuple[int, str]:
-    atom, scale = term
+    atom, scale = term[0], nominal(term[1])
     if isinstance(atom, Div | Mod):
         return -abs(scale), f"{atom.inner}{type(atom).__name__}{atom.divisor}"
     return -abs(scale), atom.name if isinstance(atom, Var) else "?"
@@ -288,10 +393,13 @@ def _recombine(index: Index) -> Index:
     """Fold k * floor(x/k) + x mod k back into x."""
     while len(index.terms) > 1:
         for atom, scale in index.terms:
-            if isinstance(atom, Mod):
+            if type(atom) is Mod:
                 whole, k = atom.inner, atom.divisor
                 parts = [(Index(((atom, 1),)), -scale), (whole, scale), (whole // k, -k * scale)]
-                folded = combine([(index, 1), *parts])
+                try:
+                    folded = combine([(index, 1), *parts])
+                except UnboundError:  # the scales do not cancel
+                    continue
                 if folded.size < index.size:
                     index = folded
                     break
@@ -338,21 +446,23 @@ def point_of(loops: Iterable[Var]) -> Point:
 
 def tighten(conditions: Iterable[Index]) -> Guard:
     """A guard without repeats, and without the conditions that always hold."""
-    return tuple(dict.fromkeys(index for index in conditions if index.low < 0))
+    return tuple(dict.fromkeys(index for index in conditions if not at_least(index.low, 0)))
 
 
 def inside(point: Sequence[Index], shape: Sequence[int]) -> Guard:
-    pairs = ((i, n) for i, n in zip(point, shape, strict=True) if i.low < 0 or i.high >= n)
+    pairs = ((i, n) for i, n in zip(point, shape, strict=True) if not i.lies_in(n))
     return tighten(bound for index, extent in pairs for bound in (index, extent - 1 - index))
 
 
-def format_guard(guard: Guard, leaf: Callable[[Var | Data], str]) -> list[str]:
+def format_guard(
+    guard: Guard, leaf: Callable[[Var | Data], str], size: Callable[[int], str] = str
+) -> list[str]:
     """Each condition in isl's notation, as a reader would write it."""
     texts = []
     for index in guard:
         moving = Index(index.terms)
-        if index.terms and index.terms[0][1] < 0:
-            texts.append(f"{(moving * -1).format(leaf)} <= {index.const}")
+        if index.terms and nominal(index.terms[0][1]) < 0:
+            texts.append(f"{(moving * -1).format(leaf, size)} <= {size(index.const)}")
         else:
-            texts.append(f"{moving.format(leaf)} >= {-index.const}")
+            texts.append(f"{moving.format(leaf, size)} >= {size(-index.const)}")
     return texts

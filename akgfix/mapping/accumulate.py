@@ -18,6 +18,7 @@ from itertools import pairwise
 from akgfix.ir.dtypes import FLOAT64, DType
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Guard, Index, Var, point_of, ravel, unravel
+from akgfix.ir.sizes import is_symbolic, nominal
 from akgfix.mapping.nest import Nest, Strategy, Supply
 from akgfix.mapping.schedule import EACH, Allocate, Body, Item, LoopKind, transfer, updating
 from akgfix.mapping.tasks import LANE, Task, nested, steps
@@ -72,7 +73,7 @@ def with_accumulators(
 
     # Conditions on the results alone, taken before the reduction's loops are shared out.
     has_result = [tuple(c for c in t.inside if c.loops.isdisjoint(reduced)) for t in nest.tasks]
-    wanted = -(-strategy.threads // math.prod(var.extent for var in outer))
+    wanted = -(-strategy.threads // max(nominal(math.prod(var.extent for var in outer)), 1))
     # Where the results lie side by side in memory, neighbouring threads take neighbouring results.
     column = nest.contiguous_loop() if strategy.coalesces and not nest.group else None
     by_column = across or column in outer
@@ -179,8 +180,11 @@ class _Staging:
         for before, stage in pairwise(self.stages):
             size = math.prod(shape)
             extents = [*(var.extent for var in before.threads), size]
-            partial = self.supply.partial(math.prod(extents), dtype)
-            cell = Access(partial, "read", (ravel([*point_of(before.threads), slot], extents),))
+            point = (*point_of(before.threads), slot)
+            if not is_symbolic(extents):  # one subscript is easier for isl, where it is affine
+                point, extents = (ravel(point, extents),), [math.prod(extents)]
+            partial = self.supply.partial(tuple(extents), dtype)
+            cell = Access(partial, "read", point)
             widths[partial] = self.lanes if self.wide_partials and self.across else 1
             before.end.append(moved(result, cell))
             result = [accumulator(size, slot, stage)]
@@ -200,7 +204,7 @@ def _reduces(item: Item, loops: set[str]) -> bool:
 def _share_out(supply: Supply, nest: Nest, inner: list[Var], wanted: int, share: int) -> _Shared:
     """Cut the reduction's iterations into about `wanted` runs."""
     shape = [var.extent for var in inner]
-    parts = min(wanted, math.prod(shape) // share)
+    parts = 1 if is_symbolic(shape) else min(wanted, math.prod(shape) // share)
     if parts < 2:
         return nest, [], inner
     nest, part, within = supply.split(nest, inner[0], -(-shape[0] // parts))
@@ -209,14 +213,16 @@ def _share_out(supply: Supply, nest: Nest, inner: list[Var], wanted: int, share:
 
 def _interleave(supply: Supply, nest: Nest, inner: list[Var], wanted: int, share: int) -> _Shared:
     """Deal the reduction's iterations in turn to about `wanted` threads, so that they coalesce."""
-    shape = [var.extent for var in inner]
+    # Loops count as one only where that is affine.
+    first = max((n for n, var in enumerate(inner) if is_symbolic([var.extent])), default=0)
+    shape = [var.extent for var in inner[first:]]
     length = math.prod(shape)
-    bits = min((wanted - 1).bit_length(), (length // share).bit_length() - 1)
+    bits = min((wanted - 1).bit_length(), (nominal(length) // share).bit_length() - 1)
     if bits < 1:
         return nest, [], inner
     stages = -(-bits // (_MOST_MERGED.bit_length() - 1))
     parts = [supply.loop(1 << (bits + n) // stages) for n in range(stages)]
-    loops = [supply.loop(-(-length >> bits)), *parts]
+    loops = [supply.loop(-(-length // (1 << bits))), *parts]
     position = ravel(point_of(loops), [var.extent for var in loops])
-    values = dict(zip((var.name for var in inner), unravel(position, shape), strict=True))
-    return nest.substituted(values, length - 1 - position), parts, loops[:1]
+    values = dict(zip((var.name for var in inner[first:]), unravel(position, shape), strict=True))
+    return nest.substituted(values, length - 1 - position), parts, [*inner[:first], loops[0]]

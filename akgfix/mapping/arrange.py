@@ -6,7 +6,7 @@ dependence back to an earlier one.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from akgfix.ir.index import Var
 from akgfix.mapping.accumulate import rounds
@@ -21,13 +21,23 @@ from akgfix.vectorize.plan import Plan
 
 def arrange(plan: Plan, strategy: Strategy, supply: Supply, fused: Collection[str]) -> list[Body]:
     """The stages of the filters that are not `fused`, in an order in which they can run."""
+    stages = stages_of(plan, strategy, supply)
+    return [
+        body
+        for root in filters(plan.root)
+        if root.statements[0] not in fused
+        for body in stages(root)
+    ]
+
+
+def stages_of(plan: Plan, strategy: Strategy, supply: Supply) -> Callable[[Node], list[Body]]:
+    """From a filter to its stages."""
     for name, decision in plan.decisions.items():
         sizes = (decision.lanes, *decision.widths)
         if any(size & (size - 1) or size > decision.lanes for size in sizes):
             raise UnsupportedError(f"{name} has lanes or widths that no vector type has")
     arranger = _Arranger(plan, strategy, supply)
-    roots = (root for root in filters(plan.root) if root.statements[0] not in fused)
-    return [body for root in roots for body in arranger.visit(*chain(root), {}) if body]
+    return lambda root: [body for body in arranger.visit(*chain(root), {}) if body]
 
 
 def _is_flat(node: Node) -> bool:

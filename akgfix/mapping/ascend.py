@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from akgfix.ir.graph import Kernel, Op
+from akgfix.ir.graph import Kernel, Op, require_static
 from akgfix.ops import confusion, scatter
 from akgfix.ops.confusion import Partition
 from akgfix.ops.nms import operator as nms
@@ -56,7 +56,9 @@ def _ceil(a: int, b: int) -> int:
 
 def tilings(kernel: Kernel, device: Device) -> Iterator[Tiling]:
     rules = {"ConfusionMatrix": _confusion, "ScatterElements": _scatter, nms.NAME: _nms}
-    return (rules[op.name](op, device) for op in kernel.ops if op.name in rules)
+    for op in (op for op in kernel.ops if op.name in rules):
+        require_static(kernel, f"the tiling of {op.name} on ascend950")
+        yield rules[op.name](op, device)
 
 
 def _strategy(op: Op, device: Device, room: int) -> tuple[str, str]:

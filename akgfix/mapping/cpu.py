@@ -8,7 +8,9 @@ from dataclasses import replace
 
 from akgfix.ir.expr import walk
 from akgfix.ir.graph import Names
+from akgfix.ir.sizes import at_least, nominal
 from akgfix.mapping.arrange import arrange
+from akgfix.mapping.dynamic import for_any_sizes
 from akgfix.mapping.fused import cpu_rows, cpu_sweeps
 from akgfix.mapping.fused.groups import groups_of
 from akgfix.mapping.fused.items import Layout
@@ -47,6 +49,10 @@ _LEAST_STREAMED = 1 << 20
 
 def on_cpu(plan: Plan) -> MappedSchedule:
     plan = with_lazy_nms(plan)
+    if plan.program.symbols:
+        return for_any_sizes(
+            plan, _CPU, lambda s: _threaded(s) if _instructions(s) >= _LEAST_THREADED else s
+        )
     names, filters = regular_statements(plan), plan.filters
     program = with_values_inlined(plan.program, names, lambda producer: producer.box_size == 1)
     layout = Layout(program, plan.target, Supply(Names(plan.program.buffers)))
@@ -101,7 +107,7 @@ def _instructions(body: Body) -> int:
         elif isinstance(node, If):
             total += max(_instructions(node.body), _instructions(node.otherwise))
         elif isinstance(node, Loop) and node.kind != "lanes":
-            total += node.var.extent * _instructions(node.body)
+            total += nominal(node.var.extent) * _instructions(node.body)
         else:
             total += _instructions(children(node))
     return total
@@ -111,7 +117,9 @@ def _threaded(body: Body) -> Body:
     """Give the threads the outermost, perfectly nested parallel loops of constant length."""
     loops: list[Loop] = []
     while len(body) == 1 and isinstance(loop := body[0], Loop) and loop.kind == "parallel":
-        if loops and (_is_cut(loop) or math.prod(x.var.extent for x in loops) >= _ENOUGH_TRIPS):
+        if loops and (
+            _is_cut(loop) or at_least(math.prod(x.var.extent for x in loops), _ENOUGH_TRIPS)
+        ):
             break
         loops.append(loop)
         body = loop.body

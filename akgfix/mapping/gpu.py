@@ -11,9 +11,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from akgfix.ir.graph import Names
-from akgfix.ir.index import Index, Var, tighten
+from akgfix.ir.index import Var, tighten
 from akgfix.mapping import schedule
 from akgfix.mapping.arrange import arrange
+from akgfix.mapping.dynamic import for_any_sizes
 from akgfix.mapping.fused import gpu_rows, gpu_sweeps
 from akgfix.mapping.fused.gpu_sweeps import THREAD, Range
 from akgfix.mapping.fused.groups import groups_of
@@ -30,9 +31,8 @@ from akgfix.mapping.schedule import (
     Loop,
     MappedSchedule,
     Unravel,
-    guarded,
 )
-from akgfix.mapping.tasks import all_in_parallel, nested
+from akgfix.mapping.tasks import all_in_parallel, nested, outer_parallel
 from akgfix.mapping.waves import Footprint, filters_in, footprint, waves
 from akgfix.support.errors import UnsupportedError
 from akgfix.vectorize.plan import Plan
@@ -59,6 +59,8 @@ def on_gpu(plan: Plan, zeroed: Collection[str] = ()) -> MappedSchedule:
     """The caller promises to clear the tensors in `zeroed` before each run."""
     if plan.target.name != "cuda":
         raise UnsupportedError(f"CUDA needs a plan for cuda, not one for {plan.target.name}")
+    if plan.program.symbols:
+        return for_any_sizes(plan, _GPU, _shared_by_all)
     names, filters = regular_statements(plan), plan.filters
     program = with_values_inlined(plan.program, names, lambda _: True)
     layout = Layout(program, plan.target, Supply(Names(plan.program.buffers)))
@@ -80,28 +82,26 @@ def on_gpu(plan: Plan, zeroed: Collection[str] = ()) -> MappedSchedule:
     return MappedSchedule(program, plan.target, tuple(launches), filters, workspace)
 
 
+def _shared_by_all(body: Body) -> Body:
+    """With symbols there are no ranges of blocks. All threads share each stage's outer loops."""
+    loops, body = outer_parallel(body)
+    for var in reversed(loops):
+        body = (Loop(var, "threads", body),)
+    return body
+
+
 def _all_of(ranges: Sequence[Range]) -> Body:
     return tuple(node for one in ranges for node in one.body + one.finish)
 
 
 def _range(layout: Layout, body: Body) -> Range:
     """Threads take the outermost parallel loops, with the conditions that lie between them."""
-    loops: list[Var] = []
-    conditions: list[Index] = []
-    while len(body) == 1:
-        node = body[0]
-        if isinstance(node, Loop) and node.kind == "parallel":
-            loops.append(node.var)
-        elif isinstance(node, If) and len(node.cases) == 1 and not node.otherwise:
-            conditions += node.cases[0]
-        else:
-            break
-        body = node.body
+    loops, body = outer_parallel(body)
     blocks = -(-math.prod(var.extent for var in loops) // THREAD.extent)
     block = layout.supply.loop(min(blocks, gpu_sweeps.MOST_BLOCKS))
     lap = layout.supply.loop(-(-blocks // block.extent))
     number = (lap.index * block.extent + block.index) * THREAD.extent + THREAD.index
-    work = Unravel(number, tuple(loops), guarded(tuple(conditions), body))
+    work = Unravel(number, tuple(loops), body)
     return Range((block,), nested([(lap, "serial")], [work]))
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import get_args
 
 from akgfix.ir.index import Guard, Var, unravel
+from akgfix.ir.sizes import nominal
 from akgfix.mapping.accumulate import accumulates_privately, with_accumulators
 from akgfix.mapping.nest import Nest, Role, Strategy, Supply, kind_of
 from akgfix.mapping.schedule import Body
@@ -17,7 +18,7 @@ from akgfix.vectorize.plan import Plan
 
 
 def loop_for(supply: Supply, member: Member, names: Sequence[str]) -> Var:
-    return supply.loop(max(member.values[name].high + 1 for name in names))
+    return supply.loop(member.extent(names))
 
 
 def nest_of(
@@ -95,5 +96,7 @@ def _all_parallel(supply: Supply, strategy: Strategy, nest: Nest) -> Body:
 
 def _transposed_loop(nest: Nest, others: Sequence[Var]) -> Var | None:
     """A loop that walks along a tensor which the lanes cross. Tiling both keeps lines in cache."""
-    crossed = (address for _, address in nest.addresses() if abs(address.step(LANE) or 0) > 4)
+    crossed = (
+        address for _, address in nest.addresses() if abs(nominal(address.step(LANE) or 0)) > 4
+    )
     return next((var for address in crossed for var in others if address.step(var.name) == 1), None)

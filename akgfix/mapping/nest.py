@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from akgfix.ir.dtypes import DType
-from akgfix.ir.graph import Names, Tensor
+from akgfix.ir.graph import Names, Shape, Tensor
 from akgfix.ir.index import Index, Var
+from akgfix.ir.sizes import Size, nominal
 from akgfix.mapping.schedule import LoopKind
 from akgfix.mapping.tasks import Task
 
@@ -48,7 +49,9 @@ class Nest:
 
     def contiguous_loop(self) -> Var | None:
         """The loop that walks along the largest tensor which any loop walks along."""
-        addresses = (a for _, a in sorted(self.addresses(), key=lambda pair: -pair[0].size))
+        addresses = (
+            a for _, a in sorted(self.addresses(), key=lambda pair: -nominal(pair[0].size))
+        )
         return next(
             (var for a in addresses for var, _ in self.loops if a.step(var.name) == 1), None
         )
@@ -75,13 +78,14 @@ class Supply:
     def stand_in(self, stem: str, size: int, dtype: DType) -> Tensor:
         return Tensor(self._names.fresh(stem), (size,), dtype)
 
-    def partial(self, size: int, dtype: DType) -> Tensor:
-        self.workspace.append(self.stand_in("partial", size, dtype))
+    def partial(self, shape: int | Shape, dtype: DType) -> Tensor:
+        extents = shape if isinstance(shape, tuple) else (shape,)
+        self.workspace.append(Tensor(self._names.fresh("partial"), extents, dtype))
         return self.workspace[-1]
 
     def split(self, nest: Nest, var: Var, size: int) -> tuple[Nest, Var, Var]:
         """Replace a loop by one over tiles and one within a tile."""
-        size = min(size, var.extent)
+        size = size if isinstance(var.extent, Size) else min(size, var.extent)
         tiles, within = self.loop(-(-var.extent // size)), self.loop(size)
         value = tiles.index * size + within.index
         return nest.substituted({var.name: value}, var.extent - 1 - value), tiles, within

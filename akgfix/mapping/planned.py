@@ -15,7 +15,7 @@ from akgfix.ir.index import Guard, Index, Var, unravel
 from akgfix.mapping.lower import loop_for
 from akgfix.mapping.nest import Supply
 from akgfix.mapping.schedule import Body, Concurrent, If, Launch, Loop, MappedSchedule, guarded
-from akgfix.mapping.tasks import from_start, task_for
+from akgfix.mapping.tasks import either, from_start, task_for
 from akgfix.poly import tree
 from akgfix.poly.tree import Band, Leaf, Member, Node
 from akgfix.vectorize.plan import Plan
@@ -51,7 +51,7 @@ def as_planned(plan: Plan) -> Iterator[MappedSchedule]:
         readings.append({})
     for reading in readings:
         builder = _Builder(plan, Supply(Names(())), groupings, reading)
-        body = builder.visit(plan.root, _Place(frozenset(plan.program.by_name), {}, (), {}))
+        body = builder.under_conditions() if plan.program.symbols else builder.whole(plan.root)
         yield MappedSchedule(plan.program, plan.target, (Launch(body),), plan.filters)
 
 
@@ -71,6 +71,19 @@ class _Builder:
     supply: Supply
     groupings: Mapping[str, _Grouping]  # by statement
     reading: Mapping[Member, _Grouping]  # those that this mapped schedule follows
+
+    def whole(self, root: Node) -> Body:
+        return self.visit(root, _Place(frozenset(root.statements), {}, (), {}))
+
+    def under_conditions(self) -> Body:
+        plan, branches = self.plan.otherwise(), []
+        kept = {name: g for name, g in self.groupings.items() if plan.decisions[name].axis}
+        reading = {member: g for member, g in self.reading.items() if g in kept.values()}
+        fallback = _Builder(plan, self.supply, kept, reading)
+        for root in tree.filters(self.plan.root):
+            guard = self.plan.guard(root.statements)
+            branches.append(either(guard, self.whole(root), fallback.whole(root) if guard else ()))
+        return (Concurrent(tuple(branches)),)
 
     def visit(self, node: Node, at: _Place) -> Body:
         names = [name for name in node.statements if name in at.names]
@@ -99,7 +112,7 @@ class _Builder:
         return (Loop(var, "parallel" if member.coincident else "serial", body),)
 
     def _grouped(self, grouping: _Grouping, below: Node, names: Sequence[str], at: _Place) -> Body:
-        rows = max(grouping.run[0].values[name].high + 1 for name in names)
+        rows = grouping.run[0].extent(names)
         shape, head = (rows, *grouping.inner), -grouping.start % grouping.lanes
         group = self.supply.loop(-(-(math.prod(shape) + head) // grouping.lanes))
         lane = self.supply.loop(grouping.lanes)
@@ -130,4 +143,4 @@ class _Builder:
 def _fits(name: str, grouping: _Grouping) -> bool:
     """The statement lies inside all the loops, and within the extents of the inner ones."""
     pairs = zip(grouping.run[1:], grouping.inner, strict=True)
-    return all(name in m.values and m.values[name].high < extent for m, extent in pairs)
+    return all(name in m.values and m.values[name].lies_in(extent) for m, extent in pairs)

@@ -22,7 +22,7 @@ SHARED_BYTES = 48 << 10  # that a block may have on any GPU, without asking at i
 LoopKind = Literal[
     "serial",  # iterations run in order
     "parallel",  # in any order, or at once
-    "threads",  # the same, and a CPU's threads do share them
+    "threads",  # the same, and threads do share them: a CPU's, or all those of a GPU
     "lanes",  # at once for the items that name it as their `lane`, and in order for the others
     "implied",  # it takes the values that the conditions inside it leave, in any order
 ]
@@ -207,7 +207,7 @@ def each_of(source: Access) -> Var | None:
 def guarded(guard: Guard, body: Iterable[Node]) -> Body:
     """`body` where `guard` holds."""
     guard, body = tighten(guard), tuple(body)
-    if not body or any(condition.high < 0 for condition in guard):
+    if not body or any(condition.is_negative for condition in guard):
         return ()
     return (If((guard,), body),) if guard else body
 

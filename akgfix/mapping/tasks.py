@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from akgfix.ir.index import Div, Guard, Index, Var, constant, tighten
+from akgfix.ir.sizes import at_least
 from akgfix.mapping.schedule import Body, If, Item, Loop, LoopKind, Node, guarded, instance
 from akgfix.poly.program import Statement
 from akgfix.poly.tree import Member
@@ -60,7 +61,7 @@ def task_for(
         position = member.values[statement.name]
         if position.variable:
             binding[position.variable.name] = value
-            if position.high < max(other.high for other in member.values.values()):
+            if not all(at_least(position.high, other.high) for other in member.values.values()):
                 inside.append(position.high - value)
         else:
             inside += [value - position, position - value]
@@ -122,7 +123,7 @@ def _tail(run: Sequence[Task]) -> Body:
 def _group_or_tail(run: Sequence[Task], lane: Var) -> Body:
     first, tail = run[0], _tail(run)
     partial = tail and any(LANE in index.loops for index in first.inside + first.started)
-    return _either(
+    return either(
         first.full(lane), _group(run, lane), (Loop(lane, "serial", tail),) if partial else ()
     )
 
@@ -133,14 +134,16 @@ def _groups_then_tails(runs: Sequence[Sequence[Task]], lane: Var) -> list[Node]:
     for run in runs:
         full = run[0].full(lane)
         groups += guarded(full, _group(run, lane))
-        tails += _either(full, (), _tail(run))
+        tails += either(full, (), _tail(run))
     return [*groups, *nested([(lane, "serial")], tails)]
 
 
-def _either(guard: Guard, body: Body, otherwise: Body) -> Body:
+def either(guard: Guard, body: Body, otherwise: Body) -> Body:
     if not guard or not otherwise:
         return guarded(guard, body)
-    return otherwise if any(index.high < 0 for index in guard) else (If((guard,), body, otherwise),)
+    return (
+        otherwise if any(index.is_negative for index in guard) else (If((guard,), body, otherwise),)
+    )
 
 
 def _refuse_mixed_chains(runs: Sequence[Sequence[Task]]) -> None:
@@ -168,6 +171,22 @@ def nested(loops: Sequence[tuple[Var, LoopKind]], body: Iterable[Node]) -> Body:
             fixed = tuple(index for index in shared if index not in moving)
             body = guarded(fixed, [Loop(var, kind, guarded(moving, body))])
     return body
+
+
+def outer_parallel(body: Body) -> tuple[list[Var], Body]:
+    """The outermost parallel loops, and their body under the conditions that lay between them."""
+    loops: list[Var] = []
+    conditions: list[Index] = []
+    while len(body) == 1:
+        node = body[0]
+        if isinstance(node, Loop) and node.kind == "parallel":
+            loops.append(node.var)
+        elif isinstance(node, If) and len(node.cases) == 1 and not node.otherwise:
+            conditions += node.cases[0]
+        else:
+            break
+        body = node.body
+    return loops, guarded(tuple(conditions), body)
 
 
 def all_in_parallel(loops: Sequence[Var], statements: Iterable[Statement]) -> Body:

@@ -1,6 +1,7 @@
 """The operator table: one entry per operator, one file per family."""
 
 from akgfix.ir.graph import Kernel, Op, Tensor
+from akgfix.ir.sizes import symbols_in, unbound
 from akgfix.ops import (
     assignment,
     confusion,
@@ -14,7 +15,7 @@ from akgfix.ops import (
     slicing,
     windows,
 )
-from akgfix.ops.base import MANY, Operator, Result
+from akgfix.ops.base import MANY, Operator, Result, require_equal
 from akgfix.ops.nms import operator as nms
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, suggestion
 
@@ -57,6 +58,8 @@ def infer(op: Op) -> list[Result]:
         for tensor in (*op.inputs, *op.outputs):
             if tensor.dtype.kind == "complex":
                 raise UnsupportedError(f"it is not defined on complex tensors ({tensor})")
+    if entry.is_static and (names := symbols_in(n for t in op.inputs for n in t.shape)):
+        raise unbound("its operands need static shapes", names)
     results = entry.infer(op)
     listed = results if isinstance(results, list) else [results]
     return [(shape or (1,), dtype) for shape, dtype in listed]
@@ -69,7 +72,8 @@ def check(op: Op) -> None:
         raise InvalidError(f"it declares {len(op.outputs)} results, expected {len(results)}")
     for declared, (shape, dtype) in zip(op.outputs, results, strict=True):
         if declared.shape != shape:
-            raise InvalidError(f"the result has shape {list(shape)}, but is declared {declared}")
+            message = f"the result has shape {list(shape)}, but is declared {declared}"
+            require_equal(declared.shape, shape, message)
         source = op.inputs[0].dtype if op.name == "Cast" else dtype
         if (declared.dtype.kind == "complex") != (source.kind == "complex"):
             raise UnsupportedError(f"conversion from {source} to {declared.dtype}")

@@ -2,8 +2,8 @@
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Op
-from akgfix.ops.base import Operator, Result, common_dtype, flag
-from akgfix.support.errors import InvalidError, require
+from akgfix.ops.base import Operator, Result, common_dtype, flag, require_equal
+from akgfix.support.errors import require
 
 
 def _infer(op: Op) -> Result:
@@ -11,7 +11,9 @@ def _infer(op: Op) -> Result:
     require(not destination.is_constant, "the destination is a constant")
     common_dtype([destination, source])
     if source.shape != destination.shape and not source.is_constant:
-        raise InvalidError(f"{source} cannot be assigned to {destination}")
+        require_equal(
+            source.shape, destination.shape, f"{source} cannot be assigned to {destination}"
+        )
     flag(op, "fake_output")
     result = op.inputs[-1]
     # A constant fills whatever shape is declared.

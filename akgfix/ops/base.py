@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal, Protocol
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import TYPE_IDS, DType, dtype_named
 from akgfix.ir.expr import Const, Expr
 from akgfix.ir.graph import Op, Shape, Tensor
-from akgfix.ir.index import ZERO, Guard, Point, loops_over, point_of
+from akgfix.ir.index import ZERO, Guard, Point, loops_over, point_of, stretched
+from akgfix.ir.sizes import Size, UnequalError, broadcast, has_unnamed
 from akgfix.ir.store import Role, Store
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, require
 
@@ -101,9 +103,11 @@ class Operator:
     temporaries: Callable[[Op], int] = _GENEROUS
     # Looks at real operands before a run: raises if they are invalid, or says what is dropped.
     screen: Callable[..., str | None] | None = None
+    is_screened: Callable[[Op], bool] = lambda op: True
     # A complex tensor is lowered as reals with a last axis of 2. "whole" treats both parts
     # alike and never sees that axis; "parts" subscripts it by itself.
     complex: Literal["no", "whole", "parts"] = "no"
+    is_static: bool = False  # its operands' extents must be numbers
 
 
 _REQUIRED: Any = object()
@@ -130,7 +134,7 @@ def ints(op: Op, name: str, default: Any = _REQUIRED, count: int | None = None) 
     """A list of integers; a bare integer is a list of one."""
     value = attr(op, name, object, default)
     values = tuple(value) if isinstance(value, list | tuple) else (value,)
-    if not all(type(item) is int and abs(item) <= 1 << 64 for item in values):
+    if not all(type(n) is Size or (type(n) is int and abs(n) <= 1 << 64) for n in values):
         raise InvalidError(f"attr {name} must hold 64-bit integers, not {brief(value)}")
     if count is not None and len(values) != count:
         raise InvalidError(f"attr {name} has {len(values)} entries, expected {count}")
@@ -172,22 +176,29 @@ def common_dtype(tensors: Sequence[Tensor], kinds: str = "") -> DType:
     return first.dtype
 
 
+def require_equal(a: Shape, b: Shape, message: str) -> None:
+    if a != b:
+        raise UnequalError(message, zip(a, b, strict=True) if len(a) == len(b) else ())
+
+
 def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
+    """A named symbol may turn out to be 1. A bare -1 is taken to equal what it meets."""
     rank = max(map(len, shapes))
     result = []
     for extents in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):
-        moving = set(extents) - {1}
-        if len(moving) > 1:
+        moving = [extent for extent in dict.fromkeys(extents) if extent != 1]
+        if moving[1:] and (has_unnamed(moving) or sum(type(n) is int for n in moving) > 1):
             listed = " and ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
-            raise InvalidError(f"shapes {listed} do not broadcast")
-        result.append(moving.pop() if moving else 1)
+            raise UnequalError(f"shapes {listed} do not broadcast", pairwise(moving))
+        result.append(broadcast(moving) if moving[1:] else moving[0] if moving else 1)
     return tuple(result)
 
 
-def broadcast_point(point: Point, shape: Shape) -> Point:
-    """Where an operand of `shape` is read for the result's element at `point`."""
-    point = ((ZERO,) * len(shape) + point)[-len(shape) :]
-    return tuple(ZERO if n == 1 else index for index, n in zip(point, shape, strict=True))
+def broadcast_point(point: Point, shape: Shape, result: Shape) -> Point:
+    """Where an operand of `shape` is read for the element of `result` at `point`."""
+    rank = len(shape)
+    axes = zip(((ZERO,) * rank + point)[-rank:], shape, ((1,) * rank + result)[-rank:], strict=True)
+    return tuple(i if n == whole != 1 else stretched(i, n) for i, n, whole in axes)
 
 
 def pointwise(tensor: Tensor, value: Callable[[Point], Expr], role: Role = "compute") -> Store:

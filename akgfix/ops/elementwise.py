@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 from akgfix.ir.arrays import Array, np
@@ -13,6 +14,7 @@ from akgfix.ir.dtypes import BOOL, DTYPES, FLOAT32, FLOAT64, INT32, DType
 from akgfix.ir.expr import Const, Coordinate, Expr, call, cast, select
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import Point, constant, ravel, unravel
+from akgfix.ir.sizes import is_symbolic, symbols_in, unbound
 from akgfix.ops import extremes
 from akgfix.ops.base import (
     MANY,
@@ -21,11 +23,13 @@ from akgfix.ops.base import (
     Operator,
     Reader,
     Result,
+    attr,
     broadcast_point,
     broadcast_shapes,
     common_dtype,
     dtype_attr,
     integer,
+    require_equal,
 )
 from akgfix.support.errors import InvalidError, UnsupportedError, require
 
@@ -42,6 +46,9 @@ def operand_shapes(op: Op) -> list[Shape]:
     if op.name == "Select" and len(shapes[0]) == 1:
         # AKG takes a 1-D condition as one flag for each row.
         result = broadcast_shapes(shapes[1:])
+        if len(result) > 1 and result[0] != shapes[0][0] and is_symbolic([result[0], *shapes[0]]):
+            names = symbols_in([result[0], *shapes[0]])
+            raise unbound("it must be known whether the condition has a flag for each row", names)
         if result[0] == shapes[0][0]:
             shapes[0] += (1,) * (len(result) - 1)
     is_nz = [t.format == NZ and len(t.shape) >= 4 for t in op.inputs]
@@ -81,15 +88,15 @@ def _elementwise(
         result = dtype(op) if dtype else common_dtype(op.inputs, kinds)
         shape, declared = broadcast_shapes(operand_shapes(op)), op.output.shape
         # MindSpore writes a constant's shape as [1], whatever its rank.
-        ones = (1,) * (len(declared) - len(shape))
-        if ones + shape == declared and any(tensor.is_constant for tensor in op.inputs):
-            shape = declared
+        more = declared[: max(len(declared) - len(shape), 0)]
+        if set(more) == {1} and any(tensor.is_constant for tensor in op.inputs):
+            shape = more + shape
         return shape, result
 
     def element(op: Op, point: Point, read: Reader) -> Expr:
         args = []
         for n, shape in enumerate(operand_shapes(op)):
-            at, stored = broadcast_point(point, shape), op.inputs[n].shape
+            at, stored = broadcast_point(point, shape, op.output.shape), op.inputs[n].shape
             args.append(read(n, at if shape == stored else unravel(ravel(at, shape), stored)))
         return call(lower, *args) if isinstance(lower, str) else lower(*args)
 
@@ -228,13 +235,52 @@ def _round_operator() -> Operator:
             raise UnsupportedError(f"rounding {op.inputs[0].dtype} to {decimals} decimals")
         return _round_to(decimals)
 
+    return replace(_by_form(plain, meant), attr_operands=(None, "decimals"))
+
+
+def _by_form(entry: Operator, meant: Callable[[Op], Any]) -> Operator:
+    """An operator with several forms, of which `meant` gives the one that an op has."""
     return replace(
-        plain,
+        entry,
         infer=lambda op: meant(op).infer(op),
-        evaluate=lambda op, x: meant(op).evaluate(op, x),
+        evaluate=lambda op, *args: meant(op).evaluate(op, *args),
         element=lambda op, point, read: meant(op).element(op, point, read),
-        attr_operands=(None, "decimals"),
     )
+
+
+def _clip_operator() -> Operator:
+    """Its bounds are operands, or else attrs."""
+
+    def lower(x: Expr, low: Expr | float, high: Expr | float) -> Expr:
+        return call("min", call("max", x, low), high)
+
+    def meaning(x: Array, low: Array, high: Array) -> Array:
+        return np.minimum(np.maximum(x, low), high)
+
+    by_operands = _elementwise("Clip", (1, 3), lower, meaning)
+
+    def meant(op: Op) -> Any:
+        require(len(op.inputs) != 2, "it has 2 operands, expected 1 or 3")
+        if len(op.inputs) == 3:
+            return by_operands
+        bounds = _clip_bounds(op)
+        return _elementwise(
+            "Clip",
+            1,
+            lambda x: lower(x, *bounds),
+            lambda x: meaning(x, *(np.array(bound).astype(x.dtype) for bound in bounds)),
+        )
+
+    return _by_form(by_operands, meant)
+
+
+def _clip_bounds(op: Op) -> list[float]:
+    dtype, bounds = op.inputs[0].dtype, []
+    for side in ("min", "max"):
+        bound = attr(op, side if side in op.attrs else f"{side}_value", (int, float))
+        require(bound == bound or dtype.is_float, f"attr {side} is no number")
+        bounds.append(min(max(bound, dtype.lowest), dtype.highest))
+    return [bound if dtype.is_float else int(bound) for bound in bounds]
 
 
 def _lower_sign(x: Expr) -> Expr:
@@ -252,8 +298,9 @@ def _lower_fast_gelu(x: Expr) -> Expr:
 
 
 def _same_shapes(op: Op) -> DType:
-    shapes = {tensor.shape for tensor in op.inputs if not tensor.is_constant}
-    require(len(shapes) <= 1, f"operand shapes differ: {sorted(map(list, shapes))}")
+    shapes = dict.fromkeys(tensor.shape for tensor in op.inputs if not tensor.is_constant)
+    for a, b in pairwise(shapes):
+        require_equal(a, b, f"operand shapes differ: {list(map(list, shapes))}")
     return common_dtype(op.inputs, NUMBER)
 
 
@@ -285,7 +332,8 @@ def _infer_complex(op: Op) -> Result:
 
 
 def _lower_complex(op: Op, point: Point, read: Reader) -> Expr:
-    re, im = (read(n, broadcast_point(point[:-1], op.inputs[n].shape)) for n in (0, 1))
+    at = [broadcast_point(point[:-1], part.shape, op.output.shape) for part in op.inputs]
+    re, im = read(0, at[0]), read(1, at[1])
     return select(call("eq", Coordinate(point[-1]), 0), re, im)
 
 
@@ -334,6 +382,8 @@ OPERATORS = (
         dtype=_same_shapes,
     ),
     _elementwise("Neg", 1, "neg", "negative", _ADDITIVE),
+    _elementwise("Relu", 1, lambda x: call("max", x, 0), lambda x: np.maximum(x, np.zeros_like(x))),
+    _clip_operator(),
     _elementwise("Abs", 1, "abs", "abs"),
     _elementwise("Sign", 1, _lower_sign, "sign"),
     _elementwise(

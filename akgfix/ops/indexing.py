@@ -19,6 +19,7 @@ from akgfix.ops.base import (
     fill,
     integer,
     pointwise,
+    require_equal,
 )
 from akgfix.support.errors import InvalidError, require
 
@@ -139,8 +140,8 @@ def _gather_nd(op: Op, x: Array, indices: Array) -> Array:
 
 def _infer_scatter_add(op: Op) -> Result:
     x, _, updates = op.inputs
-    if updates.shape != _picked_shape(op):
-        raise InvalidError(f"the updates {updates} should have shape {list(_picked_shape(op))}")
+    shape = _picked_shape(op)
+    require_equal(updates.shape, shape, f"the updates {updates} should have shape {list(shape)}")
     return x.shape, common_dtype([x, updates], _NUMBER)
 
 
@@ -168,7 +169,7 @@ def _infer_segment_sum(op: Op) -> Result:
     x, ids = op.inputs
     count, rank = integer(op, "num_segments"), len(index_shape(ids))
     require(count >= 0, f"num_segments {count} must not be negative")
-    require(x.shape[:rank] == ids.shape, f"the shape of {ids} is no prefix of that of {x}")
+    require_equal(x.shape[:rank], ids.shape, f"the shape of {ids} is no prefix of that of {x}")
     return (count, *x.shape[rank:]), common_dtype([x], _NUMBER)
 
 
@@ -192,6 +193,22 @@ def _lower_segment_sum(op: Op, read: Reader) -> list[Store]:
         result, segment + point[rank:], read(0, point), loops, "add", when=valid, unordered=True
     )
     return [fill(result, 0), update] if result.size else [fill(result, 0)]
+
+
+def _is_strict(op: Op) -> bool:
+    """It comes from ONNX, where an index out of range is an error."""
+    return bool(op.attrs.get("onnx_indices"))
+
+
+def _screen(op: Op, x: Array, indices: Array) -> None:
+    """The extent has been added to negative indices, and the message takes it off again."""
+    is_gather = op.name == "Gather"
+    shape = x.shape[_gather_axes(op)[0]] if is_gather else x.shape[: indices.shape[-1]]
+    extents = np.broadcast_to(shape, indices.shape)
+    if len(wrong := np.argwhere((indices < 0) | (indices >= extents))):
+        index, extent = (int(array[tuple(wrong[0])]) for array in (indices, extents))
+        given, place = index - extent * (index < 0), wrong[0].tolist()
+        raise InvalidError(f"the index at {place} is {given}, outside [{-extent}, {extent - 1}]")
 
 
 def _gather_temporaries(op: Op) -> int:
@@ -226,6 +243,8 @@ OPERATORS = (
         _lower_gather,
         inline=False,
         attr_operands=(None, None, "axis"),
+        screen=_screen,
+        is_screened=_is_strict,
         temporaries=_gather_temporaries,
         domains=lambda op: {1: (0, op.inputs[0].shape[_gather_axes(op)[0]] - 1)},
         complex="whole",
@@ -238,6 +257,8 @@ OPERATORS = (
         _gather_nd,
         lambda op, point, read: _fetch(op, read, *_nd_point(op, point, read)),
         inline=False,
+        screen=_screen,
+        is_screened=_is_strict,
         domains=_nd_domains,
         temporaries=_gather_temporaries,
         complex="whole",

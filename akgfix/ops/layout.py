@@ -10,6 +10,7 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.expr import Const, Expr, guarded
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import ZERO, Point, inside, loops_over, point_of, ravel, unravel
+from akgfix.ir.sizes import UnequalError, has_unnamed, is_symbolic
 from akgfix.ir.store import Store
 from akgfix.ops.base import (
     MANY,
@@ -25,8 +26,9 @@ from akgfix.ops.base import (
     copies,
     ints,
     normal_axis,
+    require_equal,
 )
-from akgfix.support.errors import InvalidError, UnsupportedError, brief, require
+from akgfix.support.errors import UnsupportedError, brief, require
 
 
 def unary(
@@ -44,8 +46,19 @@ def unary(
 def _reshaped(op: Op) -> Shape:
     source, result = op.inputs[0], op.output
     if source.size != result.size:
-        raise InvalidError(f"{source} has {source.size} elements, but {result} has {result.size}")
+        message = f"{source} has {source.size} elements, but {result} has {result.size}"
+        raise UnequalError(message, _regrouped(source.shape, result.shape))
     return result.shape
+
+
+def _regrouped(a: Shape, b: Shape) -> list[tuple[int, int]]:
+    """What must be equal. Bare -1s in the same surroundings are taken to be the same, in turn."""
+    a, b = (tuple(extent for extent in shape if extent != 1) for shape in (a, b))
+    ours, theirs = ([extent for extent in shape if is_symbolic([extent])] for shape in (a, b))
+    fixed = [math.prod(n for n in shape if not is_symbolic([n])) for shape in (a, b)]
+    if len(ours) == len(theirs) and fixed[0] == fixed[1] and has_unnamed(theirs):
+        return list(zip(ours, theirs, strict=True))
+    return [(math.prod(a), math.prod(b))]
 
 
 def _lower_reshape(op: Op, point: Point, read: Reader) -> Expr:
@@ -69,8 +82,12 @@ def _broadcast(op: Op) -> Shape:
     wanted = ints(op, "shape", declared) or (1,)
     if len(wanted) == len(declared):  # -1 keeps an extent
         wanted = tuple(d if w == -1 else w for w, d in zip(wanted, declared, strict=True))
-    if broadcast_shapes([source.shape, wanted]) != wanted:
-        raise InvalidError(f"{source} does not broadcast to {list(wanted)}")
+    shape, message = broadcast_shapes([source.shape, wanted]), f"{source} does not broadcast to "
+    # A symbol of the source is 1 or the wanted extent, which so is the greater.
+    pairs = zip(shape[::-1], wanted[::-1], strict=False)
+    fits = all(n == w or (is_symbolic([n]) and w != 1) for n, w in pairs)
+    if len(shape) != len(wanted) or not fits:
+        require_equal(shape, wanted, message + str(list(wanted)))
     return wanted
 
 
@@ -84,7 +101,7 @@ def _tiled(op: Op) -> Shape:
 
 def _lower_tile(op: Op, point: Point, read: Reader) -> Expr:
     shape = op.inputs[0].shape
-    return read(0, [i % max(n, 1) for i, n in zip(point[-len(shape) :], shape, strict=True)])
+    return read(0, [i % (n or 1) for i, n in zip(point[-len(shape) :], shape, strict=True)])
 
 
 def _permutation(op: Op) -> Shape:
@@ -106,9 +123,12 @@ def _infer_concat(op: Op) -> Result:
     axis = axis_attr(op, len(first.shape))
     before, after = first.shape[:axis], first.shape[axis + 1 :]
     for other in op.inputs:
-        same_rank = len(other.shape) == len(first.shape)
-        if not same_rank or (other.shape[:axis], other.shape[axis + 1 :]) != (before, after):
-            raise InvalidError(f"{first} and {other} differ off axis {axis}")
+        if other.shape != (wanted := (*before, *other.shape[axis:][:1], *after)) or len(
+            wanted
+        ) != len(first.shape):
+            message = f"{first} and {other} differ off axis {axis}"
+            require(len(other.shape) == len(first.shape), message)
+            require_equal(other.shape, wanted, message)
     return (*before, sum(t.shape[axis] for t in op.inputs), *after), common_dtype(op.inputs)
 
 
@@ -126,7 +146,7 @@ def _lower_concat(op: Op, read: Reader) -> list[Store]:
 
 def _margins(op: Op, name: str) -> Shape:
     margins = ints(op, name, count=len(op.inputs[0].shape))
-    require(min(margins) >= 0, f"attr {name} {list(margins)} must not be negative")
+    require(all(n >= 0 for n in margins), f"attr {name} {list(margins)} must not be negative")
     return margins
 
 
@@ -155,7 +175,7 @@ def _lower_pad(op: Op, point: Point, read: Reader) -> Expr:
 def _unpadded(op: Op) -> Shape:
     source, tail = op.inputs[0], _margins(op, "tail")
     shape = tuple(n - cut for n, cut in zip(source.shape, tail, strict=True))
-    require(min(shape) >= 0, f"tail {list(tail)} is longer than {source}")
+    require(all(n >= 0 for n in shape), f"tail {list(tail)} is longer than {source}")
     return shape
 
 
@@ -171,7 +191,7 @@ def _transformed_data(op: Op) -> Shape:
     require(len(plain.shape) >= 2, f"{plain} is no matrix")
     *batch, rows, columns = plain.shape
     expected = (*batch, -(-columns // 16), -(-rows // 16), 16, 16)
-    require(nz.shape == expected, f"the {NZ} form of {plain} is {list(expected)}, not {nz}")
+    require_equal(nz.shape, expected, f"the {NZ} form of {plain} is {list(expected)}, not {nz}")
     return op.output.shape
 
 
@@ -233,7 +253,9 @@ def _relaid(op: Op) -> Shape:
     require({c.upper() for c, _ in target} == set(whole), "the layouts name different axes")
     inner = dict(target)
     shape = tuple(size or whole[c] // inner.get(c.lower(), 1) for c, size in target)
-    require(math.prod(shape) == x.size, f"an inner axis of the new layout does not divide {x}")
+    require_equal(
+        (math.prod(shape),), (x.size,), f"an inner axis of the new layout does not divide {x}"
+    )
     return shape
 
 
@@ -263,6 +285,17 @@ def _reshape(name: str, shape: Any, attr_name: str) -> Operator:
     return unary(name, "reshape", shape, lambda op, x: x, _lower_reshape, attr_operands=operands)
 
 
+def _unpad(name: str) -> Operator:
+    return unary(
+        name,
+        "layout",
+        _unpadded,
+        lambda op, x: x[tuple(slice(extent) for extent in op.output.shape)],
+        lambda op, point, read: read(0, point),
+        inline=False,
+    )
+
+
 OPERATORS = (
     _reshape("Reshape", _reshaped, "shape"),
     _reshape("EquivFormat", _reshaped, "shape"),
@@ -272,7 +305,9 @@ OPERATORS = (
         "broadcast",
         _broadcast,
         lambda op, x: np.broadcast_to(x, op.output.shape),
-        lambda op, point, read: read(0, broadcast_point(point, op.inputs[0].shape)),
+        lambda op, point, read: read(
+            0, broadcast_point(point, op.inputs[0].shape, op.output.shape)
+        ),
         attr_operands=(None, "shape"),
     ),
     unary(
@@ -311,14 +346,8 @@ OPERATORS = (
         _lower_pad,
         temporaries=copies(0, 1),
     ),
-    unary(
-        "UnPadAkg",
-        "layout",
-        _unpadded,
-        lambda op, x: x[tuple(slice(extent) for extent in op.output.shape)],
-        lambda op, point, read: read(0, point),
-        inline=False,
-    ),
+    _unpad("UnPadAkg"),
+    _unpad("UnPadAkgv2"),
     unary(
         "TransData",
         "layout",

@@ -9,6 +9,7 @@ from akgfix.ir.dtypes import FLOAT32, DType
 from akgfix.ir.expr import Const, Expr, call, cast, guarded
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import ZERO, Index, Point, Var, loops_over, point_of, tighten, unravel
+from akgfix.ir.sizes import UnequalError
 from akgfix.ir.store import Store
 from akgfix.ops.base import (
     Operator,
@@ -20,11 +21,12 @@ from akgfix.ops.base import (
     dtype_attr,
     flag,
     pointwise,
+    require_equal,
     widened,
 )
 from akgfix.ops.layout import from_nz, logical_point, nz_point, to_nz
 from akgfix.ops.reduction import sum_error
-from akgfix.support.errors import InvalidError, require
+from akgfix.support.errors import require
 
 _PANELS = {"avx": 24, "avx2": 24, "avx512": 48}  # any other feature packs 12 columns
 
@@ -39,8 +41,8 @@ class _Matrix:
     nz: bool
     transposed: bool
 
-    def point(self, batch: Point, row: Index, column: Index) -> Point:
-        outer = broadcast_point(batch, self.batch) if self.batch else ()
+    def point(self, batch: Point, result: Shape, row: Index, column: Index) -> Point:
+        outer = broadcast_point(batch, self.batch, result[: len(batch)]) if self.batch else ()
         point = (*outer, column, row) if self.transposed else (*outer, row, column)
         return nz_point(point) if self.nz else point
 
@@ -67,13 +69,13 @@ def _infer(op: Op) -> Result:
     common_dtype(op.inputs[:2], "float int uint")
     a, b = _matrix(op, 0), _matrix(op, 1)
     if a.columns != b.rows:
-        raise InvalidError(f"inner extents differ: {a.columns} in {op.inputs[0]} "
-                           f"and {b.rows} in {op.inputs[1]}")  # fmt: skip
+        where = f"{a.columns} in {op.inputs[0]} and {b.rows} in {op.inputs[1]}"
+        raise UnequalError(f"inner extents differ: {where}", [(a.columns, b.rows)])
     require(a.nz == b.nz, f"only one operand is in {NZ} form")
     require(not flag(op, "pack_b") or not (b.batch or b.nz), "pack_b needs one plain matrix")
     for bias in op.inputs[2:]:
-        fits = bias.size == bias.shape[-1] == b.columns
-        require(fits, f"the bias {bias} should have shape [{b.columns}]")
+        wanted = (*[1] * (len(bias.shape) - 1), b.columns)
+        require_equal(bias.shape, wanted, f"the bias {bias} should have shape [{b.columns}]")
     tail = (b.columns // 16, a.rows // 16, 16, 16) if a.nz else (a.rows, b.columns)
     return (*broadcast_shapes([a.batch, b.batch]), *tail), dtype_attr(op)
 
@@ -115,9 +117,13 @@ def _stores(op: Op, read: Reader) -> list[Store]:
     *batch, m, n = logical_point(init.point) if a.nz else init.point
     inner = loops_over((a.columns // 16, 16), "k") if a.nz else (Var("k", a.columns),)
     k = inner[0].index * 16 + inner[1].index if a.nz else point_of(inner)[0]
-    left = read(0, a.point(tuple(batch), m, k))
+    left = read(0, a.point(tuple(batch), result.shape, m, k))
     packed = flag(op, "pack_b")
-    right = _read_packed(op, read, k, n) if packed else read(1, b.point(tuple(batch), k, n))
+    right = (
+        _read_packed(op, read, k, n)
+        if packed
+        else read(1, b.point(tuple(batch), result.shape, k, n))
+    )
     wide = product_dtype(op)
     product = call("mul", cast(left, wide), cast(right, wide))
     return [init, Store(result, init.point, product, init.loops + inner, "add")]

@@ -93,7 +93,7 @@ def screen(kernel: Kernel, inputs: Mapping[str, Array]) -> list[str]:
     """Refuse data that an operator forbids, like an index out of range; list what is dropped."""
     notes = []
     for position, op in enumerate(kernel.ops):
-        if check := OPERATORS[op.name].screen:
+        if (check := OPERATORS[op.name].screen) and OPERATORS[op.name].is_screened(op):
             wanted = tuple(tensor for tensor in op.inputs if not tensor.is_constant)
             values = evaluate(replace(kernel, ops=kernel.ops[:position], outputs=wanted), inputs)
             place = f"op_desc[{position}] ({op.name})"

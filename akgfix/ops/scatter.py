@@ -10,12 +10,20 @@ from akgfix.ir.expr import call, cast, select
 from akgfix.ir.graph import Op
 from akgfix.ir.index import loops_over, point_of
 from akgfix.ir.store import Store
-from akgfix.ops.base import Interval, Operator, Reader, Result, attr, axis_attr, pointwise
+from akgfix.ops.base import (
+    Interval,
+    Operator,
+    Reader,
+    Result,
+    attr,
+    axis_attr,
+    pointwise,
+    require_equal,
+)
 from akgfix.ops.indexing import checked, rounding_of
 from akgfix.support.errors import InvalidError, brief, require
 
 UFUNCS = {"none": None, "add": "add", "mul": "multiply", "max": "maximum", "min": "minimum"}
-_DTYPES = "float32 float16 bfloat16 float64 int8 uint8 int16 int32 int64 bool".split()  # noqa: SIM905
 _MOST_AXES = 8
 
 
@@ -34,13 +42,12 @@ def _infer(op: Op) -> Result:
     rank = len(data.shape)
     require(not data.rank0 and rank <= _MOST_AXES, f"the rank of {data} must be 1 to {_MOST_AXES}")
     require(len(indices.shape) == rank, f"the indices {indices} must have the rank of {data}")
-    require(
-        updates.shape == indices.shape, f"the updates {updates} must have the shape of {indices}"
+    require_equal(
+        updates.shape, indices.shape, f"the updates {updates} must have the shape of {indices}"
     )
     require(
         indices.dtype.name in ("int32", "int64"), f"the indices {indices} must be int32 or int64"
     )
-    require(data.dtype.name in _DTYPES, f"the dtype of {data} is none of {', '.join(_DTYPES)}")
     for other in (updates, op.output):
         require(other.dtype == data.dtype, f"{other} must have the dtype of {data}")
     axis, _ = axis_of(op), reduction_of(op)

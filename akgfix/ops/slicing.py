@@ -1,17 +1,33 @@
-"""Strided slices."""
+"""Strided slices, and Split."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
+from akgfix.ir.arrays import Array, np
 from akgfix.ir.expr import Expr
 from akgfix.ir.graph import Op, Shape
-from akgfix.ir.index import Point, constant
-from akgfix.ops.base import Operator, Reader, integer, ints, normal_axis
+from akgfix.ir.index import Point, constant, loops_over, point_of
+from akgfix.ir.sizes import Size, at_least, has_unnamed, is_symbolic, symbols_in, unbound
+from akgfix.ir.store import Store
+from akgfix.ops.base import (
+    Operator,
+    Reader,
+    Result,
+    axis_attr,
+    copies,
+    integer,
+    ints,
+    normal_axis,
+    require_equal,
+)
 from akgfix.ops.layout import unary
+from akgfix.support import limits
 from akgfix.support.errors import require
 
 Key = tuple[slice | int | None, ...]  # a Python subscript with an entry for every axis
+_ENDLESS = (1 << 31) - 1  # exporters write this, or more, for "to the end"
 
 
 def _bounds(op: Op) -> list[tuple[int, int, int]]:
@@ -54,23 +70,99 @@ def _listed_key(op: Op) -> Key:
     return tuple(sliced.get(axis, slice(None)) for axis in range(rank))
 
 
+@dataclass(frozen=True, slots=True)
+class _Run:
+    start: int
+    step: int
+    count: int
+
+
+def _picked(item: slice | int, extent: int) -> _Run | int:
+    """As `range(extent)[item]`, but for symbols too."""
+    if not isinstance(item, slice):
+        return item + extent if item < 0 else item
+    step = item.step or 1
+    low, high = (0, extent) if step > 0 else (-1, extent - 1)
+
+    def clamped(bound: int | None, default: int) -> int:
+        if bound is None:
+            return default
+        if not isinstance(bound, Size) and abs(bound) >= (
+            _ENDLESS if is_symbolic([extent]) else extent + 1
+        ):
+            return high if bound > 0 else low
+        bound = bound if bound >= 0 else bound + extent
+        return (
+            low
+            if at_least(low, bound)
+            else high
+            if at_least(bound, high)
+            else _inside(bound, low, high)
+        )
+
+    start, stop = (
+        clamped(*pair)
+        for pair in zip((item.start, item.stop), (low, high)[:: 1 if step > 0 else -1], strict=True)
+    )
+    length = (stop - start) * (1 if step > 0 else -1)
+    return _Run(start, step, -(-length // abs(step)) if length >= 0 else 0)
+
+
+def _inside(bound: int, low: int, high: int) -> int:
+    if not (at_least(bound, low) and at_least(high, bound)):
+        names = symbols_in([bound, high])
+        raise unbound(f"it must be known whether the slice's bound {bound} lies in its axis", names)
+    return bound
+
+
+def _infer_split(op: Op) -> list[Result]:
+    """Equal parts, unless the declared results say otherwise."""
+    source, count = op.inputs[0], integer(op, "output_num", len(op.outputs))
+    axis = axis_attr(op, len(source.shape), 0)
+    limits.within(count, limits.OPERATORS, "the number of results")
+    require(count > 0, f"output_num {count} must be positive")
+    declared = [t.shape[axis] for t in op.outputs if len(t.shape) == len(source.shape)]
+    is_declared = len(declared) == count and not has_unnamed(declared)
+    parts = declared if is_declared else [source.shape[axis] // count] * count
+    require_equal(
+        (sum(parts),), (source.shape[axis],), f"parts of {parts} are not axis {axis} of {source}"
+    )
+    return [((*source.shape[:axis], n, *source.shape[axis + 1 :]), source.dtype) for n in parts]
+
+
+def _split(op: Op, x: Array) -> tuple[Array, ...]:
+    axis = axis_attr(op, x.ndim, 0)
+    return tuple(np.split(x, np.cumsum([t.shape[axis] for t in op.outputs[:-1]], dtype=int), axis))
+
+
+def _lower_split(op: Op, read: Reader) -> list[Store]:
+    axis, offset, stores = axis_attr(op, len(op.output.shape), 0), 0, []
+    for result in map(read.result, range(len(op.outputs))):
+        loops = loops_over(result.shape)
+        point = point_of(loops)
+        value = read(0, (*point[:axis], point[axis] + offset, *point[axis + 1 :]))
+        stores.append(Store(result, point, value, loops))
+        offset += result.shape[axis]
+    return stores
+
+
 def _slice(name: str, key_of: Callable[[Op], Key], attrs: tuple[str, ...]) -> Operator:
-    def picks(op: Op) -> list[range | int | None]:
+    def picks(op: Op) -> list[_Run | int | None]:
         extents = iter(op.inputs[0].shape)
-        return [None if item is None else range(next(extents))[item] for item in key_of(op)]
+        return [None if item is None else _picked(item, next(extents)) for item in key_of(op)]
 
     def shape(op: Op) -> Shape:
-        return tuple(1 if p is None else len(p) for p in picks(op) if not isinstance(p, int))
+        return tuple(p.count if p else 1 for p in picks(op) if isinstance(p, _Run | None))
 
     def element(op: Op, point: Point, read: Reader) -> Expr:
         indices, source = iter(point), []
         for pick in picks(op):
-            if isinstance(pick, int):
-                source.append(constant(pick))
+            if isinstance(pick, _Run):
+                source.append(next(indices) * pick.step + pick.start)
             elif pick is None:
                 next(indices)
             else:
-                source.append(next(indices) * pick.step + pick.start)
+                source.append(constant(pick))
         return read(0, source)
 
     return unary(
@@ -81,4 +173,15 @@ def _slice(name: str, key_of: Callable[[Op], Key], attrs: tuple[str, ...]) -> Op
 OPERATORS = (
     _slice("StridedSlice", _masked_key, ("begin", "end", "strides")),
     _slice("StridedSliceV2", _listed_key, ("begin", "end", "axes", "strides")),
+    Operator(
+        "Split",
+        "layout",
+        (1, 1),
+        _infer_split,
+        _split,
+        stores=_lower_split,
+        attr_operands=(None, "axis", "output_num"),
+        temporaries=copies(0, 2),
+        complex="parts",
+    ),
 )

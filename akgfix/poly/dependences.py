@@ -8,9 +8,11 @@ from functools import partial
 
 import islpy as isl
 
-from akgfix.ir.index import ZERO, constant
+from akgfix.ir.index import ZERO, Index, constant
+from akgfix.ir.sizes import at_least
 from akgfix.poly import single_writer
 from akgfix.poly.overlap import overlaps
+from akgfix.poly.parameters import parsed
 from akgfix.poly.program import Program
 from akgfix.poly.relations import Notation, access_text, bounded, each
 from akgfix.poly.single_writer import Kind, Link, Reference
@@ -65,9 +67,14 @@ def _link(kind: Kind, source: Reference, sink: Reference, relation: isl.Map | No
     picked = a.accumulator and not (a.condition or frozenset()) <= a.address.loops
     indirect = bool(a.data or b.data or picked)
     reduction = before is after and a.accumulator and b.accumulator and not indirect
-    aligned = a.is_plain and b.is_plain
+    aligned = a.is_plain and b.is_plain and all(map(_keep_their_order, a.point, b.point))
     name = a.tensor.name
     return Dependence(before.name, after.name, kind, name, relation, reduction, indirect, aligned)
+
+
+def _keep_their_order(a: Index, b: Index) -> bool:
+    """Whatever the sizes, the same one of them is ahead."""
+    return at_least(a.const, b.const) or at_least(b.const, a.const)
 
 
 def _from_isl(group: Sequence[Reference]) -> Iterator[Link]:
@@ -85,7 +92,7 @@ def _from_isl(group: Sequence[Reference]) -> Iterator[Link]:
         role = "read" if not access.is_write else "may" if access.may else "must"
         maps[role].append(access_text(statement, access, f"R{n}"))
     reads, must, may, order = (
-        isl.UnionMap("{" + "; ".join(texts) + "}") for texts in (*maps.values(), times)
+        parsed(isl.UnionMap, "{" + "; ".join(texts) + "}") for texts in (*maps.values(), times)
     )
     writes, ask = must.union(may), isl.UnionAccessInfo.from_sink
     questions: dict[Kind, isl.UnionAccessInfo] = {

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from akgfix.ir.dtypes import DType
-from akgfix.ir.expr import Const, Coordinate, Expr, Load, Rewriter, call, cast, select
+from akgfix.ir.expr import Const, Coordinate, Expr, Load, Rewriter, call, cast, number, select
 from akgfix.ir.graph import Names, Op, Shape, Tensor
 from akgfix.ir.index import Guard, Index, Point, tighten
 from akgfix.ir.store import Store
@@ -43,7 +43,7 @@ class _Reader:
             point += (self.part,)
         if tensor.value is None:
             return Load(buffer_of(tensor), point, tighten(self.guard + guard))
-        value = Const(tensor.value, tensor.dtype.real)
+        value = number(tensor.value, tensor.dtype.real)
         if is_complex:
             return select(call("eq", Coordinate(point[-1]), 0), value, Const(0, value.dtype))
         return value

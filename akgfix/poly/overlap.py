@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from akgfix.ir.index import Index
+from akgfix.ir.sizes import at_least, is_symbolic
 from akgfix.poly.program import Access
 
 
@@ -13,6 +15,8 @@ def overlaps(accesses: Sequence[Access]) -> list[tuple[int, int]]:
     axes = range(min(map(len, points)))
     axis = max(axes, key=lambda n: len({point[n].low for point in points}), default=None)
     spans = [(0, 0) if axis is None else (p[axis].low, p[axis].high) for p in points]
+    if is_symbolic(end for span in spans for end in span):  # which cannot be sorted
+        spans = [(0, 0)] * len(spans)
     found = []
     still_open: dict[bool, list[int]] = {True: [], False: []}  # the writes, and the reads
     for n in sorted(range(len(points)), key=spans.__getitem__):
@@ -22,6 +26,10 @@ def overlaps(accesses: Sequence[Access]) -> list[tuple[int, int]]:
             still_open[kind] = [m for m in still_open[kind] if spans[m][1] >= spans[n][0]]
             for m in still_open[kind]:
                 pairs = zip(points[n], points[m], strict=False)
-                if all(a.low <= b.high and b.low <= a.high for a, b in pairs):
+                if not any(_is_below(a, b) or _is_below(b, a) for a, b in pairs):
                     found += [(n, m)] * writes + [(m, n)] * (kind and m != n)
     return sorted(found)
+
+
+def _is_below(a: Index, b: Index) -> bool:
+    return at_least(b.low - 1, a.high)

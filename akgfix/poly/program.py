@@ -11,6 +11,7 @@ from typing import Literal
 from akgfix.ir.expr import loops_of
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Data, Guard, Index, Point, Var, ravel
+from akgfix.ir.sizes import nominal
 from akgfix.ir.store import Role, Store
 
 
@@ -84,12 +85,18 @@ class Statement:
         """The number of instances, or a bound on it when `where` cuts the box."""
         return math.prod(loop.extent for loop in self.loops)
 
+    @cached_property
+    def weight(self) -> int:
+        """For telling the larger of two statements, even where their sizes are symbols."""
+        return nominal(self.box_size)
+
 
 @dataclass(frozen=True, eq=False)
 class Program:
     statements: tuple[Statement, ...]  # in an order in which they can run
     buffers: Mapping[str, Tensor]  # a complex tensor is here as reals, with a last axis of 2
     results: frozenset[str]  # the buffers that the caller sees written
+    symbols: tuple[str, ...] = ()  # the kernel's
 
     @cached_property
     def by_name(self) -> dict[str, Statement]:

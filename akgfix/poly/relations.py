@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import copyreg
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import islpy as isl
 
 from akgfix.ir.index import Data, Guard, Index, Point, Var, combine, format_guard
+from akgfix.poly.parameters import NOT_AFFINE, parsed, size_in_isl
 from akgfix.poly.program import Access, Statement
 from akgfix.support.deadlines import within
 
@@ -59,7 +60,7 @@ def _is_exhausted(context: isl.Context) -> bool:
 
 def satisfiable(variables: Iterable[str], condition: str) -> bool:
     text = f"{{ [{', '.join(variables)}] : {condition} }}"
-    return not bounded(lambda: isl.Set(text).is_empty())
+    return not bounded(lambda: parsed(isl.Set, text).is_empty())
 
 
 class Notation:
@@ -75,7 +76,7 @@ class Notation:
         return self.data.setdefault(atom, f"_d{len(self.data)}{self._suffix}")
 
     def __call__(self, index: Index) -> str:
-        return index.format(self.name)
+        return NOT_AFFINE * (not index.is_affine) + index.format(self.name, size_in_isl)
 
     def point(self, point: Iterable[Index]) -> str:
         return "[" + ", ".join(map(self, point)) + "]"
@@ -84,8 +85,9 @@ class Notation:
         return "[" + ", ".join(map(self.name, loops)) + "]"
 
     def bounds(self, loops: Iterable[Var | Data], guard: Guard = ()) -> list[str]:
-        box = [f"0 <= {self.name(loop)} < {loop.extent}" for loop in loops]
-        return box + format_guard(guard, self.name)
+        box = [f"0 <= {self.name(loop)} < {size_in_isl(loop.extent)}" for loop in loops]
+        marks = [NOT_AFFINE for index in guard if not index.is_affine]
+        return box + format_guard(guard, self.name, size_in_isl) + marks
 
 
 def conjunction(conditions: Sequence[str]) -> str:
@@ -103,13 +105,15 @@ def domain_text(statement: Statement, name: str | None = None) -> str:
 
 
 def domain(statement: Statement) -> isl.Set:
-    return isl.Set(f"{{ {domain_text(statement)} }}")
+    return parsed(isl.Set, f"{{ {domain_text(statement)} }}")
 
 
 def access_text(statement: Statement, access: Access, name: str | None = None) -> str:
     """S[loops] -> [point], for every element that the reference may touch."""
     say = Notation()
-    conditions = say.bounds(statement.loops, statement.where + access.guard)
+    # Without a guard that is not affine, a read only seems to touch more.
+    guard = tuple(index for index in access.guard if index.is_affine)
+    conditions = say.bounds(statement.loops, statement.where + guard)
     cell = [f"_a{axis}" for axis in range(len(access.point))]
     conditions += [f"{a} = {say(index)}" for a, index in zip(cell, access.point, strict=True)]
     if say.data:  # in the guard too, where a gather reads through a pad
@@ -126,7 +130,7 @@ def function(statement: Statement, values: Point) -> isl.Map:
     return unnamed.set_tuple_name(isl.dim_type.in_, statement.name)
 
 
-_parsed = lru_cache(maxsize=512)(isl.Map)
+_parsed = lru_cache(maxsize=512)(partial(parsed, isl.Map))
 
 
 def index_of(aff: isl.Aff, variables: Sequence[Index]) -> Index:

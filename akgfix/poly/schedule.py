@@ -8,6 +8,7 @@ from itertools import groupby
 
 from akgfix.ir.components import components
 from akgfix.ir.index import ZERO
+from akgfix.ir.sizes import at_least, is_symbolic
 from akgfix.poly.carried import Carried, carried_by
 from akgfix.poly.dependences import Dependence, dependences_of
 from akgfix.poly.peel import peeled
@@ -145,7 +146,15 @@ def is_rectangular(root: Node, statements: Mapping[str, Statement]) -> bool:
         moving = [m.values[name].variable for m in members if m.values[name].terms]
         if len(moving) != len(statements[name].loops) or set(moving) != set(statements[name].loops):
             return False
+        if is_symbolic(statements[name].extents.values()) and not all(map(_has_longest, members)):
+            return False
     return True
+
+
+def _has_longest(member: Member) -> bool:
+    """Whatever the sizes, the same statement has the most iterations in it."""
+    ends = {value.high for value in member.values.values()}
+    return any(all(at_least(end, other) for other in ends) for end in ends)
 
 
 def as_written(statements: Sequence[Statement], depth: int = 0) -> Node:

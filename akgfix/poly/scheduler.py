@@ -9,11 +9,16 @@ from functools import lru_cache
 import islpy as isl
 
 from akgfix.ir.index import Guard, Var, point_of
+from akgfix.ir.sizes import is_symbolic
 from akgfix.poly.dependences import Dependence
+from akgfix.poly.parameters import fixed, parsed
 from akgfix.poly.program import Statement
 from akgfix.poly.relations import bounded, domain, domain_text
 from akgfix.poly.tree import Band, Branch, Leaf, Member, Node, from_isl
 from akgfix.support.deadlines import DeadlineError
+
+# With parameters, isl may shift loops by them. The tree for one size is checked for all.
+_ANY_SIZE = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +61,7 @@ def _question(
         assert d.relation is not None
         edge = d.relation.set_tuple_name(isl.dim_type.in_, local[d.source])
         edges = edges.add_map(edge.set_tuple_name(isl.dim_type.out, local[d.sink]))
-    edges = edges.coalesce()
+    edges = fixed(edges, _ANY_SIZE).coalesce()
     return _Question(tuple(domains), str(edges), edges)
 
 
@@ -74,7 +79,8 @@ def _answer(question: _Question) -> Node | None:
         f"S{n}": Statement(f"S{n}", loops, where, (), ())
         for n, (loops, where) in enumerate(question.domains)
     }
-    domains = isl.UnionSet(f"{{ {'; '.join(map(domain_text, statements.values()))} }}")
+    text = f"{{ {'; '.join(map(domain_text, statements.values()))} }}"
+    domains = fixed(parsed(isl.UnionSet, text), _ANY_SIZE)
     edges, context = question.edges, isl.DEFAULT_CONTEXT
     constraints = isl.ScheduleConstraints.on_domain(domains)
     constraints = constraints.set_validity(edges).set_proximity(edges).set_coincidence(edges)
@@ -107,5 +113,6 @@ def _renamed(node: Node, statements: Mapping[str, Statement]) -> Node:
             values[statement.name] = (
                 loops[value.variable.name] if value.variable else value.substitute(loops)
             )
-        members.append(Member(values, member.coincident))
+        is_sure = not any(is_symbolic(statements[name].extents.values()) for name in member.values)
+        members.append(Member(values, member.coincident and is_sure))
     return Band(tuple(members), node.permutable, _renamed(node.child, statements))

@@ -13,7 +13,9 @@ from typing import Literal, get_args
 import islpy as isl
 
 from akgfix.ir.index import ZERO, Guard, Index, Point, Var, constant, tighten
+from akgfix.ir.sizes import at_least
 from akgfix.poly.overlap import overlaps
+from akgfix.poly.parameters import parsed
 from akgfix.poly.program import Access, Statement
 from akgfix.poly.relations import Notation, conjunction
 
@@ -25,6 +27,8 @@ Link = tuple[Kind, int, int, isl.Map]  # source and sink are positions among the
 def links(group: Sequence[Reference]) -> list[Link] | None:
     """The dependences among one tensor's references, or None if it is not of the usual kind."""
     writes = [n for n, (_, access) in enumerate(group) if access.is_write]
+    if not all(index.is_affine for _, access in group for index in access.guard):
+        return None
     if any(access.data for _, access in group) or not all(_is_box(*group[n]) for n in writes):
         return None
     reduces = len(writes) == 2 and group[writes[1]][1].accumulator
@@ -76,7 +80,7 @@ def _reduction(group: Sequence[Reference], first: int, last: int) -> list[Link] 
 def _is_box(statement: Statement, write: Access) -> bool:
     """It writes all of a box, and each subscript that moves has a loop of its own."""
     loops = [index.loops for index in write.point if index.terms]
-    plain = write.is_plain and len(set(loops)) == len(loops) and statement.box_size > 0
+    plain = write.is_plain and len(set(loops)) == len(loops) and statement.box_size != 0
     return plain and not (statement.where or write.guard or write.may)
 
 
@@ -102,9 +106,9 @@ def _to_writer(reference: Reference, writer: Reference, step: int) -> isl.Map | 
     within = []
     for ours, theirs in zip(access.point, write.point, strict=True):
         value |= dict.fromkeys(theirs.loops, ours - theirs.const)
-        if ours.low < theirs.low or ours.high > theirs.high:
+        if not (at_least(ours.low, theirs.low) and at_least(theirs.high, ours.high)):
             within += [ours - theirs.low, theirs.high - ours]
-    instance = tuple(value.get(v.name, constant(step % v.extent)) for v in sink.loops)
+    instance = tuple(value.get(v.name, constant(step and v.extent - 1)) for v in sink.loops)
     guard = tighten([*source.where, *access.guard, *within])
     relation = _relation(source.loops, ((instance, guard),))
     if not source.box_size or (guard and relation.is_empty()):
@@ -129,7 +133,7 @@ def _relation(loops: tuple[Var, ...], pieces: tuple[tuple[Point, Guard], ...]) -
         f"{say.loops(loops)} -> {say.point(point)} : {conjunction(say.bounds(loops, guard))}"
         for point, guard in pieces
     )
-    return isl.Map(f"{{ {'; '.join(texts)} }}").coalesce()
+    return parsed(isl.Map, f"{{ {'; '.join(texts)} }}").coalesce()
 
 
 def _named(relation: isl.Map, source: Statement, sink: Statement) -> isl.Map:

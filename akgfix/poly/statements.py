@@ -12,6 +12,7 @@ from akgfix.ir.graph import Kernel, Names, Tensor
 from akgfix.ir.index import Data, Var, constant, inside, point_of, tighten
 from akgfix.ir.store import Store
 from akgfix.ops.base import pointwise
+from akgfix.poly.affine import made_affine
 from akgfix.poly.dataflow import Flow, flow_of, split, stored_values
 from akgfix.poly.inline import buffer_of, lower
 from akgfix.poly.program import Program, Statement, accesses_of
@@ -71,7 +72,8 @@ def program_of(kernel: Kernel) -> Program:
                 statements.append(statement)
                 for access in statement.accesses:
                     buffers.setdefault(access.tensor.name, access.tensor)
-    return Program(tuple(statements), buffers, frozenset(results))
+    program = Program(tuple(statements), buffers, frozenset(results), kernel.symbols)
+    return made_affine(program) if program.symbols else program
 
 
 def _require_in_bounds(statement: Statement) -> None:

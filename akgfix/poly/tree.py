@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,8 @@ from functools import cached_property
 import islpy as isl
 
 from akgfix.ir.index import Index, point_of
+from akgfix.ir.sizes import at_least
+from akgfix.poly.parameters import parameters_in
 from akgfix.poly.program import Statement
 from akgfix.poly.relations import Notation, domain_text, each, index_of
 from akgfix.support.errors import require
@@ -20,6 +23,11 @@ class Member:
 
     values: Mapping[str, Index]
     coincident: bool  # it is claimed to carry no dependence
+
+    def extent(self, names: Iterable[str]) -> int:
+        """The iterations that these statements need."""
+        ends = {self.values[name].high + 1 for name in names}
+        return next(end for end in ends if all(at_least(end, other) for other in ends))
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +142,10 @@ def to_isl_text(root: Node, statements: Mapping[str, Statement]) -> str:
         return ["child:", *("  " + line for line in body)]
 
     domains = "; ".join(domain_text(statements[name]) for name in root.statements)
-    return "\n".join([f'domain: "{{ {domains} }}"', *lines(root)]) + "\n"
+    text = "\n".join([f'domain: "{{ {domains} }}"', *lines(root)]) + "\n"
+    prefix = f"[{', '.join(names)}] -> " if (names := parameters_in(text)) else ""
+    # A symbol such as s0 needs no prefix to tell it from a loop, or from a word of isl's.
+    return re.sub(r"\b_n_(?=s\d)", "", re.sub(r'(?<=: ")(?=[{\[])', prefix, text))
 
 
 def from_isl(node: isl.ScheduleNode, statements: Mapping[str, Statement]) -> Node:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from akgfix.ir.findings import Witness
-from akgfix.ir.index import Data, Index, Var, inside
+from akgfix.ir.index import Data, Index, Var, constant, inside
 from akgfix.ir.targets import Target
+from akgfix.poly.parameters import size_in_isl
 from akgfix.poly.program import Access
 from akgfix.prove.events import Event, Site, as_written
 from akgfix.prove.formula import Formula, disjunction, equal, formula
@@ -18,6 +19,7 @@ def stays_in_bounds(site: Site, access: Access) -> Witness | None:
     limits = inside([site.placed(index) for index in access.point], access.tensor.shape)
     if not limits:
         return None
+    limits = tuple(index if index.is_affine else constant(index.low) for index in limits)
     outside = x.touches(access) & formula(disjunction(f"{x.say_placed(i)} < 0" for i in limits))
     if not outside:
         return None
@@ -59,7 +61,9 @@ def _vector_faults(
     if access.guard:
         a, b = x.holds(access.guard), y.holds(access.guard)
         split = formula(f"(({a}) and not ({b})) or (({b}) and not ({a}))")
-        ranges = formula(*(f"0 <= {z.name(d)} < {d.extent}" for z in (x, y) for d in access.data))
+        ranges = formula(
+            *(f"0 <= {z.name(d)} < {size_in_isl(d.extent)}" for z in (x, y) for d in access.data)
+        )
         if points := x.happens & y.happens & pair & ranges & split:
             at = example(points, x, y, here=here)
             problem = f"{moves} at once, but only one of it and {at.text(y)} is inside the guard"
@@ -75,7 +79,9 @@ def _vector_faults(
 
     address = site.placed(access.address)
     if address.step(lane.name) != 1 or any(loop.kind == "implied" for loop in site.loops):
-        apart = formula(f"{there} != {here} + {step}")
+        # The lanes share all else, pitches that are not affine included.
+        moving = address.along(lane.name) if address.symbolic else address
+        apart = formula(f"{y.say_placed(moving)} != {x.say_placed(moving)} + {step}")
         if points := x.touches(access) & y.touches(access) & pair & apart:
             at = example(points, x, y, here=here, there=there, lane=step)
             start, wanted = (element(access.tensor, at[name]) for name in ("here", "there"))
@@ -83,9 +89,10 @@ def _vector_faults(
             yield about_one("consecutive", x, access, at, problem)
 
     start_of_piece = {lane.name: Var("_piece", lane.extent // width).index * width}
-    if target.aligned and address.substitute(start_of_piece) % width != Index():
+    offset = address.modulo(width, site.multiples) if address.symbolic else address
+    if target.aligned and offset.substitute(start_of_piece) % width != Index():
         for length, starts in _vectors(x, y, access, lane, width):
-            if points := starts & first & formula(f"{here} mod {length} != 0"):
+            if points := starts & first & formula(f"{x.say_placed(offset)} mod {length} != 0"):
                 at = example(points, x, here=here)
                 problem = (
                     f"{access.mode}s {length} elements of {access.tensor.name} from "

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from akgfix.ir.conditions import multiples_in
 from akgfix.ir.index import Data, Guard, Index, Point, Var, point_of, ravel
+from akgfix.ir.sizes import is_symbolic
 from akgfix.mapping.schedule import (
     Allocate,
     Barrier,
@@ -79,6 +81,12 @@ class Site:
         """Their values tell one run from another."""
         points = (var for node in self.unravelled for var in node.point)
         return (*self.workers, *points, *(loop.var for loop in self.loops))
+
+    @cached_property
+    def multiples(self) -> list[tuple[int, int]]:
+        """Sizes, each with a number that divides it wherever this runs."""
+        guards = (cases[0] for holds, cases in self.tests if holds and len(cases) == 1)
+        return [pair for guard in guards for pair in multiples_in(guard)]
 
     def placed(self, index: Index) -> Index:
         return self.node.placed(index) if isinstance(self.node, Item) else index
@@ -266,7 +274,8 @@ def _coordinates(
     best: list[list[tuple[Index, Index]]] = [[]]  # for the first n axes
     for end in range(1, len(shape) + 1):
         apart = [*best[-1], merged(axes[end - 1 : end])]
-        starts = range(end - 1) if quotients(apart) else ()
+        starts = list(range(end - 1)) if quotients(apart) else []
+        starts = [n for n in starts if not is_symbolic(shape[axis] for axis in axes[n + 1 : end])]
         joined = ([*best[n], merged(axes[n:end])] for n in starts)
         best.append(min([apart, *joined], key=lambda pairs: (quotients(pairs), -len(pairs))))
     return [(x.say_placed(ours), y.say_placed(theirs)) for ours, theirs in best[-1]]

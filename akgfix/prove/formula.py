@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import islpy as isl
 
+from akgfix.poly.parameters import least_values, parameters_in, symbol_of
 from akgfix.poly.relations import conjunction, coordinates
 
 _PARAM, _SET = isl.dim_type.param, isl.dim_type.set
@@ -20,15 +21,22 @@ class Formula:
     """The variables are isl's parameters, which it matches by name."""
 
     points: isl.Set
+    sizes: frozenset[str] = frozenset()  # the parameters for symbols, each kept to its range
 
     def __and__(self, other: Formula) -> Formula:
-        return Formula(self.points.intersect(other.points))
+        return Formula(self.points.intersect(other.points), self.sizes | other.sizes)
 
     def __or__(self, other: Formula) -> Formula:
-        return Formula(self.points.union(other.points))
+        return self._with(other, self.points.union(other.points))
 
     def __sub__(self, other: Formula) -> Formula:
-        return Formula(self.points.subtract(other.points))
+        return self._with(other, self.points.subtract(other.points))
+
+    def _with(self, other: Formula, points: isl.Set) -> Formula:
+        both = Formula(points, self.sizes | other.sizes)
+        return (
+            both & formula(*least_values(sorted(both.sizes))) if self.sizes != other.sizes else both
+        )
 
     def __bool__(self) -> bool:
         """Some point meets it."""
@@ -40,22 +48,27 @@ class Formula:
         for name in variables:
             if (position := points.find_dim_by_name(_PARAM, name)) >= 0:
                 points = points.project_out(_PARAM, position, 1)
-        return Formula(points)
+        return Formula(points, self.sizes)
 
     def solved(self) -> Formula:
         """The same, with each variable of `for_some` replaced by a quotient of the others."""
-        return Formula(self.points.compute_divs().coalesce())
+        return Formula(self.points.compute_divs().coalesce(), self.sizes)
 
     def with_equations(self) -> Formula:
         """The same, with the equations that it implies spelled out, which speeds up `solved`."""
-        return Formula(self.points.detect_equalities())
+        return Formula(self.points.detect_equalities(), self.sizes)
 
     def renamed(self, names: Mapping[str, str]) -> Formula:
         points = self.points
         for name, new in names.items():
             if (position := points.find_dim_by_name(_PARAM, name)) >= 0:
                 points = points.set_dim_name(_PARAM, position, new)
-        return Formula(points)
+        return Formula(points, self.sizes)
+
+    def least_sizes(self) -> dict[str, int]:
+        """Small sizes at which it may be met, by symbol."""
+        at = self.least({}, sorted(self.sizes))
+        return {name: at[parameter] for parameter in self.sizes if (name := symbol_of(parameter))}
 
     def least(self, named: Mapping[str, str], variables: Sequence[str] = ()) -> Values:
         """The point that is least in the `named` expressions, and then in `variables`.
@@ -79,7 +92,9 @@ def formula(*conditions: str) -> Formula:
 @lru_cache(maxsize=4096)
 def _parsed(text: str) -> Formula:
     names = dict.fromkeys(re.findall(r"\b_\w+", text))
-    return Formula(isl.Set(f"[{', '.join(names)}] -> {{ : {text} }}"))
+    if sizes := parameters_in(text):
+        text = conjunction([f"({text})", *least_values(sizes)])
+    return Formula(isl.Set(f"[{', '.join(names)}] -> {{ : {text} }}"), frozenset(sizes))
 
 
 def disjunction(conditions: Iterable[str]) -> str:

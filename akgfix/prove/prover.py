@@ -11,13 +11,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from akgfix.ir.findings import Witness
+from akgfix.ir.sizes import UnboundError, sizes_text
 from akgfix.mapping.schedule import Item, MappedSchedule
 from akgfix.poly.program import Statement
 from akgfix.prove import accesses, coverage, flow, order, races
 from akgfix.prove.events import Site, as_written, conflicting, sites_of, touches_by_tensor
 from akgfix.prove.history import every_element, mapped_history, program_history
 from akgfix.prove.ordering import Ordering, require_lasts_in_place
-from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError
+from akgfix.prove.trials import trials
+from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, SuspectedError, UnknownError
 from akgfix.support.deadlines import DeadlineError, each_within
 
 SECONDS = 10.0  # for one question
@@ -34,7 +36,31 @@ def prove_each(schedules: Sequence[MappedSchedule], about: Subject) -> list[Proo
 
 
 def _progress(mapped: MappedSchedule) -> Iterator[Progress]:
-    return _Prover(mapped).run()
+    return _for_all_sizes(mapped) if mapped.program.symbols else _Prover(mapped).run()
+
+
+def _for_all_sizes(mapped: MappedSchedule) -> Iterator[Progress]:
+    """A fault counts only once it is shown at real sizes, where everything is affine."""
+    doubts: list[Doubt] = []
+    try:
+        for step in _Prover(mapped).run():
+            if isinstance(step, Witness):  # in work that no symbol bears on
+                step = Doubt(Cause.SIZES, f"{step.message}, though at none of the sizes tried")
+            doubts += [step] if isinstance(step, Doubt) else []
+            yield step
+    except UnboundError as error:
+        doubts.append(Doubt(Cause.SIZES, str(error)))
+        yield doubts[-1]
+    for sizes, static in trials(mapped, [dict(doubt.sizes) for doubt in doubts]):
+        is_refuted = False
+        for step in _Prover(static).run():
+            if isinstance(step, Witness):
+                is_refuted, message = True, f"with {sizes_text(sizes)}, {step.message}"
+                yield replace(step, message=message, sizes=sizes)
+            elif isinstance(step, str):
+                yield step
+        if is_refuted:
+            return
 
 
 def verdicts(about: Subject, provers: Sequence[Callable[[], Iterator[Progress]]]) -> list[Proof]:
@@ -118,11 +144,18 @@ class _Prover:
 
     def _ask(self, question: _Question) -> Iterator[Progress]:
         number = self.mapped.filters.get(question.statement)
-        yield f"the {question.obligation} of {question.statement or 'the kernel'}"
+        yield (asked := f"the {question.obligation} of {question.statement or 'the kernel'}")
         try:
             witness = question.answer()
         except UnknownError as error:
             yield error.doubt
+            return
+        except SuspectedError as error:
+            reason = f"isl, which cannot multiply symbols, leaves {asked} in doubt"
+            yield Doubt(Cause.SIZES, reason, tuple(sorted(error.sizes.items())))
+            return
+        except UnboundError as error:
+            yield Doubt(Cause.SIZES, f"in {asked}, {error}")
             return
         if witness and (key := (number, witness.obligation)) not in self.refuted:
             self.refuted.add(key)

@@ -28,6 +28,7 @@ class Cause(StrEnum):
 
     DEADLINE = "deadline"  # isl took too long
     DATA = "data"  # it depends on the values in a tensor
+    SIZES = "sizes"  # isl cannot tell for all sizes, and those that were tried show no fault
     UNMODELLED = "unmodelled"  # the schedule holds something that the prover cannot follow
     NO_SCHEDULE = "no-schedule"  # there is none to judge
     LAYOUT = "layout"  # it depends on where nvcc puts the shared arrays
@@ -39,6 +40,7 @@ class Cause(StrEnum):
 class Doubt:
     cause: Cause
     reason: str
+    sizes: tuple[tuple[str, int], ...] = ()  # at which isl suspects a fault
 
 
 class UnknownError(Exception):
@@ -47,6 +49,14 @@ class UnknownError(Exception):
     def __init__(self, cause: Cause, reason: str) -> None:
         super().__init__(cause, reason)
         self.doubt = Doubt(cause, reason)
+
+
+class SuspectedError(Exception):
+    """isl has an example against an obligation, at sizes that may not be real."""
+
+    def __init__(self, sizes: Mapping[str, int]) -> None:
+        super().__init__(sizes)
+        self.sizes = sizes
 
 
 @dataclass(frozen=True, slots=True)

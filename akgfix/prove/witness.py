@@ -12,6 +12,7 @@ from akgfix.poly.program import Access
 from akgfix.poly.relations import instance_text
 from akgfix.prove.events import Event
 from akgfix.prove.formula import Formula, Values
+from akgfix.prove.verdict import SuspectedError
 
 
 def element(tensor: Tensor, address: int) -> str:
@@ -68,6 +69,8 @@ class Example:
 
 def example(points: Formula, *events: Event, **named: str) -> Example:
     """The point with the earliest instances."""
+    if points.sizes:
+        raise SuspectedError(points.least_sizes())
     first: Mapping[str, str] = {
         name: value
         for x in events

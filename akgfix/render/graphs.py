@@ -12,6 +12,7 @@ import networkx as nx
 from akgfix import ops
 from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel, Tensor
+from akgfix.ir.sizes import nominal
 from akgfix.poly import tree
 from akgfix.poly.carried import distances, shared_members
 from akgfix.poly.dependences import Dependence
@@ -75,6 +76,8 @@ def _filter_label(view: View, filter: Filter) -> str:
         f"filter {filter.number}: "
         + (f"{filter.lanes} lanes" if filter.lanes > 1 else "no vector axis")
     ]
+    if filter.conditions:
+        lines += textwrap.wrap("if " + " and ".join(map(str, filter.conditions)), 40)
     for finding in view.findings:
         if finding.filter == filter.number and finding.severity != "note":
             gist = finding.message.removeprefix("predicted: ").partition(": ")[0]
@@ -94,7 +97,9 @@ def _distance(dependence: Dependence, members: Sequence[tree.Member], view: View
             (deltas.dim_min_val(n), deltas.dim_max_val(n))
             for n in range(deltas.dim(isl.dim_type.set))
         ]
-        return "(" + ", ".join(f"{a}" if a.eq(b) else f"{a}..{b}" for a, b in ranges) + ")"
+        # An end that grows with a symbol is left open.
+        ends = ([str(end) * end.is_int() for end in pair] for pair in ranges)
+        return "(" + ", ".join(a if a and a == b else f"{a}..{b}" for a, b in ends) + ")"
 
     try:
         return bounded(described)
@@ -140,7 +145,7 @@ def tree_graph(view: View) -> nx.DiGraph:
         for member in node.members if isinstance(node, tree.Band) else ():
             carried, loop = (
                 view.schedule.carried.get(member, ()),
-                max(member.values.values(), key=lambda i: i.high),
+                max(member.values.values(), key=lambda i: nominal(i.high)),
             )
             blocking = next((d for d in carried if not d.reduction), None)
             what = f"carries {blocking.source} -> {blocking.sink}" if blocking else "reduction"

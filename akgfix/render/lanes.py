@@ -36,7 +36,8 @@ def picture(
         or tuple(inner_first)[:1]
         or tuple(loop.name for loop in statement.loops[-1:])
     )
-    walk = walk_of(statement, access, axis)
+    symbolic = walk_of(statement, access, axis)
+    walk = symbolic.at_nominal_sizes()
     count = min(
         choice.decision.lanes if choice.decision.axis else 4, _MOST_LANES, max(walk.extent, 1)
     )
@@ -52,7 +53,8 @@ def picture(
     if pattern == "invariant":
         kind = caption = "broadcast" if count > 1 else "one element"  # type: ignore[assignment]
     elif pattern == "strided":
-        caption = f"strided by {walk.address.at({AXIS: 1}) - walk.address.at({}):,}"
+        step = symbolic.address.step(AXIS) or walk.address.at({AXIS: 1}) - walk.address.at({})
+        caption = f"strided by {step:,}"
     elif skewed:
         kind, caption = "misaligned", f"misaligned: starts off a multiple of {full}"  # type: ignore[assignment]
     elif None in addresses:

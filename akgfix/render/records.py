@@ -9,9 +9,11 @@ from typing import Any
 
 from akgfix.akg.analysis import Analysis
 from akgfix.ir.gpus import MEASURED
+from akgfix.ir.sizes import Size
 from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.program import Statement
 from akgfix.prove.verdict import Proof
+from akgfix.render import summary
 from akgfix.support.errors import AkgfixError
 from akgfix.testing.verdict import Execution, Verdict
 from akgfix.vectorize.analysis import Filter
@@ -40,6 +42,7 @@ def execution_fields(execution: Execution) -> Record:
         "mismatch": execution.mismatch and asdict(execution.mismatch),
         "shrunk": {name: list(s) for name, s in (execution.shrunk or {}).items()},
         "finite_share": round(execution.finite, 4) if execution.status == "match" else None,
+        "sizes": [dict(sizes) for sizes in execution.sizes] or None,
         "blocks_share": execution.blocks and execution.blocks[0] / execution.blocks[1],
     }
     if place := execution.place:
@@ -116,7 +119,29 @@ def _analysis(analysis: Analysis) -> Record:
         "findings": [asdict(finding) for finding in analysis.findings],
         **({"tilings": tilings} if tilings else {}),
         **estimate_fields(analysis.estimate),
+    } | (_symbol_fields(analysis) if analysis.schedule.program.symbols else {})
+
+
+def _symbol_fields(analysis: Analysis) -> Record:
+    kernel = analysis.kernel
+    filters = (
+        filter_record(f, analysis.choices)
+        | {
+            "conditions": list(map(str, f.conditions)),
+            "otherwise": summary.otherwise(f, analysis.choices),
+        }
+        for f in analysis.filters
+    )
+    return {
+        "filters": list(filters),
+        "symbols": list(kernel.symbols),
+        "equal": {name: _size(size) for name, size in kernel.aliases.items()},
+        "inputs": {tensor.name: list(map(_size, tensor.shape)) for tensor in kernel.inputs},
     }
+
+
+def _size(size: int) -> int | str:
+    return str(size) if isinstance(size, Size) else size
 
 
 def filter_record(filter: Filter, choices: Mapping[str, Choice]) -> Record:
@@ -129,11 +154,11 @@ def _statement(statement: Statement, choice: Choice) -> Record:
     accesses = zip(statement.accesses, choice.patterns, decision.widths, strict=True)
     return {
         "name": statement.name,
-        "loops": statement.extents,
+        "loops": {name: _size(extent) for name, extent in statement.extents.items()},
         "loop_kinds": dict(choice.loops),
         "axis": decision.axis_name,
         "lanes": decision.lanes,
-        "tail": decision.tail(statement),
+        "tail": summary.tail(statement, decision),
         "reassociates": decision.reassociates,
         "reason": choice.reason,
         "accesses": [

@@ -79,7 +79,12 @@ def _traffic(views: Sequence[View], vectorized: Collection[int] | None) -> tuple
             for statement in part.statements:
                 widths = view.choices[statement.name].decision.widths
                 for access, width in zip(statement.accesses, widths, strict=True):
-                    moved = min(statement.box_size, access.tensor.size) * access.tensor.dtype.size
+                    count = (
+                        0
+                        if view.schedule.program.symbols
+                        else min(statement.box_size, access.tensor.size)
+                    )
+                    moved = count * access.tensor.dtype.size
                     total, ours = total + moved, ours + moved * (width == 1)
                     theirs += moved * (width == 1 or part.number not in (vectorized or ()))
     return total, ours if vectorized is None else theirs, ours
@@ -116,11 +121,14 @@ def kernel_section(analysis: Analysis) -> Section:
         proof=proof,
         policies=analysis.policies,
         tilings=analysis.tilings,
+        symbols=summary.symbols(analysis),
         audit=None,
         time=analysis.estimate,
         code=code,
     )
-    on_gpu = analysis.kernel.process == analysis.target.name == "cuda"
+    on_gpu = (
+        analysis.kernel.process == analysis.target.name == "cuda" and not analysis.kernel.symbols
+    )
     traffic = _traffic([view], predict(analysis).vectorized if on_gpu else None)
     basis = "AKG, predicted" if on_gpu else "our plan"
     standing = standing_of(name, findings, analysis.estimate)
@@ -149,6 +157,7 @@ def audit_section(audit: Audit) -> Section:
         proof=audit.proof,
         policies=None,
         tilings=(),
+        symbols=(),
         audit=audits.audit_rows(audit),
         code=_numbered(audit.source),
         code_proof=audit.code_proof,

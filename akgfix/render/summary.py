@@ -7,16 +7,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from akgfix.ir.index import Var, format_guard
+from akgfix.ir.sizes import Size, enclosed, is_multiple, is_symbolic, unbound
 from akgfix.mapping.ascend import Tiling
 from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.program import Access, Statement
 from akgfix.prove.verdict import Proof, Subject
-from akgfix.render.words import count, listed
+from akgfix.render.words import count, listed, short_name
 from akgfix.support.units import amount, duration
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.analysis import Analysis, Filter
 from akgfix.vectorize.plan import Choice, Decision
 
+_MOST_SHAPES = 6
 _SUBJECTS = {
     Subject.PLAN: "the plan",
     Subject.C: "the plan and its loops in C",
@@ -55,6 +57,55 @@ def loops(statement: Statement) -> str:
     return " x ".join(str(loop.extent) for loop in statement.loops) or "-"
 
 
+def tail(statement: Statement, decision: Decision) -> int | str:
+    """With symbols it is a formula, unless the decision's conditions leave none."""
+    count, extent = decision.tail(statement), decision.extent(statement) - decision.start
+    if not isinstance(count, Size):
+        return count
+    known = [(c.size, c.other) for c in decision.conditions if c.relation == "%"]
+    if is_multiple(extent, decision.lanes, known):
+        return decision.start
+    return f"{decision.start} + " * bool(decision.start) + f"{enclosed(extent)} % {decision.lanes}"
+
+
+def otherwise(filter: Filter, choices: Mapping[str, Choice]) -> str | None:
+    """What happens where its conditions fail."""
+    if not filter.conditions:
+        return None
+    vectors = [s for s in filter.statements if choices[s.name].decision.axis]
+    bound = {
+        n for s in vectors if choices[s.name].decision.conditions for n in choices[s.name].unit
+    }
+    names = list(dict.fromkeys(s.write.tensor.name for s in vectors if s.name in bound))
+    is_all = not bound or all(s.name in bound for s in vectors)
+    return "scalar" if is_all else f"scalar for {listed(names)}"
+
+
+def conditions(filter: Filter, choices: Mapping[str, Choice]) -> str:
+    tests = " and ".join(map(str, filter.conditions))
+    return f"{filter.lanes} lanes if {tests}; otherwise {otherwise(filter, choices)}"
+
+
+def symbols(analysis: Analysis) -> list[tuple[str, str]]:
+    """Labelled lines about a kernel with symbols."""
+    kernel = analysis.kernel
+    if not (names := analysis.schedule.program.symbols):
+        return []
+    shapes = [f"{short_name(t.name)}{list(t.shape)}" for t in kernel.inputs if is_symbolic(t.shape)]
+    equal = [f"{name} = {size}" for name, size in kernel.aliases.items()]
+    lines = [("symbols", "; ".join(filter(None, [", ".join(names), ", ".join(equal)])))]
+    lines += [
+        (
+            "inputs",
+            ", ".join(shapes[:_MOST_SHAPES])
+            + f" and {len(shapes) - _MOST_SHAPES} more" * (len(shapes) > _MOST_SHAPES),
+        )
+    ] * bool(shapes)
+    if kernel.process == analysis.target.name == "cuda":
+        lines.append(("time", str(unbound("the estimate needs sizes", names))))
+    return lines
+
+
 def vector(statement: Statement, decision: Decision) -> str:
     if not decision.axis:
         return "none"
@@ -81,10 +132,10 @@ def rows(choices: Mapping[str, Choice], filter: Filter) -> list[Row]:
         units.setdefault(choices[statement.name].unit, []).append(statement)
     alike: dict[tuple[str, str, str], list[Statement]] = {}
     for statements in units.values():
-        lead = max(statements, key=lambda s: (choices[s.name].decision.lanes, s.box_size))
+        lead = max(statements, key=lambda s: (choices[s.name].decision.lanes, s.weight))
         choice = choices[lead.name]
-        tail = choice.decision.tail(lead)
-        why = choice.reason + (f"; tail of {tail}" if tail else "")
+        rest = tail(lead, choice.decision)
+        why = choice.reason + (f"; tail of {rest}" if rest else "")
         if choice.decision.axis and any(kind == "sequential" for _, kind in choice.loops):
             why += f"; {loop_kinds(choice)}"
         alike.setdefault((loops(lead), vector(lead, choice.decision), why), []).extend(statements)
@@ -95,8 +146,8 @@ def rows(choices: Mapping[str, Choice], filter: Filter) -> list[Row]:
     return found
 
 
-def proof(result: Proof) -> str:
-    subject = _SUBJECTS[result.about]
+def proof(result: Proof, has_symbols: bool = False) -> str:
+    subject = _SUBJECTS[result.about] + ", at all sizes" * (has_symbols and not result.witnesses)
     if result.status == "unknown":
         return f"unknown, because {result.reason} (the question is {subject})"
     return f"{result.status} for {subject}"
@@ -110,6 +161,9 @@ def execution(result: Execution) -> str:
     if result.blocks and result.blocks[0] < result.blocks[1]:
         ran, blocks = result.blocks
         text += f" on a sample of {ran:,} of the {blocks:,} blocks ({100 * ran / blocks:.2g}%)"
+    if result.sizes and result.status == "match":
+        runs = ("(" + ", ".join(map(str, sizes.values())) + ")" for sizes in result.sizes)
+        text += f" with ({', '.join(result.sizes[0])}) = {', '.join(runs)}"
     if result.finite < 0.5:
         text += f", but only {result.finite:.0%} of one result is finite on these inputs"
     return f"{text}: {result.reason}" if result.reason else text

@@ -30,7 +30,7 @@ def lines_of(result: object, verbose: bool) -> list[str]:
 @lines_of.register(Verdict)
 def _verdict(verdict: Verdict[Analysis], verbose: bool) -> list[str]:
     rows = [
-        ("proof", summary.proof(verdict.proof)),
+        ("proof", summary.proof(verdict.proof, bool(verdict.analysis.kernel.symbols))),
         ("execution", summary.execution(verdict.execution)),
     ]
     if place := verdict.execution.place:
@@ -59,6 +59,9 @@ def analysis_lines(analysis: Analysis, verbose: bool) -> list[str]:
                 ("" if n else str(part.number), row.writes, row.loops, row.vector, row.why)
             )
     lines = ["   ".join([name, *summary.headline(analysis)]), *table(cells)]
+    for part in (part for part in analysis.filters if part.conditions):
+        lines.append(f"filter {part.number}: {summary.conditions(part, analysis.choices)}")
+    lines += (f"{label:<7}  {text}" for label, text in summary.symbols(analysis))
     for tiling in analysis.tilings:
         lines += summary.tiling(tiling)
     lines += finding_lines(analysis.findings, verbose)
@@ -101,9 +104,8 @@ def statement_lines(number: int, statement: Statement, choice: Choice) -> list[s
     bounds = ", ".join(f"{loop.name} < {loop.extent}" for loop in statement.loops)
     verdict = "no vector axis"
     if decision.axis:
-        verdict = (
-            f"axis {decision.axis_name}, {decision.lanes} lanes, tail {decision.tail(statement)}"
-        )
+        tail = summary.tail(statement, decision)
+        verdict = f"axis {decision.axis_name}, {decision.lanes} lanes, tail {tail}"
     accesses = zip(statement.accesses, choice.patterns, decision.widths, strict=True)
     cells = [
         (a.mode, summary.reference(a), a.tensor.dtype.name, pattern, f"width {width}")

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from akgfix.codegen.c import c_source
-from akgfix.codegen.cuda import CudaSource, cuda_source
+from akgfix.codegen.cuda import MOST_STRIDING, CudaSource, cuda_source
 from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array
 from akgfix.ir.graph import Tensor
+from akgfix.ir.resized import at_sizes
 from akgfix.mapping.backends import mapped_for
 from akgfix.mapping.schedule import MappedSchedule
 from akgfix.runtime.emulator import emulated
@@ -31,6 +32,16 @@ class Runner:
     def reorders(self) -> bool:
         """Scattered updates may land in any order."""
         return isinstance(self.source, CudaSource) and self.source.atomic
+
+    def at(self, sizes: Mapping[str, int]) -> Runner:
+        """The same code, for a run with these sizes for its symbols."""
+        source = at_sizes(self.source, sizes.get)
+        if isinstance(source, CudaSource):
+            calls = (
+                replace(c, grid=(min(c.grid[0], MOST_STRIDING), 1, 1)) for c in source.launches
+            )
+            source = replace(source, launches=tuple(calls))
+        return replace(self, source=source)
 
     def run(
         self, inputs: Mapping[str, Array], wanted: Iterable[Tensor]

@@ -11,7 +11,7 @@ import mmap
 import statistics
 import sys
 from collections.abc import Callable
-from ctypes import c_void_p
+from ctypes import c_int64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +103,8 @@ def run(request: dict[str, Any]) -> float:
         base, launches = call(cu.cuMemAlloc, len(memory)), []
         for name, grid, block, offsets in request["launches"]:
             function = call(cu.cuModuleGetFunction, module, name.encode())
-            parameters = tuple(int(base) + at for at in offsets), (c_void_p,) * len(offsets)
+            values = (*(int(base) + at for at in offsets), *request["sizes"])
+            parameters = values, (c_void_p,) * len(offsets) + (c_int64,) * len(request["sizes"])
             launches.append((function, grid, block, parameters))
 
         def work(stream: Any) -> None:

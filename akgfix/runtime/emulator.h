@@ -15,7 +15,7 @@
 
 typedef struct { uint32_t x, y; } uint2;
 typedef struct { uint32_t x, y, z, w; } uint4;
-static struct { unsigned x; } blockIdx, threadIdx;
+static struct { unsigned x; } blockIdx, threadIdx, gridDim;
 
 #define atomicAdd(cell, value) (*(cell) += (value))
 #define atomicMax(cell, value) ({ __auto_type p_ = (cell); if ((value) > *p_) *p_ = (value); })
@@ -76,7 +76,7 @@ static int run_round(int threads, int has_barriers, int is_first) {
 static void run_blocks(void (*thread)(void), uint64_t blocks, int threads, int shared_bytes) {
   static int started;
   for (; shared_bytes >= 0 && started < threads; ++started) start_fiber(&fibers[started]);
-  fiber_work = thread, launch_began = round_now + 1;
+  gridDim.x = blocks, fiber_work = thread, launch_began = round_now + 1;
   for (uint64_t n = 0; n < blocks; ++n) {
     blockIdx.x = shuffled(n, blocks, launch_began), block_began = round_now + 1, cohort_size = 0;
     if (shared_bytes > 0) memset(shared_pool, 0xff, shared_bytes);
@@ -87,8 +87,9 @@ static void run_blocks(void (*thread)(void), uint64_t blocks, int threads, int s
 /* emulator.py defines kernel_thread, which calls the kernel on these buffers, and kernel_shared:
    its bytes of shared memory, or -1 if it has no barrier. */
 static void *const *all_buffers;
+static const int64_t *all_sizes __attribute__((unused));
 #define LAUNCH(kernel, blocks, ...) \
-  (all_buffers = buffers, run_blocks(kernel##_thread, blocks, THREADS, kernel##_shared))
+  (all_buffers = buffers, KEEP_SIZES, run_blocks(kernel##_thread, blocks, THREADS, kernel##_shared))
 
 /* For each element of a buffer, a thread that has touched it in each way: its round and number. */
 typedef uint32_t touches[3];

@@ -16,11 +16,14 @@ def emulated(cuda: CudaSource) -> Source:
         f"**const {code}_touches = {f'&{code}_table' if name in cuda.written else 0};"
         for name, code in cuda.names.items()
     )
-    after = []
+    before.append(f"#define KEEP_SIZES {'all_sizes = sizes' if cuda.sizes else '(void)0'}")
+    after, sizes = [], [f"all_sizes[{n}]" for n in range(len(cuda.sizes))]
     for call in cuda.launches:
         thread = f"static void {call.function}_thread(void)"
         shared = call.shared_bytes if call.has_barriers else -1
         before.append(f"{thread}; enum {{ {call.function}_shared = {shared} }};")
-        pointers = ", ".join(f"all_buffers[{n}]" for n in call.arguments)
+        pointers = ", ".join([*(f"all_buffers[{n}]" for n in call.arguments), *sizes])
         after.append(f"{thread} {{ {call.function}({pointers}); }}")
-    return Source("\n".join([*before, cuda.text, *after]), cuda.buffers, cuda.names)
+    return Source(
+        "\n".join([*before, cuda.text, *after]), cuda.buffers, cuda.names, sizes=cuda.sizes
+    )

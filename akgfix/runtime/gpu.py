@@ -67,6 +67,7 @@ def run_on_gpu(
             "text": source.text,
             "image": image and str(image),
             "registers": registers,
+            "sizes": source.sizes,
             "buffers": str(buffers.path),
             "launches": [
                 (call.function, call.grid, call.block, [offsets[n] for n in call.arguments])

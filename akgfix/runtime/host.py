@@ -123,6 +123,7 @@ def run_library(
     runner = toolchain.build(Path(__file__).with_name("runner.c").read_text(), library=False)
     with staged(source, inputs, guard) as buffers:
         arguments = [runner, library, buffers.path, repeats, *buffers.offsets.values()]
+        arguments += (f"={size}" for size in source.sizes)
         return buffers.results(run_child(list(map(str, arguments)), SECONDS), wanted)
 
 

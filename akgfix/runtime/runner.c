@@ -1,7 +1,8 @@
-/* runner LIBRARY FILE REPEATS OFFSET...: call a kernel on buffers that lie in FILE, and print
+/* runner LIBRARY FILE REPEATS OFFSET... =SIZE...: call a kernel on buffers in FILE, and print
    the best time in seconds. It is a process of its own, so that a crash is a result. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -17,16 +18,20 @@ static double now(void) {
 int main(int argc, char **argv) {
   void *library = dlopen(argv[1], RTLD_NOW);
   if (!library) return fprintf(stderr, "%s\n", dlerror()), 71;
-  void (*kernel)(void *const *) = (void (*)(void *const *))dlsym(library, "akgfix_kernel");
+  void *const kernel = dlsym(library, "akgfix_kernel");
   int file = open(argv[2], O_RDWR);
   char *memory = mmap(0, lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (!kernel || memory == MAP_FAILED) return perror(argv[2]), 71;
   void **buffers = malloc(argc * sizeof(void *));
-  for (int n = 4; n < argc; ++n) buffers[n - 4] = memory + atoll(argv[n]);
+  int64_t *sizes = malloc(argc * sizeof(int64_t)), symbols = 0;
+  for (int n = 4; n < argc; ++n)
+    if (argv[n][0] == '=') sizes[symbols++] = atoll(argv[n] + 1);
+    else buffers[n - 4] = memory + atoll(argv[n]);
   double best = 1e30;
   for (int n = atoi(argv[3]); n > 0; --n) {
     const double start = now();
-    kernel(buffers);
+    if (symbols) ((void (*)(void *const *, const int64_t *))kernel)(buffers, sizes);
+    else ((void (*)(void *const *))kernel)(buffers);
     const double seconds = now() - start;
     if (seconds < best) best = seconds;
   }

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from akgfix.ir.graph import Kernel
+from akgfix.ir.sizes import sizes_text
 from akgfix.ops import observable
 from akgfix.poly.dependences import dependences_of
 from akgfix.poly.resize import tensors_of
@@ -17,6 +19,7 @@ from akgfix.testing.compare import compare
 from akgfix.testing.inputs import finite_share, sample
 from akgfix.testing.memory import footprint, rounding_of
 from akgfix.testing.shrink import shrunk
+from akgfix.testing.sizes import sizes_to_try
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.plan import Plan
 from akgfix.vectorize.plan_file import read_plan, write_plan
@@ -74,22 +77,49 @@ def execute(
     if backend == "none":
         return Execution("skipped", "the backend is none")
     try:
+        if plan.program.symbols:
+            return _at_several_sizes(kernel, runner_for(plan, kernel.name, backend), seed, memory)
         small, runner = _fitted(kernel, plan, backend, memory * _MB, shrink)
     except AkgfixError as error:
         return Execution("skipped", str(error))
+    before, arguments = tensors_of(kernel), (*small.inputs, *small.outputs)
+    shapes = {t.name: t.shape for t in arguments if t.shape != before[t.name].shape}
+    execution = _compared(small, runner, seed, memory, exact)
+    return (
+        execution
+        if small is kernel or execution.status == "skipped"
+        else replace(execution, shrunk=shapes)
+    )
+
+
+def _at_several_sizes(kernel: Kernel, runner: Runner, seed: int, memory: int) -> Execution:
+    """It is one piece of code, which takes the sizes."""
+    matched, execution = [], Execution("skipped", "no sizes were found that fit together")
+    for sizes, static in sizes_to_try(kernel, runner, memory * _MB):
+        execution = replace(_compared(static, runner.at(sizes), seed, memory), sizes=(sizes,))
+        if execution.status != "match":
+            return replace(execution, reason=f"with {sizes_text(sizes)}, {execution.reason}")
+        matched.append(execution)
+    finite = min((one.finite for one in matched), default=1.0)
+    place = execution.place and replace(execution.place, seconds=None)
+    return replace(
+        execution, finite=finite, place=place, sizes=tuple(one.sizes[0] for one in matched)
+    )
+
+
+def _compared(
+    small: Kernel, runner: Runner, seed: int, memory: int, exact: bool = False
+) -> Execution:
     needed = math.ceil(footprint(small, runner) / _MB)
     if needed > memory:
         return Execution("skipped", f"it needs {needed} MB at its smallest; raise --memory")
-    before, arguments = tensors_of(kernel), (*small.inputs, *small.outputs)
-    shapes = {t.name: t.shape for t in arguments if t.shape != before[t.name].shape}
-    changed = None if small is kernel else shapes
     try:
         inputs, expected = sample(small, seed)
         actual, place = runner.run(inputs, observable(small))
     except AkgfixError as error:
         return Execution("skipped", str(error))
     except FaultError as fault:
-        return Execution("mismatch", str(fault), None, changed, place=runner.place)
+        return Execution("mismatch", str(fault), place=runner.place)
     if mismatch := compare(small, inputs, expected, actual, exact, rounding_of(runner)):
-        return Execution("mismatch", str(mismatch), mismatch, changed, place=runner.place)
-    return Execution("match", shrunk=changed, finite=finite_share(expected), place=place)
+        return Execution("mismatch", str(mismatch), mismatch, place=runner.place)
+    return Execution("match", finite=finite_share(expected), place=place)

@@ -42,6 +42,9 @@ class Execution:
     blocks: tuple[int, int] | None = None  # of AKG's code: how many ran, and how many there are
     wrong: tuple[str, ...] = ()  # of AKG's code: every result that differs
     also_wrote: tuple[str, ...] = ()  # of AKG's code: the outputs that it was free not to write
+    sizes: tuple[
+        Mapping[str, int], ...
+    ] = ()  # of the symbols in each run; or in the one that failed
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,27 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from akgfix.ir.conditions import Condition, multiple
 from akgfix.ir.graph import Shape
-from akgfix.ir.index import Data, Div, Guard, Index, Mod, Var, combine, strides, tighten, unravel
+from akgfix.ir.index import (
+    Data,
+    Div,
+    Guard,
+    Index,
+    Mod,
+    Stretch,
+    Var,
+    combine,
+    strides,
+    tighten,
+    unravel,
+)
+from akgfix.ir.resized import at_sizes
+from akgfix.ir.sizes import NOMINAL, Size, factor_of, is_symbolic, nominal
 from akgfix.poly.program import Access, Statement
 from akgfix.poly.relations import Notation, conjunction, satisfiable
 from akgfix.support.deadlines import DeadlineError
@@ -24,6 +40,18 @@ class Walk:
     address: Index
     guard: Guard
     where: Guard
+
+    @property
+    def indices(self) -> Guard:
+        return (self.address, *self.guard, *self.where)
+
+    @property
+    def is_symbolic(self) -> bool:
+        return type(self.extent) is Size or any(index.symbolic for index in self.indices)
+
+    def at_nominal_sizes(self) -> Walk:
+        """Its best case: all symbols are equal, large, and multiples of any lanes."""
+        return at_sizes(self, lambda _: NOMINAL) if self.is_symbolic else self
 
 
 def walk_of(statement: Statement, access: Access, axis: tuple[str, ...]) -> Walk:
@@ -50,6 +78,9 @@ def _merged(index: Index, axis: tuple[str, ...], shape: Shape) -> Index:
 
 @lru_cache(maxsize=1024)
 def pattern(walk: Walk) -> Pattern:
+    if not _is_affine_along(walk.address):
+        return "indirect" if any(AXIS in atom.loops for atom in walk.address.data) else "irregular"
+    walk = walk.at_nominal_sizes()
     address = walk.address
     if any(AXIS in atom.loops for atom in address.data):
         return "indirect"
@@ -57,6 +88,12 @@ def pattern(walk: Walk) -> Pattern:
     if step is None:
         step = _constant_step(walk)
     return {None: "irregular", 0: "invariant", 1: "contiguous"}.get(step, "strided")  # type: ignore[return-value]
+
+
+def _is_affine_along(index: Index) -> bool:
+    """Nothing that moves with the axis is divided by a symbol."""
+    quotients = (a for a in index.atoms() if isinstance(a, Div | Mod)) if index.symbolic else ()
+    return all(Index(((a, 1),)).is_affine for a in quotients if AXIS in a.inner.loops)
 
 
 def _constant_step(walk: Walk) -> int | None:
@@ -78,10 +115,35 @@ def width(walk: Walk, most: int, aligned: bool) -> int:
     """The largest power of two up to `most` in which the reference can be moved."""
     if pattern(walk) not in ("contiguous", "irregular"):
         return 1
+    if walk.is_symbolic:
+        can_tell = all(index.is_affine for index in (walk.address.along(AXIS), *walk.indices[1:]))
+        return width(walk.at_nominal_sizes(), most, aligned) if can_tell else 1
     w = 1 << (max(min(most, walk.extent), 1).bit_length() - 1)
     while w > 1 and not _fits(walk, w, aligned):
         w //= 2
     return w
+
+
+def conditions(walk: Walk, w: int, aligned: bool) -> Iterator[Condition]:
+    """What makes all sizes as good as the nominal ones, for a width of w."""
+    if w == 1 or not walk.is_symbolic:
+        return
+    moving = [index for index in walk.indices[1:] if AXIS in index.loops]
+    for atom in walk.address.atoms():
+        if isinstance(atom, Div | Mod) and AXIS in atom.inner.loops:
+            if isinstance(atom, Stretch):  # the operand is not broadcast
+                is_whole = factor_of(atom.inner.high + 1) or not is_symbolic([atom.inner.high])
+                yield Condition(
+                    atom.divisor,
+                    "==" if is_whole and not atom.inner.low else ">=",
+                    atom.inner.high + 1,
+                )
+            else:
+                moving.append(atom.inner)
+    for index in moving + [walk.address] * aligned:
+        for number in (index.const, *(scale for _, scale in index.terms)):
+            if isinstance(number, Size):
+                yield multiple(number - nominal(number) % w, w)
 
 
 def _fits(walk: Walk, w: int, aligned: bool) -> bool:

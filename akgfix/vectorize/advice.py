@@ -24,5 +24,5 @@ def remedy_for(rejection: Rejection) -> str:
     if rejection.cause == "alignment":
         return f"make the row length and the start offset of {tensor} multiples of the lanes"
     if rejection.cause == "unknown":
-        return f"simplify the reshapes around {tensor}, or split the kernel there"
+        return f"simplify the reshapes around {tensor}, bind any symbols, or split the kernel there"
     return f"lay out {tensor} so that consecutive iterations of {axis} touch consecutive elements"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from akgfix.ir.conditions import Condition, no_less, simplified
 from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import Target
@@ -26,6 +27,7 @@ class Filter:
     statements: tuple[Statement, ...]
     outputs: tuple[str, ...]  # the kernel arguments that it writes
     lanes: int
+    conditions: tuple[Condition, ...] = ()  # on the symbols, under which its lanes hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +70,21 @@ def filters_of(
         written = dict.fromkeys(statement.write.tensor.name for statement in statements)
         outputs = tuple(name for name in written if name in program.results)
         lanes = max(choices[name].decision.lanes for name in names)
-        found.append(Filter(number, statements, outputs, lanes))
+        conditions = _conditions(statements, choices) if program.symbols else ()
+        found.append(Filter(number, statements, outputs, lanes, conditions))
     return tuple(found)
+
+
+def _conditions(
+    statements: Sequence[Statement], choices: Mapping[str, Choice]
+) -> tuple[Condition, ...]:
+    """Those of its decisions, and that the widest of them has a full group."""
+    lead = max(statements, key=lambda s: (choices[s.name].decision.lanes, s.weight))
+    decision = choices[lead.name].decision
+    filled = [no_less(decision.extent(lead), decision.lanes)] * bool(decision.axis)
+    return simplified(
+        [*(c for s in statements for c in choices[s.name].decision.conditions), *filled]
+    )
 
 
 def plan_for(kernel: Kernel, target: Target) -> Plan:

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from akgfix.ir.conditions import Condition, needed
+from akgfix.ir.sizes import is_symbolic, nominal
 from akgfix.ir.targets import Target
 from akgfix.poly.dependences import Dependence
 from akgfix.poly.program import Access, Statement
 from akgfix.poly.schedule import Schedule
 from akgfix.poly.tree import Member
-from akgfix.vectorize.access import AXIS, Walk, pattern, walk_of, width
+from akgfix.vectorize.access import AXIS, Walk, conditions, pattern, walk_of, width
 from akgfix.vectorize.plan import Cause, Choice, Decision, Pattern, Rejection, scalar
 from akgfix.vectorize.units import Unit
+
+_UNKNOWN, _MISALIGNED = "of unknown pattern", "misaligned at most sizes"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -92,6 +96,7 @@ def _choose(unit: Unit, schedule: Schedule, target: Target) -> dict[str, Choice]
         references = candidate.references
         return (
             candidate.cost,
+            len(_conditions(references, target)),
             not any(r.access.is_write and r.width > 1 for r in references),
             -unit.members.index(candidate.run[-1]),
             sum(r.pattern == "irregular" for r in references),
@@ -144,11 +149,13 @@ def _collapses(unit: Unit, run: Sequence[Member]) -> bool:
         if axis is None or any(not index.loops.isdisjoint(axis[1:]) for index in statement.where):
             return False
         if axis:
-            shapes.add(tuple(statement.extents[name] for name in axis))
+            shapes.add(shape := tuple(statement.extents[name] for name in axis))
+            if is_symbolic(shape[1:]):  # the program has joined such loops, where that is affine
+                return False
             leading = pattern(walk_of(statement, statement.write, axis))
             if leading == "invariant" and statement.combine:
                 reads = [access for access in statement.accesses if not access.accumulator]
-                largest = max((access.tensor.size for access in reads), default=0)
+                largest = max((access.tensor.size for access in reads), key=nominal, default=0)
                 walks = (walk_of(statement, a, axis) for a in reads if a.tensor.size == largest)
                 if "contiguous" not in map(pattern, walks):
                     return False
@@ -170,6 +177,10 @@ def _references(
             _Reference(access, walk, pattern(walk), width(walk, most, target.aligned))
         )
     return references
+
+
+def _conditions(references: Sequence[_Reference], target: Target) -> tuple[Condition, ...]:
+    return needed(c for r in references for c in conditions(r.walk, r.width, target.aligned))
 
 
 def measure(unit: Unit, run: Sequence[Member], target: Target, lanes: int = 0) -> Candidate:
@@ -204,7 +215,8 @@ def along(
             continue
         references = _references(statement, axis, target, best.lanes)
         reduces = statement.combine is not None and references[-1].pattern == "invariant"
-        decision = Decision(axis, best.lanes, tuple(r.width for r in references), reduces)
+        widths, wanted = tuple(r.width for r in references), _conditions(references, target)
+        decision = Decision(axis, best.lanes, widths, reduces, conditions=wanted)
         patterns = tuple(r.pattern for r in references)
         choices[statement.name] = Choice(decision, patterns, reason, tuple(rejected), together)
     return choices
@@ -252,8 +264,10 @@ def _no_width(name: str, candidate: Candidate) -> Rejection:
         f"{_some(names)} {'is' if len(names) == 1 else 'are'} {c}" for c, names in causes.items()
     ]
     reason = f"along {name}, {'; '.join(clauses)}"
-    if "misaligned" in causes:
-        return Rejection(name, "alignment", reason, causes["misaligned"][0])
+    if unknown := [names for cause, names in causes.items() if cause.startswith(_UNKNOWN)]:
+        return Rejection(name, "unknown", reason, unknown[0][0])
+    if misaligned := causes.get("misaligned") or causes.get(_MISALIGNED):
+        return Rejection(name, "alignment", reason, misaligned[0])
     return Rejection(name, "layout", reason, next(iter(causes.values()), [""])[0])
 
 
@@ -261,11 +275,15 @@ def _why_scalar(reference: _Reference) -> str:
     walk = reference.walk
     if reference.pattern == "strided" and (step := walk.address.step(AXIS)):
         return f"strided by {step}"
+    if reference.pattern == "irregular" and not walk.address.along(AXIS).is_affine:
+        return f"{_UNKNOWN}, as its subscript divides by a symbol"
     if reference.pattern != "contiguous":
         return reference.pattern
     if reference.access.condition:
         return "stored only where data says so"
-    return "misaligned" if width(walk, 2, False) > 1 else "cut by a guard inside a group"
+    if width(walk, 2, False) == 1:
+        return "cut by a guard inside a group"
+    return _MISALIGNED if walk.address.symbolic else "misaligned"
 
 
 def _some(names: Sequence[str]) -> str:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from akgfix.ir.conditions import Condition, guard_of, needed
 from akgfix.ir.graph import Kernel
+from akgfix.ir.index import Guard
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Program, Statement
 from akgfix.poly.schedule import Schedule
 from akgfix.poly.tree import Node, filters
+from akgfix.vectorize.units import units_of
 
 Pattern = Literal["contiguous", "invariant", "strided", "irregular", "indirect"]
 Cause = Literal["dependence", "recurrence", "conflict", "unknown", "layout", "alignment", "cost"]
@@ -33,6 +36,8 @@ class Decision:
     reassociates: bool = False  # each lane accumulates by itself; they are combined afterwards
     start: int = 0
     runs_tail: bool = True
+    # On the symbols. Where one of a filter's fails, each of its units that has any is scalar.
+    conditions: tuple[Condition, ...] = ()
 
     @property
     def axis_name(self) -> str | None:
@@ -82,6 +87,17 @@ class Plan:
     def filters(self) -> dict[str, int]:
         """The number of each statement's filter."""
         return {name: n for n, node in enumerate(filters(self.root)) for name in node.statements}
+
+    def guard(self, names: Iterable[str]) -> Guard:
+        """Where the decisions hold for the statements of a filter."""
+        return guard_of(needed(c for name in names for c in self.decisions[name].conditions))
+
+    def otherwise(self) -> Plan:
+        """What runs where the conditions fail."""
+        units = ((*u.inits, *u.statements) for u in units_of(self.root, self.program.by_name))
+        bound = (unit for unit in units if any(self.decisions[s.name].conditions for s in unit))
+        scalars = {statement.name: scalar(statement) for unit in bound for statement in unit}
+        return replace(self, decisions={**self.decisions, **scalars})
 
 
 @dataclass(frozen=True, slots=True)

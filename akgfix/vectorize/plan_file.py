@@ -9,18 +9,21 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from akgfix.ir.conditions import Condition, read_condition
 from akgfix.ir.index import Index, constant
+from akgfix.ir.sizes import symbol
 from akgfix.ir.targets import Target
-from akgfix.poly.program import Statement
+from akgfix.poly.program import Program, Statement
 from akgfix.poly.schedule import Schedule, is_rectangular, schedule_with
 from akgfix.poly.tree import Band, Branch, Leaf, Member, Node, kind, paths
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, located, require
 from akgfix.vectorize.plan import Decision, Plan
 
 VERSION = 1
-_MOST_LANES = 1024
+_MOST_LANES, _MOST_CONDITIONS = 1024, 256
 
 
 def plan_text(plan: Plan, kernel: str) -> str:
@@ -42,6 +45,11 @@ def write_plan(plan: Plan, kernel: str) -> dict[str, Any]:
                 "start": decision.start,
                 "tail": "scalar" if decision.runs_tail else "none",
                 "reassociates": decision.reassociates,
+                **(
+                    {"conditions": list(map(str, decision.conditions))}
+                    if plan.program.symbols
+                    else {}
+                ),
                 "accesses": [
                     {"tensor": a.tensor.name, "mode": a.mode, "width": w} for a, w in accesses
                 ],
@@ -87,7 +95,10 @@ def read_plan(document: Any, schedule: Schedule, target: Target) -> Plan:
     around, decisions = dict(paths(schedule.root)), {}
     for name, entry in zip(statements, entries, strict=True):
         with located(name):
-            decisions[name] = _read_decision(entry, statements[name], around[name])
+            decision = _read_decision(entry, statements[name], around[name])
+            decisions[name] = replace(
+                decision, conditions=_read_conditions(entry, schedule.program)
+            )
     return Plan(schedule, target, decisions)
 
 
@@ -135,6 +146,23 @@ def _read_decision(entry: Any, statement: Statement, members: tuple[Member, ...]
         _count(entry, "start", 0),
         entry.get("tail") != "none",
     )
+
+
+def _read_conditions(entry: Mapping[str, Any], program: Program) -> tuple[Condition, ...]:
+    def size_named(name: str) -> int:
+        require(
+            name in program.symbols,
+            f"its conditions name {brief(name)}, which is no unbound symbol of the kernel",
+        )
+        return symbol(name)
+
+    texts = entry.get("conditions", [])
+    are_texts = isinstance(texts, list) and all(isinstance(text, str) for text in texts)
+    require(
+        are_texts and len(texts) <= _MOST_CONDITIONS,
+        f"conditions must be a list of up to {_MOST_CONDITIONS} strings",
+    )
+    return tuple(read_condition(text, size_named) for text in texts)
 
 
 def _read_tree(node: Any, statements: Mapping[str, Statement]) -> Node:

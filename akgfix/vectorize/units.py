@@ -28,7 +28,7 @@ class Unit:
 
     def name(self, run: Sequence[Member]) -> str:
         """What to call an axis: its loops in the largest statement that moves along it."""
-        for statement in sorted(self.statements, key=lambda s: -s.box_size):
+        for statement in sorted(self.statements, key=lambda s: -s.weight):
             values = [member.values[statement.name] for member in run]
             if all(value.terms for value in values):
                 return "*".join(map(str, values))

@@ -41,7 +41,7 @@ def policy_findings(
     wide: Mapping[str, Choice],
     policy: str,
 ) -> Iterator[Finding]:
-    largest = max(statements, key=lambda statement: statement.box_size)
+    largest = max(statements, key=lambda statement: statement.weight)
     ours, theirs = (max(c[s.name].decision.lanes for s in statements) for c in (per_filter, wide))
     choice = per_filter[largest.name]
     if not choice.decision.axis and (policy == "per-filter" or theirs == 1):
@@ -59,7 +59,7 @@ def policy_findings(
                 yield finding("forced-vector-axis", number, message, remedy, at_most="warning")
                 return
     if ours != theirs:
-        reasons = (wide[s.name] for s in sorted(statements, key=lambda s: -s.box_size))
+        reasons = (wide[s.name] for s in sorted(statements, key=lambda s: -s.weight))
         why = next(c.reason for c in reasons if c.decision.lanes == theirs)
         message = (
             f"its own accesses give it {_lanes(ours)}, a kernel-wide analysis {_lanes(theirs)}"

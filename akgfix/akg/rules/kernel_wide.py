@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from akgfix.akg.rules.templates import VECTORIZABLE, Template, outer_bands, template
+from akgfix.ir.sizes import nominal
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Statement
 from akgfix.poly.schedule import Schedule
@@ -39,7 +40,7 @@ def scope_of(statements: Sequence[Statement], vector_bytes: int, lanes: int = 0)
         lanes,
         widest.name,
         next((access.tensor.name for access in accesses if access.data), None),
-        any(tensor.shape[-1] % lanes == 0 for tensor in tensors),
+        any(nominal(tensor.shape[-1]) % lanes == 0 for tensor in tensors),
         any(len(tensor.shape) == 1 for tensor in tensors),
         len({tensor.shape[-1] for tensor in tensors}) == 1,
     )
@@ -87,7 +88,7 @@ def _choose(
         return without_axis(unit, reason)
     run = unit.members[-1:]
     extents = [s.extents[axis[0]] for s in unit.statements if (axis := unit.axis(s, run))]
-    if max(extents, default=0) < scope.lanes:
+    if max(map(nominal, extents), default=0) < scope.lanes:
         return without_axis(unit, f"the innermost loop does not fill {scope.lanes} lanes")
     reason = f"innermost member; lanes from {scope.widest}, the kernel's widest element"
     return along(unit, measure(unit, run, target, scope.lanes), target, reason)

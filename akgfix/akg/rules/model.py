@@ -76,9 +76,9 @@ def _launch_findings(
 
 
 def with_predictions(analysis: AnyAnalysis) -> AnyAnalysis:
-    """Unless it is planned for another kind of machine than AKG would compile it for."""
+    """Unless AKG would compile it for another kind of machine, or not at all, as it has symbols."""
     kernel = analysis.kernel
-    if analysis.target.process != kernel.process:
+    if analysis.target.process != kernel.process or analysis.schedule.program.symbols:
         return analysis
     if kernel.process == "cuda":
         return replace(analysis, findings=analysis.findings + predict(analysis).findings)

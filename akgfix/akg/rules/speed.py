@@ -73,8 +73,11 @@ def is_slow(time: Estimate) -> bool:
 
 
 def with_speed(analysis: Analysis, card: Card) -> Analysis:
-    """With the predicted time of AKG's kernel, if that is for CUDA."""
-    if not analysis.kernel.process == analysis.target.name == "cuda":
+    """With the predicted time of AKG's kernel, if that is for CUDA and static."""
+    if (
+        not analysis.kernel.process == analysis.target.name == "cuda"
+        or analysis.schedule.program.symbols
+    ):
         return analysis
     time = estimate(predicted_work(analysis), card)
     slow = predicted(slow_findings(time, analysis.filters))

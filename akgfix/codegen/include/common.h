@@ -15,6 +15,7 @@
 
 INLINE index_t floor_div(index_t a, index_t k) { return a / k - (a % k < 0); }
 INLINE index_t floor_mod(index_t a, index_t k) { return a % k + (a % k < 0) * k; }
+INLINE index_t greater(index_t a, index_t b) { return max(a, b); }
 INLINE index_t clamp(int64_t i, int64_t extent) { return i < 0 ? 0 : i < extent ? i : extent - 1; }
 
 /* Integer division never traps: dividing by zero gives zero, as in NumPy. */
@@ -48,6 +49,13 @@ INLINE float pick(int test, float then, float otherwise) {
   return float_of(bits_of(otherwise) ^ ((bits_of(otherwise) ^ bits_of(then)) & -(uint32_t)test));
 }
 #endif
+
+/* Of the two floats around x, the odd one. It rounds to fewer bits as x itself would. */
+INLINE float odd_float(double x) {
+  const float nearest = (float)x;
+  if (nearest == x || x != x) return nearest;
+  return float_of((bits_of(nearest) - (fabs((double)nearest) > fabs(x))) | 1);
+}
 
 INLINE float from_bfloat16(uint16_t h) { return float_of((uint32_t)h << 16); }
 INLINE uint16_t to_bfloat16(float x) {

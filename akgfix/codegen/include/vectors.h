@@ -4,9 +4,9 @@
 #ifdef _OPENMP
 int omp_get_thread_num(void), omp_get_num_threads(void);
 #define IN_PARALLEL(launch) \
-  _Pragma("omp parallel") launch(buffers, omp_get_thread_num(), omp_get_num_threads())
+  _Pragma("omp parallel") launch(ARGUMENTS, omp_get_thread_num(), omp_get_num_threads())
 #else
-#define IN_PARALLEL(launch) launch(buffers, 0, 1)
+#define IN_PARALLEL(launch) launch(ARGUMENTS, 0, 1)
 #endif
 #endif
 #define STAGE static __attribute__((noinline)) void

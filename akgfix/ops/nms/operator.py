@@ -114,5 +114,6 @@ OPERATORS = (
     Operator(
         NAME, "loops", (2, 4), _infer, _evaluate,
         stores=_stores, domains=_domains, erratic=lambda op: True, temporaries=_temporaries,
+        is_static=True,
     ),
 )  # fmt: skip
