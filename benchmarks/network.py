@@ -2,13 +2,15 @@
 
     python benchmarks/network.py COMMAND...
 
-COMMAND trains a fused network in the current folder. The last number that it prints is the time of
-a step. Runs with the two caches take turns, and the fastest of each counts.
+COMMAND trains a fused network in the current folder, as `tests/networks.py ... fused timed` does.
+For each line on its standard input, it prints "step" and the time of one. A machine's speed can drift
+by half within seconds, so a process on each cache stays alive, and the two take short turns.
 """
 
 import os
-import re
 import shutil
+import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,19 +19,36 @@ from pathlib import Path
 
 import akgfix
 
-ROUNDS = 3
+PAIRS, TURNS = 3, 25  # of processes, and of each pair
 
 
-def step_time(folder, cores):
-    done = subprocess.run(
+def started(folder, cores):
+    return subprocess.Popen(
         sys.argv[1:],
         cwd=folder,
-        check=True,
-        capture_output=True,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
         text=True,
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
     )
-    return float(re.findall(r"\d[\d.e-]*", done.stdout)[-1])
+
+
+def step_time(process):
+    """It is stopped between its turns, since MindSpore's idle threads spin."""
+    process.send_signal(signal.SIGCONT)
+    print(file=process.stdin, flush=True)
+    line = next(line for line in process.stdout if line.startswith("step"))
+    process.send_signal(signal.SIGSTOP)
+    return float(line.split()[1])
+
+
+def step_ratio(before, after, cores):
+    with started(before, cores) as old, started(after, cores) as new:
+        try:
+            return statistics.median(step_time(new) / step_time(old) for _ in range(TURNS))
+        finally:
+            old.kill(), new.kill()
 
 
 def main():
@@ -37,7 +56,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         before, after = Path(folder, "before"), Path(folder, "after")
         before.mkdir()
-        step_time(before, cores)
+        with started(before, cores) as first:
+            first.communicate("")
         shutil.copytree(before, after)
         start = time.perf_counter()
         results = akgfix.apply(after / "akg_kernel_meta")
@@ -54,11 +74,12 @@ def main():
                 for how, (old, new) in r.times.items()
                 if f" {count} " in how
             ]
-            rounds = [[step_time(f, cores[:count]) for f in (before, after)] for _ in range(ROUNDS)]
-            old, new = map(sorted, zip(*rounds, strict=True))
+            least, median, most = sorted(
+                step_ratio(before, after, cores[:count]) for _ in range(PAIRS)
+            )
             print(
-                f"on {count}: a step takes {new[0] / old[0]:.2f} of its time, where runs differ by "
-                f"{old[-1] / old[0] - 1:.0%}; the {len(raced)} kernels that raced are "
+                f"on {count}: a step takes {median:.2f} of its time ({least:.2f} to {most:.2f}); "
+                f"the {len(raced)} kernels that raced are "
                 f"{sum(t[0] for t in raced) / sum(won):.2f}x as fast"
             )
 

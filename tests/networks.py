@@ -2,8 +2,8 @@
 
     PYTHON networks.py cnn|transformer|embedding adam|momentum float32|float16 [fused [timed]]
 
-With `fused`, AKG compiles the fused kernels into ./akg_kernel_meta. With `timed`, a second line
-has the median seconds of a step.
+With `fused`, AKG compiles the fused kernels into ./akg_kernel_meta. With `timed`, it then answers
+each line on its standard input with the median seconds of a step.
 """
 
 import json
@@ -97,8 +97,9 @@ def main(name, optimizer, dtype, fused="", timed=""):
     update = nn.Adam(weights, 1e-2) if optimizer == "adam" else nn.Momentum(weights, 0.05, 0.9)
     step = nn.TrainOneStepCell(Loss(network), update).set_train()
     print(json.dumps([float(step(x, labels).asnumpy()) for _ in range(STEPS)]))
-    if timed:
-        print(np.median(timeit.repeat(lambda: step(x, labels).asnumpy(), number=1, repeat=300)))
+    for _ in sys.stdin if timed else ():
+        times = timeit.repeat(lambda: step(x, labels).asnumpy(), number=1, repeat=9)
+        print("step", np.median(times), flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import akgfix
-from akgfix.formats.onnx.operators import TRANSLATIONS
+from akgfix.formats.onnx.walk import TRANSLATIONS
 from akgfix.ir.findings import CODES
 from akgfix.ops import OPERATORS
 from tests.support import ROOT
@@ -53,7 +53,7 @@ def test_everything_is_listed():
     def words(page):
         return set(re.findall(r"[\w-]+", (ROOT / "docs" / page).read_text()))
 
-    assert {*OPERATORS, *TRANSLATIONS} <= words("operators.md")
+    assert {*OPERATORS} <= words("operators.md") and {*TRANSLATIONS} <= words("onnx.md")
     assert set(akgfix.__all__) - {"Finding"} <= words("library.md")
 
 
