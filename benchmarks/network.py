@@ -3,8 +3,8 @@
     python benchmarks/network.py COMMAND...
 
 COMMAND trains a fused network in the current folder, as `tests/networks.py ... fused timed` does.
-For each line on its standard input, it prints "step" and the time of one. A machine's speed can drift
-by half within seconds, so a process on each cache stays alive, and the two take short turns.
+For each line on its standard input, it prints "step" and the time of one. A machine's speed can
+drift by half within seconds, so a process on each cache stays alive, and the two take short turns.
 """
 
 import os

@@ -1,26 +1,27 @@
-"""How the time and memory of `analyze` grow with ten times the operators, and over a long batch.
+"""How each command's time and memory grow with ten times the operators, kernels or entries.
 
-    python benchmarks/scaling.py [CORPUS]
+    python benchmarks/scaling.py [--inputs NAME...] [--commands NAME...] [--corpus FOLDER]
 
-Each figure comes from a process of its own, and leaves out what its start-up costs.
+Each figure comes from a process of its own, children included, and leaves out what a run on a tiny
+input costs. A cell has the processor seconds of the large input, and then its time and its memory over
+those of the small one.
 """
 
-import gc
+import argparse
 import json
-import statistics
+import os
 import subprocess
 import sys
 import tempfile
-import time
-import tracemalloc
 from contextlib import suppress
 from pathlib import Path
 
 import akgfix
 from akgfix import Builder
-from akgfix.cli import GC_THRESHOLD
 
-SMALL, LARGE, REPEATS = 200, 2000, 5
+TINY, SMALL, LARGE = 2, 200, 2000
+# A difference under these is within a process's own variation, and counts as that much.
+LEAST_SECONDS, LEAST_KILOBYTES = 0.1, 2048
 
 
 def chain(b, count):
@@ -61,35 +62,105 @@ def segments(b, count):
     return filters(b, count)
 
 
-def saved(build, count, path):
-    b = Builder(build.__name__)
-    outputs = build(b, count)
-    akgfix.save(b.build(*outputs, segments=[[t] for t in outputs if build is segments]), path)
-    return path
+def reshapes(b, count):
+    """No two transposes cancel, so a subscript grows with every one that is inlined."""
+    x, shapes = b.input("x", [24, 35]), ([24, 35], [21, 40], [28, 30], [15, 56])
+    for n in range(count // 2):
+        x = b.op("Transpose", b.op("Reshape", x, shape=shapes[n % 4]), perm=[1, 0])
+    return [x]
+
+
+def transposes(b, count):
+    x = b.input("x", [64, 64])
+    for _ in range(count // 2):
+        x = b.op("Add", x, b.op("Transpose", x, perm=[1, 0]))
+    return [x]
+
+
+def stencils(b, count):
+    x = b.input("x", [16, 4096])
+    for _ in range(max(count // 3, 1)):
+        n = x.shape[1]
+        a, c = (b.op("StridedSliceV2", x, begin=[k], end=[n - 1 + k], axes=[1]) for k in (0, 1))
+        x = b.op("Add", a, c)
+    return [x]
+
+
+def reductions(b, count):
+    return [b.op("ReduceSum", b.input("x", [n + 2, 64]), axis=[1]) for n in range(count // 2)]
+
+
+def one_kernel(build):
+    def save(count, folder):
+        b = Builder(build.__name__)
+        outputs = build(b, count)
+        groups = [[t] for t in outputs if build is segments]
+        akgfix.save(b.build(*outputs, segments=groups), folder / "in" / "k.json")
+
+    return save
+
+
+def kernels(count, folder):
+    """A tenth as many as there would be operators, in one file."""
+    builders = [Builder(f"k{n}") for n in range(max(count // 10, 1))]
+    built = (b.build(b.op("Exp", b.input("x", [n + 64, 1024]))) for n, b in enumerate(builders))
+    (folder / "in" / "k.json").write_text("\n".join(map(akgfix.dumps, built)))
+
+
+def entries(count, folder):
+    """Those of the repository that `tune` merges into, fifty for each operator."""
+    kernels(1, folder)
+    entry = {"4096": {"float32": {"dim": "0 0 1024 4", "bind_block": "4"}}}
+    repository = {f"1.Neg{n}": entry for n in range(50 * count)}
+    (folder / "repository.json").write_text(json.dumps(repository))
+
+
+BUILDS = (chain, stored_chain, reduction_chain, reshapes, transposes, stencils, concat)
+BUILDS += (filters, reductions, segments)
+INPUTS = {build.__name__: one_kernel(build) for build in BUILDS} | {
+    "kernels": kernels,
+    "entries": entries,
+}
+COMMANDS = {
+    "analyze": "analyze in",
+    "verify": "verify in --memory 4096",
+    "emit": "emit in/k.json --lang cuda",
+    "fix": "fix in -o out",
+    "tune": "tune in -o repository.json",
+    "report": "report in -o report.html --jobs 1",
+    "graph": "graph in/k.json -o graph.dot",
+    "diff": "diff in in",
+}
+
+
+def cost(save, count, command):
+    """Processor seconds, and the most kilobytes of any one process."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.mkdir(f"{folder}/in")
+        save(count, Path(folder))
+        arguments = [sys.executable, "-m", "akgfix", *command.split()]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        env = {**os.environ, "AKGFIX_CACHE": f"{folder}/cache"}
+        _, status, usage = os.wait4(
+            subprocess.Popen(arguments, cwd=folder, env=env, **quiet).pid, 0
+        )
+    return None if status else (usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+
+
+def growth(save, command):
+    tiny, small, large = costs = [cost(save, count, command) for count in (TINY, SMALL, LARGE)]
+    if not all(costs):
+        return "refused"
+    time, memory = (
+        max(large[n] - tiny[n], least) / max(small[n] - tiny[n], least)
+        for n, least in enumerate((LEAST_SECONDS, LEAST_KILOBYTES))
+    )
+    return f"{large[0]:.0f} s, {time:.0f}x, {memory:.0f}x"
 
 
 def kilobytes(field, process="self"):
     status = Path(f"/proc/{process}/status").read_text()
     return int(status.partition(f"{field}:")[2].partition("kB")[0] or 0)
-
-
-def measure(path, traced):
-    """In the child: (processor seconds, or else peak bytes) of reading, analysing and printing."""
-    b = Builder("warm")
-    akgfix.to_json(akgfix.analyze(b.build(*reduction_chain(b, 2))))
-    gc.set_threshold(GC_THRESHOLD)  # as the command does
-    before, start = kilobytes("VmRSS"), time.process_time()
-    if traced:
-        tracemalloc.start()
-    json.dumps(akgfix.to_json(result := akgfix.analyze(path)))
-    akgfix.to_text(result)
-    grown = kilobytes("VmHWM") - before
-    return tracemalloc.get_traced_memory()[1] if traced else [time.process_time() - start, grown]
-
-
-def in_child(*arguments):
-    done = subprocess.run([sys.executable, __file__, *arguments], capture_output=True, check=True)
-    return json.loads(done.stdout)
 
 
 def batch_memory(corpus):
@@ -106,30 +177,19 @@ def batch_memory(corpus):
     print(f"\nThe most MB, workers included, in each {step} kernels of one batch:", *peaks)
 
 
-def main(corpus=None):
-    print(
-        f"| kernel | {SMALL} ops, s | {LARGE} ops, s | time | Python's heap | resident MB added |"
-    )
-    print("|---|---:|---:|---:|---:|---:|")
-    for build in (chain, stored_chain, reduction_chain, concat, filters, segments):
-        with tempfile.TemporaryDirectory() as folder:
-            paths = [saved(build, count, f"{folder}/{count}.json") for count in (SMALL, LARGE)]
-            # In turns, since a machine's speed drifts.
-            runs = [[in_child("--time", path) for path in paths] for _ in range(REPEATS)]
-            heap = [in_child("--heap", path) for path in paths]
-        small, large = (
-            list(map(statistics.median, zip(*repeats, strict=True)))
-            for repeats in zip(*runs, strict=True)
-        )
-        cells = [f"{small[0]:.2f}", f"{large[0]:.2f}", f"{large[0] / small[0]:.1f}x"]
-        cells += [f"{heap[1] / heap[0]:.1f}x", f"{small[1] / 1024:.1f}, {large[1] / 1024:.1f}"]
-        print(f"| {build.__name__} | {' | '.join(cells)} |", flush=True)
-    if corpus:
-        batch_memory(corpus)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--inputs", nargs="*", choices=INPUTS, default=list(INPUTS))
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    parser.add_argument("--corpus", help="also give the peak of memory over a long batch")
+    args = parser.parse_args()
+    print(f"| Input | {' | '.join(args.commands)} |\n|---|{'---:|' * len(args.commands)}")
+    for name in args.inputs:
+        cells = (growth(INPUTS[name], COMMANDS[command]) for command in args.commands)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    if args.corpus:
+        batch_memory(args.corpus)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] in (["--time"], ["--heap"]):
-        print(json.dumps(measure(sys.argv[2], sys.argv[1] == "--heap")))
-    else:
-        main(*sys.argv[1:])
+    main()

@@ -5,6 +5,7 @@ import errno
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -57,10 +58,16 @@ def actions(cache, **options):
     return {result.kernel: result.action for result in akgfix.apply(cache, **options)}
 
 
+def reported(cache, *options):
+    cli("report", cache, "-o", cache.parent / "report.html", *options)
+    return (cache.parent / "report.html").read_text()
+
+
 def test_a_wrong_kernel_is_replaced_and_restored(cache):
     info = cached(cache, "wrong", WRONG)
     info.with_suffix(".json").chmod(0o400), info.chmod(0o400)
     before = snapshot(cache)
+    assert re.search(r"gave <b>mismatch: z\[77\]", reported(cache, "--run"))
     done = cli("apply", cache, "--dry-run")
     assert done.stdout.startswith("would be replaced  wrong: it is wrong (")
     assert snapshot(cache) == before
@@ -73,6 +80,8 @@ def test_a_wrong_kernel_is_replaced_and_restored(cache):
     assert all(after[path][0] == mode for path, (mode, _) in before.items())
     (audited,) = json_lines(cli("audit", cache, "--run", "--format=json"))
     assert (audited["execution"], audited["replaced"]["by"]) == ("match", "akgfix")
+
+    assert "<b>replaced it</b> by akgfix" in reported(cache)
 
     assert (actions(cache), actions(cache, all=True)) == ({"wrong": "kept"},) * 2
     assert actions(cache, undo=True, dry_run=True) == {"wrong": "restored"}
@@ -97,7 +106,7 @@ def test_a_race_is_not_run_twice(cache, times):
     assert actions(cache) == {"k": "kept"}
     times[1][1] = times[2][1] = 1e-6
     assert actions(cache) == {"k": "kept"}
-    assert snapshot(cache, hidden=False) == before
+    assert snapshot(cache, hidden=False) == before and "<b>kept it</b>" in reported(cache)
     assert actions(cache, all=True) == {"k": "replaced"}
     akgfix.apply(cache, undo=True)
     assert snapshot(cache) == before

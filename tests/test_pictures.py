@@ -12,7 +12,7 @@ import pytest
 import akgfix
 from akgfix import Builder
 from akgfix.render import drawing
-from tests.support import FIXTURES, ROOT, cli, fixture, fixture_path
+from tests.support import DUMPS, FIXTURES, ROOT, cli, fixture, fixture_path
 
 NAMES = ['<b>x</b> "q" \\N &amp; \\', "</script><img src=x onerror=alert(1)>", "张量'", "<html>"]
 
@@ -85,7 +85,7 @@ def test_each_access_has_its_picture(name, kinds):
 
 
 @pytest.fixture
-def page():
+def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     program = (
         os.environ.get("AKGFIX_CHROMIUM")
@@ -96,8 +96,13 @@ def page():
         pytest.skip("there is no chromium on PATH, and AKGFIX_CHROMIUM names none")
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=program)
-        yield browser.new_page()
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    return browser.new_page(offline=True)
 
 
 def test_clicking_through_a_report(page, tmp_path):
@@ -131,7 +136,7 @@ def test_clicking_through_a_report(page, tmp_path):
         for where in (".tree", ".dependences", ".accesses")
     ]
     assert (chosen, page.locator(".chosen.s-S1").count()) == ([1, 1, 1], 0)
-    page.click("summary")
+    page.click(".code summary")
     assert "akgfix_kernel" in page.inner_text("pre")
     assert "proved" in page.inner_text(".proof")
 
@@ -143,6 +148,83 @@ def test_clicking_through_a_report(page, tmp_path):
         assert expected in page.inner_text("main")
     assert page.inner_text("main h1") == NAMES[1]
     assert (problems, requests, page.locator("img").count()) == ([], [report.as_uri()], 0)
+
+
+def test_a_link_outlasts_the_ranking_and_a_namesake(page, tmp_path):
+    names, report = ["row_sum", "softmax"], tmp_path / "report.html"
+    akgfix.report(*map(fixture, names), awkward(), output=report)
+    page.goto(report.as_uri())
+    links = {a.inner_text(): a.get_attribute("href") for a in page.locator("#index a").all()}
+    assert links["softmax"] == "#softmax"
+    akgfix.report(*map(fixture, ["pr778", "softmax", "softmax"]), awkward(), output=report)
+    for name, link in links.items():
+        page.goto("about:blank"), page.goto(report.as_uri() + link)
+        if name == "row_sum":
+            assert "no kernel named row_sum" in page.inner_text("#missing")
+        else:
+            assert page.inner_text("main h1") == name
+
+
+def contrast(page, selector, style, behind="body"):
+    def luminance(of, name):
+        text = page.eval_on_selector(of, "(e, name) => getComputedStyle(e)[name]", name)
+        red, green, blue = ((int(n) / 255) ** 2.2 for n in re.findall(r"\d+", text)[:3])
+        return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05
+
+    pair = luminance(selector, style), luminance(behind, "backgroundColor")
+    return max(pair) / min(pair), pair[1] < 0.5
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_large_kernel_by_keyboard(browser, scheme, tmp_path):
+    akgfix.report(fixture("nms"), fixture("row_sum"), output=tmp_path / "report.html")
+    page = browser.new_page(offline=True, color_scheme=scheme)
+    page.goto((tmp_path / "report.html").as_uri())
+
+    def tab_to(selector):
+        for _ in range(80):
+            page.keyboard.press("Tab")
+            if page.evaluate("s => document.activeElement.matches(s)", selector):
+                return
+        raise AssertionError(f"Tab does not reach {selector}")
+
+    tab_to("a[href='#nms']"), page.keyboard.press("Enter")
+    page.wait_for_selector("main h1:focus")
+    assert page.locator(".accesses:visible").count() == 0 and page.is_visible(".key")
+    tab_to(".outline .s-S3 button"), page.keyboard.press("Enter")
+    assert page.is_visible(".accesses .chosen.s-S3") and page.is_visible(
+        ".dependences .chosen.s-S3"
+    )
+    tab_to("div.graph")
+    widths = []
+    for key in "0++-":
+        page.keyboard.press(key)
+        widths.append(page.locator("div.graph:focus svg").bounding_box()["width"])
+    assert widths[0] < widths[1] < widths[2] > widths[3]
+    for svg in page.locator("div.graph svg:visible").all():
+        assert svg.bounding_box()["width"] < page.viewport_size["width"]
+    for seen in (
+        (".graph text", "fill"),
+        (".quiet", "color"),
+        (".head.vector", "color", ".head.vector"),
+    ):
+        ratio, is_dark = contrast(page, *seen)
+        assert ratio > 4.5 and is_dark == (scheme == "dark")
+
+
+def test_a_dump_shows_whose_tree_and_lanes_are_whose(tmp_path):
+    html = akgfix.report(DUMPS / "pr778-2.9.0")
+    theirs, ours = re.split("AKG&#39;s tree and lanes|akgfix&#39;s tree and lanes", html)[2::2]
+    assert "scalar" in theirs and "float32" not in theirs and "4 x float32 along" in ours
+    assert "Time lost: 11." in html and re.search("For AKG's own code, it is <b>proved", html)
+    assert "its filter: 8 lanes, 96 tasks" in akgfix.report(DUMPS / "cpu-scalar-and-reader")
+
+
+def test_every_dump_has_a_page(tmp_path):
+    done = cli("report", DUMPS, "-o", tmp_path / "report.html", "--jobs=1")
+    pages = (tmp_path / "report.html").read_text()
+    assert done.returncode == 1 and pages.count("<article>") == len(os.listdir(DUMPS))
+    assert re.search(r'<td class="akg"><svg class="lanes contiguous"', pages)
 
 
 def test_a_large_picture_is_drawn_apart_within_a_limit(tmp_path, monkeypatch):

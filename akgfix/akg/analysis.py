@@ -13,6 +13,7 @@ from akgfix.mapping.ascend import Device, Tiling, tilings
 from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.schedule import schedule_of
 from akgfix.poly.statements import program_of
+from akgfix.support.activity import doing
 from akgfix.support.errors import InvalidError, brief
 from akgfix.vectorize import analysis, per_filter
 from akgfix.vectorize.analysis import filters_of
@@ -36,6 +37,7 @@ def analyze(
     if policy not in POLICIES:
         raise InvalidError(f"unknown policy {brief(policy)}; choose from {', '.join(POLICIES)}")
     machine = target_for(kernel, target)
+    doing("analysing")
     schedule = schedule_of(program_of(kernel))
     units = units_of(schedule.root, schedule.program.by_name)
     ours = per_filter.choose_all(schedule, units, machine)

@@ -20,7 +20,7 @@ from akgfix.akg.rules.model import with_predictions
 from akgfix.akg.rules.speed import with_speed
 from akgfix.formats import writer
 from akgfix.formats.builder import Builder as Builder
-from akgfix.formats.files import AnyKernel, kernel_from
+from akgfix.formats.files import AnyKernel, kernel_from, require_rewritable
 from akgfix.formats.files import load as load
 from akgfix.formats.files import loads as loads
 from akgfix.formats.text import parse_json
@@ -37,7 +37,7 @@ from akgfix.support.errors import AkgfixError as AkgfixError
 from akgfix.support.errors import InvalidError as InvalidError
 from akgfix.support.errors import UnsupportedError as UnsupportedError
 from akgfix.support.errors import brief, located
-from akgfix.support.files import StrPath, read_bytes, write_atomically
+from akgfix.support.files import StrPath, read_bytes, require_apart, write_atomically
 from akgfix.testing.verdict import Verdict as Verdict
 
 if TYPE_CHECKING:
@@ -99,6 +99,7 @@ def dumps(kernel: AnyKernel) -> str:
 
 def save(kernel: AnyKernel, path: StrPath) -> None:
     """Write a kernel as composite JSON."""
+    require_rewritable(path, kernel)
     write_atomically(path, dumps(kernel))
 
 
@@ -312,6 +313,7 @@ def tune(
     from akgfix.repair.tune.check import check as judge
     from akgfix.repair.tune.search import tune
 
+    require_apart(output, kernel)
     kernel, compiler = _static(kernel, shape, "tune"), Akg(akg, timeout) if akg else None
     if dump is not None and not os.path.isdir(dump):
         raise InvalidError(f"{dump}: it is no dump folder")
@@ -348,6 +350,7 @@ def reduce(
     from akgfix.repair.reduce import predicates
     from akgfix.repair.reduce.search import reduce
 
+    require_rewritable(output, kernel)
     kernel, compiler = _static(kernel, shape, "reduce"), Akg(akg, timeout) if akg else None
     if (test is not None) + same_failure + mismatch + (finding is not None) != 1:
         raise InvalidError("give exactly one of --test, --same-failure, --mismatch and --finding")
@@ -398,6 +401,7 @@ def graph(
     from akgfix.render import drawing, graphs
 
     _choose("view", view, "dependences", "tree", "ops")
+    require_apart(output, subject)
     result = subject if isinstance(subject, analysis.Analysis) else analyze(subject, **options)
     if view == "ops":
         made = graphs.operator_graph(result.kernel)
@@ -428,6 +432,7 @@ def report(
             return audit_section(subject)
         return section(audit(subject) if _is_folder(subject) else analyze(subject, shape=shape))
 
+    require_apart(output, *subjects)
     html = document([section(subject) for subject in subjects], __version__)
     if output is not None:
         write_atomically(output, html)

@@ -14,6 +14,7 @@ from akgfix.ir.graph import Kernel
 from akgfix.network.batch import each_kernel
 from akgfix.network.ranking import standing_of
 from akgfix.render.batch import Endings, Outcome
+from akgfix.support.files import require_apart
 
 
 def _analyzed(
@@ -28,7 +29,8 @@ def _analyzed(
 
 
 def analyze(paths: Sequence[str], jobs: int, shape: api.Sizes, **options: Any) -> Endings:
-    found = [one_source(paths, "--save-plan")] if options["save_plan"] else sources(paths)
+    found = [one_source(paths, "--save-plan")] if options["save_plan"] else list(sources(paths))
+    require_apart(options["save_plan"], *(source.path for source in found))
     work = partial(each_kernel, partial(_analyzed, **options))
     return run_ranked(
         paths, with_sizes(found, shape), work, jobs, options["format"], options["verbose"]

@@ -20,6 +20,7 @@ from akgfix.formats.text import json_values
 from akgfix.ir.graph import Kernel
 from akgfix.network.diff import Change, Side
 from akgfix.network.results import Result, read_result
+from akgfix.network.subjects import with_other_files
 from akgfix.render.batch import Endings
 from akgfix.render.messages import say
 from akgfix.render.words import count
@@ -52,7 +53,8 @@ def _of_folder(path: str, gpu: str, jobs: int, shape: api.Sizes) -> list[Result]
     """A copy of a cache with only its kernels, as `fix` writes one, has nothing to audit."""
     compiled = find_compiled(path)
     has_code = any(dump.parts or meta_file(dump, ".json") for dump in compiled)
-    results = _judged(path, compiled if has_code else with_sizes(sources([path]), shape), gpu, jobs)
+    found = with_other_files(path, compiled if has_code else [])
+    results = _judged(path, with_sizes(found, shape), gpu, jobs)
     if not any(result.name for result in results):
         raise InvalidError(
             f"{results[0].file}: {results[0].error}; a folder must hold kernels or dumps, "

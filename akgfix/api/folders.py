@@ -15,6 +15,7 @@ from akgfix.formats.files import AnyKernel, Refusal, Source, kernel_from, source
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Failure, Lost, Setback, attempt, each_subject
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_sources
+from akgfix.render.progress import counting
 from akgfix.support.errors import InvalidError, require
 
 Subject = Dump | Source | Kernel | Mapping[str, Any]
@@ -57,10 +58,11 @@ def each_of(
     work = partial(_results, function, jobs > 1)
     # With one job, results stay in this process however many there are.
     results = each_subject(work, found, jobs) if jobs > 1 else (work(one) for one in found)
-    with closing(results):
+    with closing(results), counting(len(found)) as advance:
         for subject, of_subject in zip(found, results, strict=True):
             path = subject.path if isinstance(subject, Dump | Source) else ""
             yield from (_item(path, result) for result in of_subject)
+            advance()
 
 
 def _results(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,19 @@ from typing import Any
 
 from akgfix import api
 from akgfix.api.batches import one_source, outcome, run_batch
-from akgfix.formats.files import Refusal, Source, kernels_in, sources, with_sizes
+from akgfix.formats.files import (
+    Refusal,
+    Source,
+    kernels_in,
+    require_rewritable,
+    sources,
+    with_sizes,
+)
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback, attempt, each_kernel
 from akgfix.render.batch import Endings, Outcome
 from akgfix.support.errors import InvalidError, require
-from akgfix.support.files import make_folder, write_atomically
+from akgfix.support.files import make_folder, require_apart, write_atomically
 
 
 def _fixed(
@@ -38,7 +45,7 @@ def _fixed(
 
 
 def _fixed_into(
-    folder: Path, root: Path, source: Source, **options: Any
+    folder: Path, root: Path, inputs: Collection[str], source: Source, **options: Any
 ) -> list[Outcome | Setback]:
     """Each kernel goes to the place in `folder` that its file has in `root`."""
     relative = (
@@ -46,7 +53,8 @@ def _fixed_into(
     )
     kernels = kernels_in(source)
 
-    is_alone = len(kernels) == 1
+    first, count = (source.piece.number, source.piece.count) if source.piece else (1, len(kernels))
+    is_alone = count == 1
     keeps_name = is_alone and relative.suffix.lower() in (".json", ".info")
     is_in_place = os.path.realpath(folder / relative) == os.path.realpath(source.path)
 
@@ -55,14 +63,18 @@ def _fixed_into(
             keeps_name or not is_in_place,
             "only a .json or .info file with one kernel is fixed in place; name another folder",
         )
-        numbered = f".{number:0{len(str(len(kernels)))}}" * (not is_alone)
+        numbered = f".{number:0{len(str(count))}}" * (not is_alone)
         output = f"{folder / relative}{numbered}" + ".json" * (not keeps_name)
+        if keeps_name and is_in_place:
+            require_rewritable(output, source.path)
+        elif os.path.realpath(output) in inputs:
+            require_apart(output, output)
         make_folder((folder / relative).parent)
         return _fixed(kernel, source if is_alone else None, output, **options)
 
     return [
         k if isinstance(k, Refusal) else attempt(k.name, partial(one, number, k))
-        for number, k in enumerate(kernels, 1)
+        for number, k in enumerate(kernels, first)
     ]
 
 
@@ -75,6 +87,7 @@ def fix(paths: Sequence[str], output: str, jobs: int, shape: api.Sizes, **option
     is_one_file = len(paths) == 1 and not os.path.isdir(paths[0])
     names_folder = folder.is_dir() or output.endswith(os.sep)
     if is_one_file and not names_folder and len(kernels_in(found[0])) == 1:
+        require_rewritable(output, paths[0])
         work = partial(each_kernel, partial(_fixed, source=found[0], output=output, **options))
         return run_batch(paths, found, work, 1, options["format"])
     if output == "-" or (folder.exists() and not folder.is_dir()):
@@ -83,7 +96,8 @@ def fix(paths: Sequence[str], output: str, jobs: int, shape: api.Sizes, **option
     root = Path(os.path.commonpath(tops))
     if not any(top.is_relative_to(folder) for top in tops):  # pass over what an earlier run wrote
         found = [source for source in found if not _absolute(source.path).is_relative_to(folder)]
-    into = partial(_fixed_into, Path(output), root, **options)
+    inputs = {os.path.realpath(source.path) for source in found}
+    into = partial(_fixed_into, Path(output), root, inputs, **options)
     return run_batch(paths, found, into, jobs, options["format"])
 
 
@@ -93,5 +107,6 @@ def _reduced(kernel: Kernel, **options: Any) -> Outcome:
 
 
 def reduce(path: str, format: str, shape: api.Sizes, **options: Any) -> Endings:
+    require_rewritable(options["output"], path)
     work = partial(each_kernel, partial(_reduced, **options))
     return run_batch([path], with_sizes([one_source([path], "reduce")], shape), work, 1, format)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,13 +12,15 @@ from akgfix import __version__, api
 from akgfix.akg.dumps.files import Dump
 from akgfix.api.audits import audited
 from akgfix.api.batches import run_batch
-from akgfix.formats.files import Source, with_sizes
+from akgfix.formats.files import Source, sources, with_sizes
+from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback
 from akgfix.network.ranking import Standing
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_kernels
 from akgfix.render.batch import Ending, Endings, Outcome
 from akgfix.render.report import Section, audit_section, document, kernel_section
-from akgfix.support.files import write_atomically
+from akgfix.support.errors import AkgfixError
+from akgfix.support.files import require_apart, write_atomically
 
 
 def _outcome(section: Section) -> Outcome:
@@ -25,17 +28,41 @@ def _outcome(section: Section) -> Outcome:
     return Outcome(ending, {}, tallies=("ok",), payload=section)
 
 
-def _sections(subject: Dump | Source, **options: Any) -> list[Outcome | Setback]:
-    return dump_or_each_kernel(
-        lambda dump: _outcome(audit_section(audited(dump, gpu=options["gpu"]))),
-        lambda kernel: _outcome(kernel_section(api.analyze(kernel, **options))),
-        subject,
-    )
+def _sections(subject: Dump | Source, run: bool, **options: Any) -> list[Outcome | Setback]:
+    def of_dump(dump: Dump) -> Outcome:
+        try:
+            return _outcome(audit_section(audited(dump, run=run, gpu=options["gpu"])))
+        except AkgfixError:
+            if run or not dump.meta:
+                raise
+            return of_kernel(api.load(dump.path))  # whose binary is missing or damaged
+
+    def of_kernel(kernel: Kernel) -> Outcome:
+        return _outcome(kernel_section(api.analyze(kernel, **options)))
+
+    # Another target or policy is a question about the kernel, and not about what AKG built.
+    is_other = options["target"] or options["policy"] != "per-filter"
+    if isinstance(subject, Dump) and subject.meta and is_other:
+        subject = Source(subject.path)
+    return dump_or_each_kernel(of_dump, of_kernel, subject)
+
+
+def _require_no_input(output: str, paths: Sequence[str]) -> None:
+    """Of all the files in a folder that it reads, a report may replace only an earlier one."""
+    require_apart(output, *paths)
+    if os.path.isfile(output):
+        with open(output, "rb") as file:
+            is_report = file.read(15).lower() in (b"<!doctype html>", b"")
+        require_apart(
+            output,
+            *(source.path for source in sources(filter(os.path.isdir, paths)) if not is_report),
+        )
 
 
 def report(
     paths: Sequence[str], output: str, jobs: int, shape: api.Sizes, **options: Any
 ) -> Endings:
+    _require_no_input(output, paths)
     sections: list[Section] = []
 
     def collect(place: str, outcome: Outcome) -> None:

@@ -17,6 +17,7 @@ from akgfix.render.batch import Endings, Outcome
 from akgfix.render.messages import say
 from akgfix.render.words import count
 from akgfix.repair.tune.check import Check
+from akgfix.support.files import require_apart
 
 
 def _tuned(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:
@@ -42,6 +43,7 @@ def tune(
     attrs = None if check is None else read_attrs(check) if check else {}
     chosen: list[tuple[Key, Attrs]] = []
     if output:
+        require_apart(output, *paths)
         read_repository(output)  # refuse a broken one before the work, not after it
 
     def collect(_place: str, tuned: Outcome) -> None:

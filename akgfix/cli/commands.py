@@ -12,18 +12,39 @@ from akgfix.render.messages import say
 from akgfix.support.errors import located
 from akgfix.support.scratch import temporary_files_in_one_folder
 
+_JOBS = {
+    "Repair a network": ("audit", "apply"),
+    "Find lost time": ("analyze", "diff", "report", "graph"),
+    "Change a kernel": ("fix", "tune", "reduce"),
+    "Check and run akgfix's own code": ("verify", "run", "emit"),
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+
+class _ByJob(click.Group):
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, names in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(f"{n:<7}", self.commands[n].get_short_help_str(200)) for n in names]
+                )
+
+
+@click.group(cls=_ByJob, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="akgfix")
 @click.pass_context
 def cli(context: click.Context) -> None:
-    """Pick, prove and audit the vectorization of MindSpore/AKG fused kernels.
+    """Find and repair the wrong and the slow fused kernels of a MindSpore network.
 
-    PATH is a kernel file, a folder to search, or - for standard input.
+    Start with: akgfix audit akg_kernel_meta --run
 
-    Exit status: 0 fine, 1 refuted or an error finding, 2 bad usage or input, 3 a bug in akgfix.
+    PATH is a kernel's .info, .json or .onnx file, a folder to search, or - for standard input.
+
+    Exit status: 0 fine, 1 something is wrong, 2 bad usage or input, 3 a bug in akgfix.
     """
+    from akgfix.render.progress import progress
+
     context.with_resource(temporary_files_in_one_folder())
+    context.with_resource(progress(context.invoked_subcommand or ""))
 
 
 @cli.command()
@@ -38,7 +59,11 @@ def cli(context: click.Context) -> None:
 @options.verbose
 @click.option("--save-plan", metavar="FILE", help="Write the plan of the one kernel, for verify.")
 def analyze(paths: tuple[str, ...], **settings: Any) -> int:
-    """Pick a vector axis for each filter, and say why."""
+    """Rank kernels by the time they lose, and say which parts can use vectors.
+
+    It needs neither AKG nor a device. A filter is a part of a kernel that is independent of the
+    others. Each gets its own vector axis, or the reason why it has none.
+    """
     from akgfix.api.analyses import analyze
 
     return status_of(analyze(paths, **settings))
@@ -65,7 +90,10 @@ def analyze(paths: tuple[str, ...], **settings: Any) -> int:
     help="A kernel that needs more runs on a shrunk shape.",
 )
 def verify(paths: tuple[str, ...], **settings: Any) -> int:
-    """Prove each decision with isl, and run it against NumPy."""
+    """Prove akgfix's own plan for a kernel, and run its code against NumPy.
+
+    A plan is the order of the loops, and the vectors on them. To check AKG's code, use audit.
+    """
     from akgfix.api.analyses import verify
 
     return status_of(verify(paths, **settings))
@@ -79,11 +107,13 @@ def verify(paths: tuple[str, ...], **settings: Any) -> int:
 @options.backend("numpy", "c", "cuda")
 @options.target
 def run(path: str, inputs: str | None, output: str, shape: dict[str, int], **settings: Any) -> None:
-    """Compute a kernel's outputs and assigned inputs."""
+    """Compute a kernel's results from your arrays."""
     from akgfix import api
     from akgfix.formats.files import kernel_from
     from akgfix.formats.npz import shapes_of, write_arrays
+    from akgfix.support.files import require_apart
 
+    require_apart(output, path, inputs)
     kernel = kernel_from(path, shape, shapes_of(inputs or {}))
     if not inputs and any(tensor.name not in kernel.weights for tensor in kernel.inputs):
         raise click.UsageError(f"{path} has inputs, so --inputs is needed")
@@ -104,7 +134,7 @@ def run(path: str, inputs: str | None, output: str, shape: dict[str, int], **set
 @options.target
 @options.policy
 def emit(path: str, **settings: Any) -> None:
-    """Print a kernel's plan as source code, or its schedule tree."""
+    """Print akgfix's C or CUDA for a kernel, or its tree of loops."""
     from akgfix import api
 
     print(api.emit(path, **settings), end="")
@@ -123,7 +153,10 @@ def emit(path: str, **settings: Any) -> None:
 @options.jobs
 @options.verbose
 def audit(paths: tuple[str, ...], **settings: Any) -> int:
-    """Check what the real AKG did: in a kernel cache, in dumps, or on kernels with --akg."""
+    """Check the code that AKG generated.
+
+    PATH is MindSpore's akg_kernel_meta, a folder of AKG's dumps, or kernels to compile with --akg.
+    """
     from akgfix.api.audits import audit
 
     return status_of(audit(paths, **settings))
@@ -145,7 +178,11 @@ def audit(paths: tuple[str, ...], **settings: Any) -> int:
 @options.format
 @options.jobs
 def fix(paths: tuple[str, ...], **settings: Any) -> int:
-    """Rewrite kernels so that AKG does better, keeping their signatures and values."""
+    """Rewrite a kernel's JSON so that AKG compiles it better.
+
+    Its arguments and results stay the same. MindSpore does not read the new file: to repair a
+    network, use apply.
+    """
     from akgfix.api.repairs import fix
 
     return status_of(fix(paths, **settings))
@@ -164,9 +201,10 @@ def fix(paths: tuple[str, ...], **settings: Any) -> int:
 @options.format
 @click.option("-v", "--verbose", is_flag=True, help="Print the kernels' names in full.")
 def apply(cache: str, shape: dict[str, int], **settings: Any) -> int:
-    """Replace the wrong and the slow kernels in MindSpore's cache, such as akg_kernel_meta.
+    """Replace the wrong and the slow kernels in MindSpore's cache.
 
-    It runs the cached code. Exit 1 if a wrong kernel is left.
+    CACHE is the folder akg_kernel_meta. This runs the code in it, so stop the training first. The
+    exit status is 1 if a wrong kernel is left.
     """
     from akgfix.api.caches import apply
 
@@ -183,7 +221,11 @@ def apply(cache: str, shape: dict[str, int], **settings: Any) -> int:
 @options.format
 @options.jobs
 def diff(old: str, new: str, **settings: Any) -> int:
-    """Compare two files of JSON results, or two folders. Exit 1 if a kernel is worse in NEW."""
+    """Say which kernels got better or worse between two builds.
+
+    OLD and NEW are folders of kernels or dumps, or files of --format json results. The exit status
+    is 1 if a kernel is worse in NEW.
+    """
     from akgfix.api.diffs import diff
 
     return status_of(diff(old, new, **settings))
@@ -203,7 +245,7 @@ def diff(old: str, new: str, **settings: Any) -> int:
 @options.target
 @options.policy
 def graph(path: str, output: str, **settings: Any) -> None:
-    """Draw a kernel."""
+    """Draw a kernel's dependences, operators or loops."""
     from akgfix import api
 
     api.graph(path, output, **settings)
@@ -213,6 +255,7 @@ def graph(path: str, output: str, **settings: Any) -> None:
 @options.paths
 @options.shape
 @click.option("--output", "-o", metavar="FILE.html", required=True, help="Where the report goes.")
+@click.option("--run", is_flag=True, help="Also run AKG's code against NumPy, as audit --run does.")
 @options.target
 @options.policy
 @options.device
@@ -226,7 +269,7 @@ def graph(path: str, output: str, **settings: Any) -> None:
     help="Worker processes.  [default: the cores, up to 8]",
 )
 def report(paths: tuple[str, ...], **settings: Any) -> int:
-    """Write one self-contained HTML file about kernels, dump folders or a whole network."""
+    """Write one HTML file about kernels, dumps or a whole network."""
     from akgfix.api.reports import report
 
     return status_of(report(paths, **settings))
@@ -252,7 +295,7 @@ def report(paths: tuple[str, ...], **settings: Any) -> int:
 @options.jobs
 @click.option("-v", "--verbose", is_flag=True, help="List every legal setting.")
 def tune(paths: tuple[str, ...], check: str | None, **settings: Any) -> int:
-    """Propose AKG tuning settings, or judge given ones."""
+    """Propose tile and launch settings for AKG, or judge your own."""
     from akgfix.api.tunings import tune
 
     if check is not None and settings["output"]:
@@ -274,7 +317,7 @@ def tune(paths: tuple[str, ...], check: str | None, **settings: Any) -> int:
 @options.timeout
 @options.format
 def reduce(path: str, **settings: Any) -> int:
-    """Shrink a kernel while a test still passes."""
+    """Shrink a kernel for a bug report, while it still shows the fault."""
     from akgfix.api.repairs import reduce
 
     return status_of(reduce(path, **settings))

@@ -22,7 +22,7 @@ policy = click.option(
     type=click.Choice(["per-filter", "global"]),
     default="per-filter",
     show_default=True,
-    help="global is AKG 1.8.0's kernel-wide rule.",
+    help="Pick vectors for each independent part, or for the whole kernel as AKG 1.8.0 does.",
 )
 gpu = click.option(
     "--gpu",
@@ -42,7 +42,7 @@ jobs = click.option(
     "-j", "--jobs", type=click.IntRange(1, 1024), default=1, metavar="N", help="Worker processes."
 )
 verbose = click.option(
-    "-v", "--verbose", is_flag=True, help="Add the tree, the statements and the accesses."
+    "-v", "--verbose", is_flag=True, help="Add the loops, and each read and write."
 )
 
 
@@ -74,7 +74,7 @@ def backend(*names: str) -> Callable[[Any], Any]:
         type=click.Choice(names),
         default=names[0],
         show_default=True,
-        help="What runs it.",
+        help="What runs the kernel.",
     )
 
 
@@ -83,7 +83,7 @@ akg = click.option(
     metavar="PYTHON",
     envvar="AKGFIX_AKG",
     show_envvar=True,
-    help="An interpreter that has MindSpore or AKG.",
+    help="A Python that has MindSpore, to compile with the real AKG.",
 )
 memory = click.option(
     "--memory",
@@ -91,7 +91,7 @@ memory = click.option(
     default=2048,
     show_default=True,
     metavar="MB",
-    help="A run that needs more is skipped.",
+    help="A run that needs more memory is skipped.",
 )
 timeout = click.option(
     "--timeout",
@@ -122,7 +122,7 @@ def device(command: Callable[..., Any]) -> Any:
         default=253952,
         show_default=True,
         metavar="N",
-        help="ascend950: UB per core.",
+        help="ascend950: bytes of unified buffer on each core.",
     )
     @wraps(command)
     def with_device(deterministic: bool, cores: int, ub_bytes: int, **rest: Any) -> Any:

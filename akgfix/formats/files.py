@@ -12,16 +12,25 @@ from typing import Any, TypeVar
 
 from akgfix.formats.reader import bound, read_kernel
 from akgfix.formats.symbols import FREE, Binding, require_known
-from akgfix.formats.text import NoKernelError, kernel_documents
+from akgfix.formats.text import NoKernelError, kernel_documents, parse_json
 from akgfix.ir.graph import Kernel, Shape
 from akgfix.ir.sizes import UnboundError
 from akgfix.support import limits
 from akgfix.support.errors import AkgfixError, InvalidError, UnsupportedError, located, require
-from akgfix.support.files import StrPath, read_bytes
+from akgfix.support.files import StrPath, is_same_file, read_bytes
 
 AnyKernel = Kernel | StrPath | Mapping[str, Any]
 Subject = TypeVar("Subject")
 _KERNEL_SUFFIXES = (".info", ".json", ".jsonl", ".onnx")
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """One of a file's kernels, parsed."""
+
+    document: Mapping[str, Any] | AkgfixError
+    number: int  # from 1
+    count: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +41,7 @@ class Source:
     searched: bool = False  # found in a folder, so it need not be a kernel
     data: bytes | None = None
     binding: Binding = FREE
+    piece: Piece | None = None  # all that is to be read of it
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +83,8 @@ def _is_onnx(source: Source, data: bytes) -> bool:
 
 def kernels_in(source: Source) -> list[Kernel | Refusal]:
     """The kernels of one file; none when a folder search met a file that is no kernel."""
+    if source.piece:
+        return [_read(source.piece.document, source.binding)]
     try:
         data = read_bytes(source.path) if source.data is None else source.data
         if _is_onnx(source, data):
@@ -86,17 +98,49 @@ def kernels_in(source: Source) -> list[Kernel | Refusal]:
         else:
             other = isinstance(error, NoKernelError | UnsupportedError)
         return [] if source.searched and other else [Refusal(None, error)]
-    results: list[Kernel | Refusal] = []
-    for document in documents:
-        if isinstance(document, AkgfixError):
-            results.append(Refusal(None, document))
-            continue
-        try:
-            results.append(read_kernel(document, source.binding))
-        except AkgfixError as error:
-            name = document.get("op")
-            results.append(Refusal(name if isinstance(name, str) else None, error))
-    return results
+    return [_read(document, source.binding) for document in documents]
+
+
+def _read(document: Mapping[str, Any] | AkgfixError, binding: Binding) -> Kernel | Refusal:
+    if isinstance(document, AkgfixError):
+        return Refusal(None, document)
+    try:
+        return read_kernel(document, binding)
+    except AkgfixError as error:
+        name = document.get("op")
+        return Refusal(name if isinstance(name, str) else None, error)
+
+
+def is_bare(data: bytes) -> bool:
+    """It is the JSON of one kernel and nothing else, so a rewrite in place loses nothing."""
+    try:
+        document = parse_json(data)
+    except AkgfixError:
+        return False
+    return isinstance(document, dict) and "output_desc" in document
+
+
+def require_rewritable(output: StrPath | None, given: AnyKernel) -> None:
+    """Refuse to put a kernel in place of the log, the list or the model that it came from."""
+    is_in_place = output and isinstance(given, str | os.PathLike) and is_same_file(output, given)
+    if output and is_in_place and not is_bare(read_bytes(output)):
+        raise InvalidError(
+            f"{os.fspath(output)}: it is more than one kernel's JSON, and the rest would be lost; "
+            "name another output"
+        )
+
+
+def pieces(source: Source) -> list[Source]:
+    """A file with several kernels as one source for each, which workers can share."""
+    try:
+        data = read_bytes(source.path) if source.data is None else source.data
+        is_many = data.replace(b"\0", b"").count(b"op_desc") > 1 and not _is_onnx(source, data)
+        documents = kernel_documents(data) if is_many else []
+    except AkgfixError:  # reading it again will say so
+        documents = []
+    count = len(documents)
+    found = [replace(source, piece=Piece(d, n, count)) for n, d in enumerate(documents, 1)]
+    return found if count > 1 else [source]
 
 
 def with_sizes(found: Iterable[Subject], sizes: Mapping[str, int] | None) -> list[Subject]:

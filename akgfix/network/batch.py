@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from itertools import islice
+from typing import Any, TypeVar
 
-from akgfix.formats.files import Refusal, Source, kernels_in
+from akgfix.formats.files import Refusal, Source, kernels_in, pieces
 from akgfix.ir.graph import Kernel
 from akgfix.support.errors import AkgfixError, UnsupportedError, out_of_memory
 from akgfix.support.signals import raise_if_stopped
@@ -70,12 +72,18 @@ def each_subject(
     work: Callable[[Subject], list[Result | Setback]], subjects: Sequence[Subject], jobs: int
 ) -> Generator[list[Result | Setback], None, None]:
     """The results of each file or dump, from up to `jobs` workers. Closing it ends them."""
-    if len(subjects) <= (1 if jobs > 1 else _MOST_IN_PROCESS):
+    shares: list[Sequence[Any]] = [
+        pieces(one) if jobs > 1 and isinstance(one, Source) else [one] for one in subjects
+    ]
+    tasks = [piece for share in shares for piece in share]
+    if len(tasks) <= (1 if jobs > 1 else _MOST_IN_PROCESS):
         yield from map(work, subjects)
-    else:
-        from akgfix.network.workers import ordered_map
+        return
+    from akgfix.network.workers import ordered_map
 
-        def lost(_subject: Subject, status: int | None) -> list[Result | Setback]:
-            return [Lost(status)]
+    def lost(_subject: Subject, status: int | None) -> list[Result | Setback]:
+        return [Lost(status)]
 
-        yield from ordered_map(work, subjects, jobs, lost)
+    with closing(ordered_map(work, tasks, jobs, lost)) as results:
+        for share in shares:
+            yield [result for of_piece in islice(results, len(share)) for result in of_piece]

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from akgfix.akg.dumps.cache import entry_at, find_compiled, has_cpu_binary
-from akgfix.akg.dumps.files import Dump, find_dumps
+from akgfix.akg.dumps.files import Dump, meta_file
 from akgfix.formats.files import Source, sources
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Result, Setback, attempt, each_kernel
 
 
 def dumps_or_sources(paths: Sequence[str], has_akg: bool = False) -> Iterator[Dump | Source]:
-    """A folder stands for its dumps and cached kernels, or for its files if it has neither.
+    """A folder stands for its dumps and cached kernels, and for all its other files.
 
     With AKG at hand, a compile tells more than a cache does. Only a CPU binary is still taken from
     there, as it is the one that the network runs.
@@ -25,19 +25,33 @@ def dumps_or_sources(paths: Sequence[str], has_akg: bool = False) -> Iterator[Du
             yield from [entry] if entry else sources([path])
             continue
         found = find_compiled(path)
-        if has_akg and all(dump.meta for dump in found):
-            binaries = {Path(dump.path): dump for dump in found if has_cpu_binary(dump)}
-            yield from binaries.values()
-            files = sources([path])
-            yield from (f for f in files if Path(f.path).with_suffix(".info") not in binaries)
-        else:
-            yield from found or sources([path])
+        yield from with_other_files(
+            path, [d for d in found if not (has_akg and d.meta) or has_cpu_binary(d)]
+        )
 
 
 def dumps_or_kernels(paths: Sequence[str]) -> Iterator[Dump | Source]:
-    """A folder stands for its dumps, or for its kernels if it has no dump."""
+    """The same, but what AKG has not built is a kernel like any other."""
     for path in paths:
-        yield from list(find_dumps(path) if os.path.isdir(path) else ()) or sources([path])
+        if os.path.isdir(path):
+            yield from with_other_files(
+                path, [d for d in find_compiled(path) if not d.meta or entry_at(d.path)]
+            )
+        else:
+            yield from [entry] if (entry := entry_at(path)) else sources([path])
+
+
+def with_other_files(folder: str, dumps: Sequence[Dump]) -> Iterator[Dump | Source]:
+    """The dumps, and then the files in `folder` that are no part of one."""
+    yield from dumps
+    passes = {part.resolve() for dump in dumps for _, part in dump.parts}
+    passes |= {(dump.root / f"{dump.name}_composite").resolve() for dump in dumps}
+    cached = (meta_file(dump, suffix) for dump in dumps for suffix in (".info", ".json"))
+    stems = {file.parent.resolve() / file.stem for file in cached if file}
+    for source in sources([folder]):
+        file = Path(source.path).parent.resolve() / Path(source.path).name if dumps else None
+        if not file or (passes.isdisjoint(file.parents) and file.with_suffix("") not in stems):
+            yield source
 
 
 def dump_or_each_kernel(

@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import ExitStack, suppress
 from heapq import heappop, heappush
 from multiprocessing.connection import Connection, wait
@@ -68,7 +68,7 @@ def ordered_map(
     items: Sequence[Item],
     jobs: int,
     lost: Callable[[Item, int | None], Result],
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`lost` stands in for an item whose worker died; the standard pools lose the whole batch."""
     workers: dict[Connection, multiprocessing.Process] = {}
     given: dict[Connection, deque[int]] = {}  # positions; a worker is on the first that it holds

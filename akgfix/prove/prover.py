@@ -20,6 +20,7 @@ from akgfix.prove.history import every_element, mapped_history, program_history
 from akgfix.prove.ordering import Ordering, require_lasts_in_place
 from akgfix.prove.trials import trials
 from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, SuspectedError, UnknownError
+from akgfix.support.activity import doing
 from akgfix.support.deadlines import DeadlineError, each_within
 
 SECONDS = 10.0  # for one question
@@ -75,6 +76,8 @@ def verdicts(about: Subject, provers: Sequence[Callable[[], Iterator[Progress]]]
                     progress = []
                 else:
                     progress.append(step)
+                if isinstance(step, str):
+                    doing(f"proving {step}")
         except DeadlineError as error:
             asked = next((s for s in reversed(progress) if isinstance(s, str)), "the schedule")
             progress.append(Doubt(Cause.DEADLINE, f"isl {error} on {asked}"))

@@ -16,7 +16,7 @@ from akgfix.network.batch import Failure, Setback
 from akgfix.network.ranking import Standing
 from akgfix.render import records
 from akgfix.render.messages import bug_message, say, show_if_debugging
-from akgfix.render.progress import progress
+from akgfix.render.progress import counting
 from akgfix.render.ranking import ranking_lines
 from akgfix.render.words import count, printable
 
@@ -90,7 +90,7 @@ def _print_results(
     tallies: Counter[str] = Counter()
     passed_over, follows_row = 0, False
     wrong: list[str] = []
-    with progress(len(files), "kernels") as advance:
+    with counting(len(files)) as advance:
         for file, of_file in zip(files, results, strict=True):
             passed_over += not of_file
             for number, result in enumerate(of_file, 1):

@@ -53,6 +53,14 @@ def _merged_edges(graph: nx.DiGraph) -> list[tuple[str, str, dict[str, Any]]]:
     edges = []
     for (source, sink, tensor), parallel in merged.items():
         look: dict[str, Any] = {"label": parallel[0].get("label", "")}
+        if loops := parallel[0].get("orders"):
+            look = {
+                "label": f" orders {loops}",
+                "color": _ALARM,
+                "fontcolor": _ALARM,
+                "penwidth": 2,
+                "class": "blocks",
+            }
         if "kind" in parallel[0]:
             kinds, far, blocks = (
                 ", ".join(dict.fromkeys(filter(None, (data[key] for data in parallel))))

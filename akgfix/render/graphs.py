@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import islpy as isl
 import networkx as nx
@@ -34,6 +34,8 @@ class View:
     filters: Sequence[Filter]
     choices: Mapping[str, Choice]
     findings: Sequence[Finding]
+    # By statement, in place of its choice: what to colour it by, and its vectors in words.
+    captions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, analysis: Analysis) -> View:
@@ -48,18 +50,19 @@ def verdict(choice: Choice) -> str:
     return "blocked" if any(r.cause in UNSAFE for r in choice.rejected) else "scalar"
 
 
-def _statement_node(view: View, name: str) -> dict[str, object]:
+def statement_node(view: View, name: str) -> dict[str, object]:
     statement, choice = view.schedule.program.by_name[name], view.choices[name]
     decision, kind = choice.decision, verdict(choice)
     what = {"blocked": "no vector axis: blocked", "scalar": "scalar"}.get(kind)
     what = what or f"{summary.vector(statement, decision)} along {decision.axis_name}"
+    kind, what = view.captions.get(name, (kind, what + ", reduction" * (kind == "reduction")))
     size = f"{summary.loops(statement)} iterations" if statement.loops else "runs once"
     verb = {"init": "clears", "copy": "copies to"}.get(statement.role, "writes")
     written = statement.write.tensor.name
     lines = [
         f"{name} {verb} {short_name(written, 32)}",
         size,
-        what + ", reduction" * (kind == "reduction"),
+        what,
     ]
     return {
         "statement": name,
@@ -114,7 +117,7 @@ def dependence_graph(view: View) -> nx.MultiDiGraph:
         graph.graph[f"filter {filter.number}"] = _filter_label(view, filter)
         for statement in filter.statements:
             graph.add_node(
-                statement.name, filter=filter.number, **_statement_node(view, statement.name)
+                statement.name, filter=filter.number, **statement_node(view, statement.name)
             )
     around, seen = dict(tree.paths(view.schedule.root)), set()
     for d in view.schedule.dependences:
@@ -133,23 +136,27 @@ def dependence_graph(view: View) -> nx.MultiDiGraph:
     return graph
 
 
+def loop_lines(node: tree.Node, view: View) -> list[str]:
+    """Each loop of a band, and what keeps its iterations in order."""
+    lines = []
+    for member in node.members if isinstance(node, tree.Band) else ():
+        carried = view.schedule.carried.get(member, ())
+        loop = max(member.values.values(), key=lambda index: nominal(index.high))
+        blocking = next((d for d in carried if not d.reduction), None)
+        what = f"carries {blocking.source} -> {blocking.sink}" if blocking else "reduction"
+        lines.append(f"{loop} < {loop.high + 1}: {what if carried else 'coincident'}")
+    return lines
+
+
 def tree_graph(view: View) -> nx.DiGraph:
     graph = nx.DiGraph(name=view.name)
     numbers = {filter.statements[0].name: filter.number for filter in view.filters}
 
     def visit(node: tree.Node) -> str:
         if isinstance(node, tree.Leaf):
-            graph.add_node(node.statement, **_statement_node(view, node.statement))
+            graph.add_node(node.statement, **statement_node(view, node.statement))
             return node.statement
-        name, lines = f"node{len(graph)}", [tree.kind(node)]
-        for member in node.members if isinstance(node, tree.Band) else ():
-            carried, loop = (
-                view.schedule.carried.get(member, ()),
-                max(member.values.values(), key=lambda i: nominal(i.high)),
-            )
-            blocking = next((d for d in carried if not d.reduction), None)
-            what = f"carries {blocking.source} -> {blocking.sink}" if blocking else "reduction"
-            lines.append(f"{loop} < {loop.high + 1}: {what if carried else 'coincident'}")
+        name, lines = f"node{len(graph)}", [tree.kind(node), *loop_lines(node, view)]
         graph.add_node(name, type=tree.kind(node), label="\n".join(lines))
         for position, child in enumerate(
             [node.child] if isinstance(node, tree.Band) else node.children, 1

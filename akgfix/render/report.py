@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -10,20 +11,21 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from akgfix.akg.analysis import Analysis
+from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.rules.model import predict
 from akgfix.akg.source.syntax import ENTRY
 from akgfix.codegen.c import c_source
 from akgfix.ir.findings import SEVERITIES, Finding
-from akgfix.ir.targets import Target
+from akgfix.ir.graph import Names
 from akgfix.mapping.cpu import on_cpu
 from akgfix.network.ranking import Standing, standing_of
 from akgfix.render import audits, graphs, lanes, summary
-from akgfix.render.drawing import inline_svg
 from akgfix.render.graphs import View
+from akgfix.render.panels import Panel, dump_panel, kernel_panel
 from akgfix.render.ranking import totals
 from akgfix.render.words import printable, short_name
+from akgfix.repair.apply.candidates import TITLES
 from akgfix.support.errors import AkgfixError
 from akgfix.support.units import amount, duration
 from akgfix.testing.proofs import prove_plan
@@ -43,8 +45,12 @@ class Section:
     planned: int = 0  # of them without vectors in our plan
     basis: str = ""  # of `scalar`
     proof: str = ""
+    code_proof: str = ""
+    run: str = ""  # of AKG's code
+    applied: str = ""  # what `apply` did
     error: str = ""  # why there is no page
     place: str = ""
+    key: str = ""  # its page's address within the report
 
     @property
     def name(self) -> str:
@@ -90,21 +96,14 @@ def _traffic(views: Sequence[View], vectorized: Collection[int] | None) -> tuple
     return total, ours if vectorized is None else theirs, ours
 
 
-def _page(views: Sequence[View], findings: Sequence[Finding], target: Target, **more: Any) -> str:
-    # Graphviz has escaped the text in its SVG.
-    pictures = [
-        (view, *(Markup(inline_svg(g(view))) for g in (graphs.tree_graph, graphs.dependence_graph)))
-        for view in views
-    ]
+def _page(name: str, panels: Sequence[Panel], findings: Sequence[Finding], **more: Any) -> str:
     ordered = sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
-    return (
-        _templates()
-        .get_template("kernel.html")
-        .render(views=pictures, findings=ordered, target=target, **more)
-    )
+    template = _templates().get_template("kernel.html")
+    return template.render(name=name, panels=panels, findings=ordered, **more)
 
 
-def kernel_section(analysis: Analysis) -> Section:
+def kernel_section(analysis: Analysis, audit: Audit | None = None) -> Section:
+    """`audit` is of a cached kernel without AKG's trees."""
     name, proof, view = analysis.kernel.name, prove_plan(analysis.plan), View.of(analysis)
     findings = Verdict(analysis, proof, Execution("skipped")).findings
     try:
@@ -113,18 +112,16 @@ def kernel_section(analysis: Analysis) -> Section:
     except AkgfixError as error:
         code = f"/* {error} */"
     html = _page(
-        [view],
+        name,
+        [kernel_panel(view)],
         findings,
-        analysis.target,
-        name=name,
+        target=analysis.target,
         facts=summary.headline(analysis),
         proof=proof,
-        policies=analysis.policies,
-        tilings=analysis.tilings,
-        symbols=summary.symbols(analysis),
-        audit=None,
+        analysis=analysis,
         time=analysis.estimate,
         code=code,
+        **_audit_fields(audit),
     )
     on_gpu = (
         analysis.kernel.process == analysis.target.name == "cuda" and not analysis.kernel.symbols
@@ -135,39 +132,48 @@ def kernel_section(analysis: Analysis) -> Section:
     return Section(standing, html, findings, len(analysis.filters), *traffic, basis, proof.status)
 
 
+def _audit_fields(audit: Audit | None) -> dict[str, Any]:
+    return {
+        "audit": audit,
+        "rows": audits.audit_rows(audit) if audit and audit.filters else [],
+        "source": _numbered(audit.source) if audit else [],
+        "marked": {witness.line for witness in audit.code_proof.witnesses} if audit else set(),
+        "installed": audit and audit.replaced and TITLES.get(audit.replaced.by, audit.replaced.by),
+    }
+
+
 def audit_section(audit: Audit) -> Section:
-    if audit.analysis and audit.process != "cuda":
-        return kernel_section(replace(audit.analysis, findings=audit.findings))
-    views = [
-        View(
-            audit.name,
-            part.lifted.schedule,
-            [audited.ours for audited in part.filters],
-            part.filters[0].choices,
-            audit.findings,
+    if audit.kernel and not audit.parts:
+        ours = audit.analysis or analyze(audit.kernel)
+        section = kernel_section(
+            replace(ours, findings=audit.findings, estimate=audit.estimate), audit
         )
-        for part in audit.parts
-    ]
+    else:
+        section = _dump_section(audit)
+    return replace(
+        section,
+        code_proof=audit.code_proof.status if audit.code else "",
+        run=audit.execution.status if audit.execution else "",
+        applied="replaced" if audit.replaced else "kept" if audit.kept else "",
+    )
+
+
+def _dump_section(audit: Audit) -> Section:
+    panels = [dump_panel(audit, part) for part in audit.parts]
     html = _page(
-        views,
+        audit.name,
+        panels,
         audit.findings,
-        audit.target,
-        name=audit.name,
+        target=audit.target,
         facts=[f"AKG: {audits.launch_text(audit)}"],
         proof=audit.proof,
-        policies=None,
-        tilings=(),
-        symbols=(),
-        audit=audits.audit_rows(audit),
-        code=_numbered(audit.source),
-        code_proof=audit.code_proof,
-        marked={witness.line for witness in audit.code_proof.witnesses},
-        execution=audit.execution,
+        analysis=None,
         time=audit.estimate,
+        code="",
+        **_audit_fields(audit),
     )
-    traffic = _traffic(
-        views, {audited.ours.number for audited in audit.filters if audited.lanes > 1}
-    )
+    vectorized = {audited.ours.number for audited in audit.filters if audited.lanes > 1}
+    traffic = _traffic([panel.view for panel in panels], vectorized)
     status = "refuted" if audit.code_proof.witnesses else audit.proof.status
     standing = standing_of(audit.name, audit.findings, audit.estimate)
     return Section(standing, html, audit.findings, len(audit.filters), *traffic, "AKG", status)
@@ -179,13 +185,24 @@ def _numbered(source: str) -> list[tuple[int, str]]:
     return list(enumerate(source.rstrip().split("\n"), 1))[first:] if source else []
 
 
+def _keys(sections: Sequence[Section]) -> Iterator[str]:
+    """A kernel's name, so that a link outlasts the ranking. Namesakes add their files."""
+    names, taken = Counter(section.name for section in sections), Names(())
+    for section in sections:
+        place = f"@{section.place}" * (names[section.name] > 1)
+        yield taken.fresh(printable(section.name + place))
+
+
 def document(sections: Sequence[Section], version: str) -> str:
     ranked = sorted(sections, key=lambda s: (bool(s.error), s.standing.rank, -s.scalar))
     return (
         _templates()
         .get_template("report.html")
         .render(
-            sections=[replace(section, html=Markup(section.html)) for section in ranked],
+            sections=[
+                replace(s, html=Markup(s.html), key=key)
+                for s, key in zip(ranked, _keys(ranked), strict=True)
+            ],
             totals=totals([section.standing for section in sections if not section.error]),
             version=version,
         )

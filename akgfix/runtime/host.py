@@ -14,6 +14,7 @@ from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Tensor
 from akgfix.runtime import toolchain
+from akgfix.support.activity import doing
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import Finished, run_child
 
@@ -121,6 +122,7 @@ def run_library(
     guard: int = 0,
 ) -> Ran:
     runner = toolchain.build(Path(__file__).with_name("runner.c").read_text(), library=False)
+    doing("running the code")
     with staged(source, inputs, guard) as buffers:
         arguments = [runner, library, buffers.path, repeats, *buffers.offsets.values()]
         arguments += (f"={size}" for size in source.sizes)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
 import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
+from akgfix.runtime import cache
+from akgfix.support.activity import doing
 from akgfix.support.errors import UnsupportedError, brief
 from akgfix.support.processes import run_child
 
@@ -42,22 +44,6 @@ class CompileError(RuntimeError):
     """The compiler rejects the code. With code of ours, that is our bug."""
 
 
-def cache_folder() -> Path:
-    """AKGFIX_CACHE, the user's cache folder, or else a folder that lasts as long as this run."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("AKGFIX_CACHE") or Path(home, "akgfix")).absolute()
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError:
-        return Path(_temporary_cache().name)
-    return folder if os.access(folder, os.W_OK) else Path(_temporary_cache().name)
-
-
-@cache
-def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="akgfix-")
-
-
 def _command() -> tuple[str, ...]:
     text = os.environ.get("CC") or "cc"
     try:
@@ -69,7 +55,7 @@ def _command() -> tuple[str, ...]:
     return tuple(words)
 
 
-@cache
+@functools.cache
 def _identity(command: tuple[str, ...]) -> str:
     """The compiler's version and this machine's features, as its predefined macros."""
     for flags in (["-march=native"], []):
@@ -81,13 +67,14 @@ def _identity(command: tuple[str, ...]) -> str:
 
 def _cached(text: str, command: tuple[str, ...], flags: Sequence[str], suffix: str) -> Path:
     key = hashlib.sha256(repr((text, command, tuple(flags), _identity(command))).encode())
-    return cache_folder() / (key.hexdigest()[:32] + suffix)
+    return cache.folder() / (key.hexdigest()[:32] + suffix)
 
 
 def _compile(
     text: str, command: tuple[str, ...], flags: Sequence[str], target: Path, suffix: str = ".c"
 ) -> str | None:
     """Build `target` in one rename, and give the compiler's complaint if it fails."""
+    doing("compiling")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".build-") as folder:
         source, product = Path(folder, f"kernel{suffix}"), Path(folder, "product")
         source.write_text(text)
@@ -97,15 +84,16 @@ def _compile(
         if done.status != 0 or not product.exists():
             return done.last_error
         product.replace(target)
+    cache.added(target)
     return None
 
 
-@cache
+@functools.cache
 def _flags(command: tuple[str, ...]) -> tuple[str, ...]:
     flags: tuple[str, ...] = ()
     for group, program in ((_BASE, "int main(void) { return 0; }"), *_OPTIONAL):
         probe = _cached(program, command, flags + group, ".probe")
-        if probe.exists() or not (error := _compile(program, command, flags + group, probe)):
+        if cache.has(probe) or not (error := _compile(program, command, flags + group, probe)):
             flags += group
         elif not flags:
             raise NoCompilerError(f"no C compiler: {brief(' '.join(command))} fails: {error}")
@@ -133,7 +121,7 @@ def build_portable(fast: str, features: Sequence[str], baseline: str) -> Path:
 def _built(text: str, flags: Sequence[str], product: str, suffix: str = ".c") -> Path:
     command = _command()
     target = _cached(text, command, flags, product)
-    error = None if target.exists() else _compile(text, command, flags, target, suffix)
+    error = None if cache.has(target) else _compile(text, command, flags, target, suffix)
     if error and "internal compiler error" in error:  # as GCC 12 has on some float16 loops
         error = _compile(text, command, (*flags, "-O1", "-fno-tree-vectorize"), target, suffix)
     if error:

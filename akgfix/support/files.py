@@ -43,6 +43,20 @@ def write_atomically(path: StrPath, content: str | bytes) -> None:
         raise InvalidError(f"{os.fspath(path)}: cannot write it: {error.strerror}") from None
 
 
+def is_same_file(a: StrPath, b: StrPath) -> bool:
+    """By any name or link. A device or a pipe loses nothing by being written."""
+    return os.path.isfile(a) and os.path.isfile(b) and os.path.samefile(a, b)
+
+
+def require_apart(output: StrPath | None, *inputs: object) -> None:
+    """Refuse an output that is one of the inputs. Those that are no paths are passed over."""
+    for path in inputs:
+        if isinstance(path, str | os.PathLike) and output and is_same_file(output, path):
+            raise InvalidError(
+                f"{os.fspath(output)}: it is an input, and would be lost; name another output"
+            )
+
+
 @contextmanager
 def locked(path: StrPath) -> Iterator[None]:
     """Keep other writers of a file waiting. The lock is on its folder, as the file is replaced."""

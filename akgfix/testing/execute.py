@@ -14,6 +14,7 @@ from akgfix.poly.schedule import Schedule
 from akgfix.poly.statements import program_of
 from akgfix.runtime.backends import Runner, runner_for
 from akgfix.runtime.host import FaultError
+from akgfix.support.activity import doing
 from akgfix.support.errors import AkgfixError, UnsupportedError
 from akgfix.testing.compare import compare
 from akgfix.testing.inputs import finite_share, sample
@@ -114,6 +115,7 @@ def _compared(
     if needed > memory:
         return Execution("skipped", f"it needs {needed} MB at its smallest; raise --memory")
     try:
+        doing("computing the expected results")
         inputs, expected = sample(small, seed)
         actual, place = runner.run(inputs, observable(small))
     except AkgfixError as error:

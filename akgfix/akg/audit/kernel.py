@@ -16,7 +16,7 @@ from akgfix.akg.cuda.launch import launch_of
 from akgfix.akg.dumps.cache import binary_of, needed_file, ptx_of
 from akgfix.akg.dumps.files import Dump, find_dumps, kernel_of, meta_file
 from akgfix.akg.dumps.loops import pass_file
-from akgfix.akg.dumps.records import Record, replacement_of
+from akgfix.akg.dumps.records import Record, replacement_of, why_kept
 from akgfix.akg.rules.model import with_predictions
 from akgfix.formats.files import loads
 from akgfix.ir.graph import Kernel
@@ -49,6 +49,8 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
         audit = _AUDITS[kernel.process if kernel else _process_of(dump)](dump, kernel, compiled)
     except DeadlineError as error:
         raise UnsupportedError(f"{dump.path}: isl {error} on the dump of {dump.name}") from None
+    if info := meta_file(dump, ".info"):
+        audit = replace(audit, kept=why_kept(info))
     if not kernel or audit.parts or audit.code or audit.error:
         return audit
     # With neither a tree nor a source to judge, the model of AKG is all that there is.

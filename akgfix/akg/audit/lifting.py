@@ -13,7 +13,7 @@ from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import Target
 from akgfix.poly.peel import peeled
 from akgfix.poly.resize import tensors_of
-from akgfix.poly.schedule import schedule_with
+from akgfix.poly.schedule import Schedule, schedule_with
 from akgfix.poly.statements import program_of
 from akgfix.vectorize import per_filter
 from akgfix.vectorize.plan import Choice
@@ -33,10 +33,15 @@ def lifted_parts(
         yield label, scop, lift(scop, arguments or _matched(scop, results.get(label, [])), dtypes)
 
 
-def our_choices(lifted: Lifted, target: Target) -> dict[str, Choice]:
+def our_schedule(lifted: Lifted) -> Schedule:
+    """AKG's tree, with each reduction's init moved out of the loops that it reduces over."""
     program, dependences = lifted.schedule.program, lifted.schedule.dependences
     root = peeled(lifted.schedule.root, program, dependences)
-    schedule = schedule_with(program, dependences, root)
+    return schedule_with(program, dependences, root)
+
+
+def our_choices(lifted: Lifted, target: Target) -> dict[str, Choice]:
+    schedule = our_schedule(lifted)
     choices: dict[str, Choice] = {}
     for unit in units_of(schedule.root, schedule.program.by_name):
         choices |= per_filter.choose(unit, schedule, target)

@@ -73,7 +73,7 @@ def audit_part(
 
     filters = tuple(_filters(label, scop, lifted, bands, lead, lanes, not final and aborted))
     widest = max((copy.lanes * copy.tensor.dtype.size for copy in copies), default=0)
-    return Part(scop, lifted, bands, filters, tuple(findings), proof, launch, widest)
+    return Part(scop, lifted, bands, filters, tuple(findings), proof, launch, widest, copies)
 
 
 def needed_launch(scop: Scop) -> Dimensions | None:

@@ -9,6 +9,7 @@ from akgfix.akg.analysis import Analysis
 from akgfix.akg.ascend.nests import AscendNest
 from akgfix.akg.cpu.nests import CpuNest
 from akgfix.akg.cuda.launch import Dimensions
+from akgfix.akg.cuda.vectors import VectorCopy
 from akgfix.akg.dumps.lift import Lifted
 from akgfix.akg.dumps.records import Record
 from akgfix.akg.dumps.scop import Scop
@@ -55,6 +56,7 @@ class Part:
     proof: Proof
     launch: Dimensions | None
     vector_bytes: int
+    copies: Sequence[VectorCopy] = ()  # on cuda, the accesses that AKG moves as vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,7 @@ class Audit:
     estimate: Estimate | None = None  # of its time, on cuda
     ptx: Ptx | None = None  # of a cached CUDA kernel
     replaced: Record | None = None  # by `apply`
+    kept: str = ""  # why `apply` left it, if that was after a race
 
     @property
     def status(self) -> str:

@@ -19,6 +19,7 @@ from typing import Any
 from akgfix.codegen.source import identifier
 from akgfix.formats.writer import dumps
 from akgfix.ir.graph import Kernel
+from akgfix.support.activity import doing
 from akgfix.support.errors import InvalidError, UnsupportedError
 from akgfix.support.processes import Finished, child_process
 
@@ -116,6 +117,7 @@ class Akg:
     ) -> Iterator[Compiled]:
         """An abort, a crash and a timeout are all results. A `name` must be a C identifier."""
         _refuse_unsafe(kernel)
+        doing("AKG is compiling")
         server = self._server(kernel.process)
         if kernel.process == "cpu" and not shutil.which("g++"):
             raise UnsupportedError("AKG links a CPU kernel with g++, which is not on the PATH")

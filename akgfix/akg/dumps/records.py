@@ -77,3 +77,10 @@ def replacement_of(info: Path) -> Record | None:
     """The record, if what `apply` installed is still in place."""
     record = record_of(info)
     return record if record and state_of(info, record) == "installed" else None
+
+
+def why_kept(info: Path) -> str:
+    """What `apply` said when it last left this very binary in place."""
+    record = record_of(info)
+    is_kept = record and not record.installed and state_of(info, record) == "original"
+    return record.why if record and is_kept else ""

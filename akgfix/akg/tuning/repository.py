@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from itertools import groupby
 from typing import Any
 
@@ -62,9 +63,16 @@ def lookup(repository: Attrs, kernel: Kernel) -> dict[str, Any]:
     return {name: entry[name] for name in ENTRY_ATTRS if entry.get(name)} | attrs
 
 
-def with_entry(repository: Attrs, key: Key, attrs: Attrs) -> dict[str, Any]:
-    """The repository with one entry's settings replaced, and all else kept."""
-    entry = _at(repository, *key)
+def with_entries(repository: Attrs, entries: Iterable[tuple[Key, Attrs]]) -> dict[str, Any]:
+    """The repository with these entries' settings replaced, and all else kept."""
+    merged = deepcopy(dict(repository))
+    for key, attrs in entries:
+        entry = _with_settings(_at(merged, *key), attrs)
+        merged.setdefault(key[0], {}).setdefault(key[1], {})[key[2]] = entry
+    return merged
+
+
+def _with_settings(entry: dict[str, Any], attrs: Attrs) -> dict[str, Any]:
     kept = {
         k: v
         for k, v in _at(entry, "metadata", "attrs").items()
@@ -74,8 +82,6 @@ def with_entry(repository: Attrs, key: Key, attrs: Attrs) -> dict[str, Any]:
     entry |= {k: v for k, v in attrs.items() if k in ENTRY_ATTRS}
     if others or "metadata" in entry:
         entry["metadata"] = _at(entry, "metadata") | {"attrs": others}
-    for depth in (2, 1, 0):
-        entry = _at(repository, *key[:depth]) | {key[depth]: entry}
     return entry
 
 
@@ -110,6 +116,5 @@ def save_entries(path: StrPath, entries: Iterable[tuple[Key, Attrs]]) -> None:
     with locked(path):
         document = read_repository(path)
         with located(os.fspath(path)):
-            for key, attrs in entries:
-                document = with_entry(document, key, attrs)
+            document = with_entries(document, entries)
         write_atomically(path, json.dumps(document, indent=1) + "\n")

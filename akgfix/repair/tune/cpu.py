@@ -68,7 +68,9 @@ def raced(analysis: Analysis, akg: Akg) -> tuple[Group, Audit, Audit | None]:
         return replace(group, why_none=why), before, None
     audits = {0: before}
     for bits in _BITS:
-        audit = audit_with(kernel, akg, repository.with_entry({}, key, {"vector_length": bits}))
+        audit = audit_with(
+            kernel, akg, repository.with_entries({}, [(key, {"vector_length": bits})])
+        )
         if any(audit.binary == other.binary for other in audits.values()):
             group.pruned["AKG makes the same binary as without it, or with another"] += 1
         elif why := _fault(audit := executed(audit, timeout=akg.seconds)):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.audit.kernel import audit_kernel
@@ -46,9 +45,7 @@ class Tuning:
         return "time" if is_timed or self.analysis.target.name != "cuda" else "estimate"
 
     def merged_into(self, existing: Attrs) -> Attrs:
-        return reduce(
-            lambda so_far, entry: repository.with_entry(so_far, *entry), self.chosen, existing
-        )
+        return repository.with_entries(existing, self.chosen)
 
 
 def tune(
