@@ -3,8 +3,8 @@
     python benchmarks/scaling.py [--inputs NAME...] [--commands NAME...] [--corpus FOLDER]
 
 Each figure comes from a process of its own, children included, and leaves out what a run on a tiny
-input costs. A cell has the processor seconds of the large input, and then its time and its memory over
-those of the small one.
+input costs. A cell has the processor seconds of the large input, and then its time and its memory
+over those of the small one.
 """
 
 import argparse

@@ -58,6 +58,17 @@ def test_the_plan_is_judged_whole(tmp_path):
     assert json.loads((tmp_path / "again.json").read_text()) == json.loads(plan.read_text())
 
 
+def test_so_is_a_plan_for_a_chain_that_now_has_fewer_statements():
+    b = akgfix.Builder("stencils")
+    x = b.input("x", [64])
+    for n in range(64, 22, -1):
+        x = b.op("Add", *(b.op("StridedSlice", x, begin=[k], end=[n - 1 + k]) for k in (0, 1)))
+    kernel = b.build(x)
+    verdict = akgfix.verify(kernel, plan=RELEASED / "stencils.plan.json", backend="none")
+    old, new = (len(a.filters[0].statements) for a in (verdict.analysis, akgfix.analyze(kernel)))
+    assert verdict.proof.status == "proved" and old > 3 * new
+
+
 def test_the_results_can_be_compared(tmp_path):
     (tmp_path / "old.json").write_text(json.dumps(records(RELEASED)[0]))
     (same,) = json_lines(

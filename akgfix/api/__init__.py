@@ -9,7 +9,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeGuard
@@ -172,11 +172,12 @@ def verify(
 
     A kernel that needs more than `memory` MB runs on a shrunk shape.
     """
+    from akgfix.poly.statements import program_of
     from akgfix.testing.execute import execute
     from akgfix.testing.partitions import partition_checks
     from akgfix.testing.proofs import prove_plan
     from akgfix.testing.verdict import with_plan
-    from akgfix.vectorize.plan_file import read_plan
+    from akgfix.vectorize.plan_file import describes, read_plan
 
     _choose("backend", backend, "c", "cuda", "none")
     kernel = kernel_from(kernel, shape)
@@ -188,6 +189,9 @@ def verify(
             document = parse_json(read_bytes(plan))
             planned = document.get("target") if isinstance(document, dict) else None
             target = _target(target or (planned and str(planned)), backend)
+            if not describes(document, program_of(kernel)):
+                older = replace(kernel, thins_chains=False)
+                kernel = older if describes(document, program_of(older)) else kernel
             result = analyze(kernel, target=target, policy=policy, device=device)
             result = with_plan(result, read_plan(document, result.schedule, result.target))
     execution = execute(kernel, result.plan, backend, seed, memory)

@@ -286,7 +286,7 @@ def report(paths: tuple[str, ...], **settings: Any) -> int:
     help="Judge these attrs, or this repository; with no file, the kernel's own attrs.",
 )
 @options.akg
-@click.option("--dump", metavar="FOLDER", help="Take AKG's bands from this dump of the kernel.")
+@click.option("--dump", metavar="FOLDER", help="Take AKG's loops from this dump of the kernel.")
 @click.option("--output", "-o", metavar="REPOSITORY.json", help="Merge the best settings into it.")
 @options.target
 @options.timeout

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -77,6 +78,9 @@ class BodyPrinter(ABC):
         self.largest_index = 0  # a bound on every index printed, and on its partial sums
         # By what a value is, so that items share work.
         self._known: dict[tuple[object, ...], Value] = {}
+        self._versions: Counter[str] = (
+            Counter()
+        )  # the stores to each tensor, which outdate its loads
         self._values: dict[Expr, Value] = {}  # of the item at hand
 
     @abstractmethod
@@ -151,11 +155,13 @@ class BodyPrinter(ABC):
         """Stores wait until a load needs them. A lane reads what it has just produced directly."""
         self._known, lanes = {}, self.lanes
         pending: list[tuple[Item, Store, dict[Expr, Value], Value]] = []
+        unstored: set[str] = set()
 
         def flush() -> None:
             for item, store, self._values, value in pending:
                 self._store(item, store, value)
             pending.clear()
+            unstored.clear()
 
         # Data that ends a loop, or drops a whole group, spares all the work.
         when = stores[0][1].when if len(stores) == 1 else None
@@ -166,7 +172,6 @@ class BodyPrinter(ABC):
         for item, store in stores:
             value_node = self._stored_value(item, store)
             loads = [n for n in walk([*store.roots, value_node]) if isinstance(n, Load)]
-            unstored = {earlier.tensor.name for _, earlier, _, _ in pending}
             stale = (x for x in loads if x.tensor.name in unstored)
             if any(self._key(x, item) not in self._known for x in stale):
                 flush()
@@ -186,8 +191,8 @@ class BodyPrinter(ABC):
                     self._values[node] = self._value(node, item)
             value = self._values[value_node]
             pending.append((item, store, self._values, value))
-            name = store.tensor.name
-            self._known = {k: v for k, v in self._known.items() if k[:2] != ("load", name)}
+            unstored.add(store.tensor.name)
+            self._versions[store.tensor.name] += 1
             if not store.when and item.update == "plain":
                 self._known[self._key(Load(store.tensor, store.point), item)] = value
         flush()
@@ -222,7 +227,14 @@ class BodyPrinter(ABC):
             guard = item.placed_guard(node.guard)
             # Data subscripts are told apart by the item that computed them.
             computed_by = item if data_values([address]) else None
-            return "load", node.tensor.name, address, guard, computed_by
+            return (
+                "load",
+                node.tensor.name,
+                self._versions[node.tensor.name],
+                address,
+                guard,
+                computed_by,
+            )
         if isinstance(node, Call):
             return node.function, node.dtype, *(self._values[arg] for arg in node.args)
         assert isinstance(node, Coordinate)

@@ -13,7 +13,7 @@ from akgfix.formats.symbols import Symbols
 from akgfix.ir.dtypes import dtype_named
 from akgfix.ir.graph import DEFAULT_FORMAT, PRODUCT_FEATURE, Kernel, Names, Op, Shape, Tensor
 from akgfix.ir.sizes import at_least, is_symbolic
-from akgfix.support.errors import UnsupportedError, located, require
+from akgfix.support.errors import InvalidError, UnsupportedError, located, require
 
 Extents = Sequence[int | str | None]
 
@@ -88,7 +88,10 @@ class Builder:
 
     def op(self, operator: str, /, *operands: Tensor | float, **options: Any) -> Tensor:
         """Add an operator with one result; see `ops`."""
-        (result,) = self.ops(operator, *operands, **options)
+        result, *others = self.ops(operator, *operands, **options)
+        if others:
+            self._ops.pop()
+            raise InvalidError(f"{operator} has {len(others) + 1} results; use Builder.ops")
         return result
 
     def ops(

@@ -89,7 +89,7 @@ def _confusion(op: Op, device: Device) -> Tiling:
     if strategy == "determine":
         share = _ceil(confusion.classes(op), device.cores)
         cores = workers = _ceil(confusion.classes(op), share)
-        split = f"each owns {share:,} rows and scans all {samples:,} samples"
+        split = f"each owns {share:,} row{'s' * (share != 1)} and scans all {samples:,} samples"
     else:
         share, cleared = max(_ceil(samples, device.cores), 1), _ceil(cells, device.cores)
         workers = _ceil(samples, share)

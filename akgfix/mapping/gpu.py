@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from akgfix.ir.graph import Names
 from akgfix.ir.index import Var, tighten
@@ -50,7 +51,7 @@ class _Stage:
     ranges: Sequence[Range]
     footprint: Footprint
 
-    @property
+    @cached_property
     def tensors(self) -> frozenset[str]:
         return frozenset(name for _, name in self.footprint.uses)
 
@@ -108,14 +109,21 @@ def _range(layout: Layout, body: Body) -> Range:
 def _launches(
     found: list[list[_Stage]], filters: Mapping[str, int], is_free: bool
 ) -> Iterator[Launch]:
-    while found:
-        first, *found = found
-        later = [stage for wave in found for stage in wave]
-        fits = len(list(_within_limits(first + later))) == 1
-        if later and is_free and fits and _suit_one_block(later):
-            yield _launch(first, found, filters)
+    left = sum(map(len, found))
+    for number, wave in enumerate(found, 1):
+        left -= len(wave)
+        later = (
+            [stage for rest in found[number:] for stage in rest] if left <= _MOST_IN_LAST else []
+        )
+        if (
+            later
+            and is_free
+            and _suit_one_block(later)
+            and len(list(_within_limits(wave + later))) == 1
+        ):
+            yield _launch(wave, found[number:], filters)
             return
-        yield from (_launch(stages, [], filters) for stages in _within_limits(first))
+        yield from (_launch(stages, [], filters) for stages in _within_limits(wave))
 
 
 def _suit_one_block(stages: Sequence[_Stage]) -> bool:

@@ -72,7 +72,15 @@ class Item:
         return {(read.tensor.name, read.point, read.guard): width for read, width in reads}
 
     def placed(self, index: Index) -> Index:
-        return reduce(Index.substitute, self.then, index.substitute(self.binding))
+        if index not in self._placed:
+            self._placed[index] = reduce(
+                Index.substitute, self.then, index.substitute(self.binding)
+            )
+        return self._placed[index]
+
+    @cached_property
+    def _placed(self) -> dict[Index, Index]:
+        return {}
 
     def placed_guard(self, guard: Guard) -> Guard:
         return tighten(map(self.placed, guard))

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from akgfix.ir.dtypes import DType
-from akgfix.ir.expr import Const, Coordinate, Expr, Load, Rewriter, call, cast, number, select
+from akgfix.ir.expr import Const, Coordinate, Expr, Load, Rewriter, call, cast, number, select, walk
 from akgfix.ir.graph import Names, Op, Shape, Tensor
 from akgfix.ir.index import Guard, Index, Point, tighten
 from akgfix.ir.store import Store
@@ -21,6 +21,7 @@ from akgfix.poly.dataflow import Flow
 # Chains of slices or of transposes would otherwise grow exponentially.
 _MOST_COPIES = 32
 _LONGEST_SUBSCRIPT = 48
+_MOST_CROWDED, _FEW_COPIES = 16, 6  # such values, past which the limit is the lower one
 
 
 def buffer_of(tensor: Tensor) -> Tensor:
@@ -74,40 +75,79 @@ def _with_crossroads(flow: Flow, stored: set[str]) -> set[str]:
     return stored
 
 
-def lower(flow: Flow, stored: set[str], names: Names) -> list[list[Store]]:
-    """The stores of each operator that is needed, in the operators' order."""
+class _CrowdedError(Exception):
+    """Value after value is wanted at too many places, as in a chain of stencils."""
+
+
+def lower(flow: Flow, stored: set[str], names: Names, thins: bool) -> list[list[Store]]:
+    """The stores of each operator that is needed, in the operators' order.
+
+    In a crowded chain, each value would be inlined many times and stored as well. If that `thins`,
+    one value in every few is stored, and only that.
+    """
+    stored = _with_crossroads(flow, stored)
+    try:
+        return _lowered(flow, stored, names, _MOST_CROWDED if thins else len(flow.ops))
+    except _CrowdedError:
+        return _lowered(flow, _thinned(flow, stored), names, len(flow.ops))
+
+
+def _element(op: Op, names: Names, point: Point, guard: Guard = ()) -> Expr:
+    entry, part = OPERATORS[op.name], None
+    if entry.complex == "whole" and op.output.dtype.kind == "complex":
+        point, part = point[:-1], point[-1]
+    assert entry.element
+    return cast(entry.element(op, point, _Reader(op, names, guard, part)), op.output.dtype.real)
+
+
+def _stores(op: Op, names: Names) -> Sequence[Store]:
+    if explicit := OPERATORS[op.name].stores:
+        return explicit(op, _Reader(op, names))
+    return [pointwise(buffer_of(op.output), lambda at: _element(op, names, at))]
+
+
+def _is_long(load: Load) -> bool:
+    return sum(index.size for index in load.point + load.guard) > _LONGEST_SUBSCRIPT
+
+
+def _thinned(flow: Flow, stored: set[str]) -> set[str]:
+    """Going back from the results, a value is stored once it is wanted at several places."""
+    stored, names = set(stored), Names(())
+    wanted: dict[str, dict[tuple[Point, Guard], Load]] = {}
+    for op in reversed(flow.ops):
+        places = wanted.pop(op.output.name, {}).values()
+        if len(places) > _FEW_COPIES or any(map(_is_long, places)):
+            stored.add(op.output.name)
+        if op.output.name in stored:
+            roots = [root for store in _stores(op, names) for root in store.roots]
+        else:
+            roots = [_element(op, names, load.point, load.guard) for load in places]
+        for load in (node for node in walk(roots) if isinstance(node, Load)):
+            wanted.setdefault(load.tensor.name, {})[load.point, load.guard] = load
+    return stored
+
+
+def _lowered(flow: Flow, stored: set[str], names: Names, most_crowded: int) -> list[list[Store]]:
     producer = {tensor.name: op for op in flow.ops for tensor in op.outputs}
     needed = {value.name for _, value in flow.deliveries}
-    stored = _with_crossroads(flow, stored)
     copies: Counter[str] = Counter()
-
-    def element(op: Op, point: Point, guard: Guard = ()) -> Expr:
-        entry, part = OPERATORS[op.name], None
-        if entry.complex == "whole" and op.output.dtype.kind == "complex":
-            point, part = point[:-1], point[-1]
-        assert entry.element
-        value = entry.element(op, point, _Reader(op, names, guard, part))
-        return cast(value, op.output.dtype.real)
+    crowded: set[str] = set()
 
     def expand(load: Load) -> Expr | None:
         name = load.tensor.name
         if name not in producer:
             return None
         copies[name] += 1
-        length = sum(index.size for index in load.point + load.guard)
-        if name in stored or copies[name] > _MOST_COPIES or length > _LONGEST_SUBSCRIPT:
+        if name not in stored and copies[name] > _MOST_COPIES:
+            crowded.add(name)
+            if len(crowded) > most_crowded:
+                raise _CrowdedError
+        if name in stored or name in crowded or _is_long(load):
             needed.add(name)
             return None
-        return element(producer[name], load.point, load.guard)
+        return _element(producer[name], names, load.point, load.guard)
 
     rewriter = Rewriter(expand)
-    lowered = []
-    for op in reversed(flow.ops):
-        if any(tensor.name in needed for tensor in op.outputs):
-            explicit = OPERATORS[op.name].stores
-            if explicit:
-                stores = explicit(op, _Reader(op, names))
-            else:
-                stores = [pointwise(buffer_of(op.output), lambda at, op=op: element(op, at))]  # type: ignore[misc]
-            lowered.append([store.rewritten(rewriter) for store in stores])
-    return lowered[::-1]
+    # Each of these adds to `needed` before the one before it is looked at.
+    wanted = (op for op in reversed(flow.ops) if any(t.name in needed for t in op.outputs))
+    return [[store.rewritten(rewriter) for store in _stores(op, names)] for op in wanted][::-1]

@@ -14,6 +14,8 @@ from akgfix.ir.index import Data, Guard, Index, Point, Var, ravel
 from akgfix.ir.sizes import nominal
 from akgfix.ir.store import Role, Store
 
+_MOST_QUOTED = 12  # terms inside quotients and remainders. Real kernels have up to 7
+
 
 @dataclass(frozen=True)
 class Access:
@@ -41,6 +43,11 @@ class Access:
     def is_plain(self) -> bool:
         """Each subscript is a constant, or one loop variable plus a constant."""
         return all(not index.terms or (index - index.const).variable for index in self.point)
+
+    @cached_property
+    def is_tangled(self) -> bool:
+        """It has so many quotients, as after a chain of reshapes, that isl would take long."""
+        return sum(index.size - len(index.terms) for index in self.point) > _MOST_QUOTED
 
     @property
     def is_write(self) -> bool:

@@ -17,7 +17,7 @@ from akgfix.ir.sizes import at_least
 from akgfix.poly.overlap import overlaps
 from akgfix.poly.parameters import parsed
 from akgfix.poly.program import Access, Statement
-from akgfix.poly.relations import Notation, conjunction
+from akgfix.poly.relations import Notation, conjunction, domain
 
 Kind = Literal["flow", "anti", "output"]
 Reference = tuple[Statement, Access]
@@ -46,7 +46,11 @@ def _plain(group: Sequence[Reference]) -> list[Link] | None:
         after = _before(writer, other)
         if access.is_write or not (after or _before(other, writer)):
             return None
-        if (relation := _to_writer(group[n], group[w], -1)) is not None:
+        if after and access.is_tangled:  # it is scheduled after all of the writer in any case
+            found.append(
+                ("flow", w, n, isl.Map.from_domain_and_range(domain(writer), domain(other)))
+            )
+        elif (relation := _to_writer(group[n], group[w], -1)) is not None:
             found.append(("flow", w, n, relation.reverse()) if after else ("anti", n, w, relation))
     return found
 

@@ -50,7 +50,7 @@ def program_of(kernel: Kernel) -> Program:
         segment_outputs = {tensor.name for tensor in subkernel.outputs}
         flow = flow_of(subkernel, names, partial(is_reserved, segment_outputs))
         results.update(argument.name for argument, _ in flow.deliveries)
-        for stores, cut_after in _ordered_stores(flow, kernel.process, names):
+        for stores, cut_after in _ordered_stores(flow, kernel, names):
             phased = stores[0].phase != stores[-1].phase
             for position, store in enumerate(stores):
                 number += not position or store.phase != stores[position - 1].phase
@@ -90,9 +90,10 @@ def _require_in_bounds(statement: Statement) -> None:
                 require(not leaves, f"{access} leaves {access.tensor}")
 
 
-def _ordered_stores(flow: Flow, process: str, names: Names) -> Iterator[tuple[list[Store], bool]]:
+def _ordered_stores(flow: Flow, kernel: Kernel, names: Names) -> Iterator[tuple[list[Store], bool]]:
     """Each operator's stores into their final buffers, and whether a stitch cuts after them."""
-    steps = [_Step(stores) for stores in lower(flow, stored_values(flow, process), names)]
+    stored = stored_values(flow, kernel.process)
+    steps = [_Step(stores) for stores in lower(flow, stored, names, kernel.thins_chains)]
     writer = {store.tensor.name: step for step in steps for store in step.stores}
     readers: dict[str, list[_Step]] = {}
     for step in steps:

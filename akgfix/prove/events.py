@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from akgfix.ir.conditions import multiples_in
 from akgfix.ir.index import Data, Guard, Index, Point, Var, point_of, ravel
@@ -261,11 +261,18 @@ def _coordinates(
     Axes count as one where that cancels quotients, which are what makes isl slow. That is exact
     inside the box, and the obligation of bounds keeps points there.
     """
+    pairs = _paired(x.site, a, y.site, b, tuple(shape))
+    return [(x.say_placed(ours), y.say_placed(theirs)) for ours, theirs in pairs]
 
+
+@lru_cache(maxsize=1024)
+def _paired(
+    x: Site, a: Point, y: Site, b: Point, shape: tuple[int, ...]
+) -> list[tuple[Index, Index]]:
     def merged(axes: Sequence[int]) -> tuple[Index, Index]:
         extents = [shape[n] for n in axes]
         ours, theirs = (ravel([point[n] for n in axes], extents) for point in (a, b))
-        return x.site.placed(ours), y.site.placed(theirs)
+        return x.placed(ours), y.placed(theirs)
 
     def quotients(pairs: Sequence[tuple[Index, Index]]) -> int:
         return sum(index.size - len(index.terms) for pair in pairs for index in pair)
@@ -278,7 +285,7 @@ def _coordinates(
         starts = [n for n in starts if not is_symbolic(shape[axis] for axis in axes[n + 1 : end])]
         joined = ([*best[n], merged(axes[n:end])] for n in starts)
         best.append(min([apart, *joined], key=lambda pairs: (quotients(pairs), -len(pairs))))
-    return [(x.say_placed(ours), y.say_placed(theirs)) for ours, theirs in best[-1]]
+    return best[-1]
 
 
 @dataclass(frozen=True, slots=True)

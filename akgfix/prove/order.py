@@ -59,6 +59,10 @@ def order_is_kept(
 ) -> Witness | None:
     """`earlier` and `later` are the sites that run the two statements."""
     a, b = conflict.first.access, conflict.second.access
+    if (a.is_tangled or b.is_tangled) and all(
+        _all_before(*pair, ordering) for pair in product(earlier, later)
+    ):
+        return None
     if not _meet(Event(conflict.first.site, "x"), a, Event(conflict.second.site, "y"), b):
         return None
     for ours, theirs in product(earlier, later):
@@ -80,6 +84,12 @@ def order_is_kept(
                     problem += ", and the plan declares no reduction"
                 return about_pair(gap.check, faults, (x, a), (y, b), problem)
     return None
+
+
+def _all_before(first: Site, second: Site, ordering: Ordering) -> bool:
+    """Then it does not matter which of their instances meet."""
+    x, y = Event(first, "x"), Event(second, "y")
+    return not any(gap.pairs for gap in ordering.gaps(x.happens & y.happens, x, y))
 
 
 def _unserved(

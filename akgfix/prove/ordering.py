@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, zip_longest
 
 from akgfix.ir.index import ZERO
@@ -140,19 +141,27 @@ class Gap:
     pairs: Formula
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Ordering:
     barriers: Sequence[Site]
 
+    @cached_property
+    def _inside(self) -> dict[tuple[object, ...], list[Site]]:
+        """The barriers of each launch, and of each of its outermost nodes."""
+        found: dict[tuple[object, ...], list[Site]] = {}
+        for site in self.barriers:
+            for key in ((site.number,), (site.number, site.route[0])):
+                found.setdefault(key, []).append(site)
+        return found
+
     def _barriers_between(self, x: Event, y: Event) -> Iterator[Formula]:
         """For each barrier, when x's block passes it after x and before y."""
-        for site in self.barriers:
-            if site.number == x.site.number:
-                b = Event(site, "barrier")
-                between = formula(_earlier_in_thread(x, b), _earlier_in_thread(b, y))
-                if between:
-                    passed = b.happens & formula(*_same(x.blocks, b.blocks)) & between
-                    yield passed.for_some(b.variables)
+        shared = x.site.route[:1] if x.site.route[:1] == y.site.route[:1] else ()
+        for site in self._inside.get((x.site.number, *shared), ()):
+            b = Event(site, "barrier")
+            if between := formula(_earlier_in_thread(x, b), _earlier_in_thread(b, y)):
+                passed = b.happens & formula(*_same(x.blocks, b.blocks)) & between
+                yield passed.for_some(b.variables)
 
     def without_barrier(self, pairs: Formula, x: Event, y: Event) -> Formula:
         for between in self._barriers_between(x, y):

@@ -149,7 +149,7 @@ def rows(choices: Mapping[str, Choice], filter: Filter) -> list[Row]:
 def proof(result: Proof, has_symbols: bool = False) -> str:
     subject = _SUBJECTS[result.about] + ", at all sizes" * (has_symbols and not result.witnesses)
     if result.status == "unknown":
-        return f"unknown, because {result.reason} (the question is {subject})"
+        return f"unknown, because {result.reason} (asked of {subject})"
     return f"{result.status} for {subject}"
 
 

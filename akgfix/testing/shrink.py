@@ -36,18 +36,36 @@ def shrunk(kernel: Kernel, budget: int, lanes: int) -> Kernel:
         inner = (math.prod(tensors[name].shape[n:]) // axis.unit for name, n in axis.dimensions)
         return max(lanes // math.gcd(lanes, product) for product in inner)
 
+    def halved(axis: Axis, groups: int) -> int:
+        unit, step = units.get(axis, axis.unit), moduli[axis]
+        return max(unit // 2 // step, groups) * step + unit % step
+
     moduli = {axis: modulus(axis) for axis in axes_of(kernel)}
+    order = {axis: n for n, axis in enumerate(moduli)}
     # An axis keeps two full groups, so that one follows another, unless only one fits.
     for groups in (2, 1):
         axes = list(moduli)
         while axes and _cost(best) > budget:
-            axis = max(axes, key=lambda a: units.get(a, a.unit) / moduli[a])
-            unit, step = units.get(axis, axis.unit), moduli[axis]
-            smaller = max(unit // 2 // step, groups) * step + unit % step
+            # The longest axis is halved. Of many, an eighth go at once, as a try is a whole kernel.
+            axes.sort(key=lambda a: (-units.get(a, a.unit) / moduli[a], order[a]))
+            steps = {axis: halved(axis, groups) for axis in axes[: len(axes) // 8 + 1]}
             # An axis of extent 1 has no loop, and the plan would no longer fit.
-            candidate = resized(kernel, {**units, axis: smaller}) if 1 < smaller < unit else None
-            if candidate:
-                units[axis], best = smaller, candidate
-            else:
-                axes.remove(axis)
+            possible = {a: unit for a, unit in steps.items() if 1 < unit < units.get(a, a.unit)}
+            taken, best = _accepted(kernel, units, possible, best)
+            units |= taken
+            axes = [axis for axis in axes if axis in taken or axis not in steps]
     return best
+
+
+def _accepted(
+    kernel: Kernel, units: dict[Axis, int], steps: dict[Axis, int], best: Kernel
+) -> tuple[dict[Axis, int], Kernel]:
+    """The steps that leave a valid kernel, and that kernel."""
+    if steps and (candidate := resized(kernel, units | steps)):
+        return steps, candidate
+    if len(steps) < 2:
+        return {}, best
+    pairs = list(steps.items())
+    first, best = _accepted(kernel, units, dict(pairs[::2]), best)
+    second, best = _accepted(kernel, units | first, dict(pairs[1::2]), best)
+    return first | second, best

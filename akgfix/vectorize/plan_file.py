@@ -102,6 +102,12 @@ def read_plan(document: Any, schedule: Schedule, target: Target) -> Plan:
     return Plan(schedule, target, decisions)
 
 
+def describes(document: Any, program: Program) -> bool:
+    """It has as many statements as the program."""
+    entries = document.get("statements") if isinstance(document, dict) else None
+    return isinstance(entries, list) and len(entries) == len(program.statements)
+
+
 def _objects(document: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
     items = document.get(key)
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):

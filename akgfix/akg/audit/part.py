@@ -131,7 +131,7 @@ def _forced(
             (w for w in witnesses if w.check == "lanes" and w.statement in names), None
         )
         if witness:
-            message = f"AKG forces {count} lanes on it, as its rule ignores coincidence{scope}: "
+            message = f"AKG forces {count} lanes on it, as its rule ignores dependences{scope}: "
             message += witness.message
             yield finding(
                 "forced-vector-axis",

@@ -54,7 +54,7 @@ def policy_findings(
         for rejection in per_filter[statement.name].rejected:
             if rejection.axis == forced.axis_name and rejection.cause in UNSAFE:
                 verb = "forces" if policy == "global" else "would force"
-                message = f"a kernel-wide analysis {verb} {forced.lanes} lanes on it"
+                message = f"the kernel-wide rule of AKG 1.8.0 {verb} {forced.lanes} lanes on it"
                 remedy = advice.remedy_for(rejection)
                 yield finding("forced-vector-axis", number, message, remedy, at_most="warning")
                 return
@@ -62,8 +62,8 @@ def policy_findings(
         reasons = (wide[s.name] for s in sorted(statements, key=lambda s: -s.weight))
         why = next(c.reason for c in reasons if c.decision.lanes == theirs)
         message = (
-            f"its own accesses give it {_lanes(ours)}, a kernel-wide analysis {_lanes(theirs)}"
-            f" ({why})"
+            f"akgfix gives it {_lanes(ours)}, and the kernel-wide rule of AKG 1.8.0 "
+            f"{_lanes(theirs)} ({why})"
         )
         yield finding("policies-differ", number, message)
 

@@ -122,5 +122,5 @@ def why(band: Band, tasks: int, lanes: int) -> str:
     if lanes == 1 and (name := shared_scalar(band)):
         return f"one iteration computes {name} for all"
     if tasks == 1 and not band.coincident:
-        return "its outer loop is not coincident"
+        return "its outer loop is not parallel"
     return ""

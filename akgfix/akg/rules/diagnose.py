@@ -87,13 +87,13 @@ def launch_finding(band: Band, lead: Band | None, launch: str) -> Finding:
         message += f": the lead band sets the launch for all (lead rule), here {describe(lead)}"
         remedy = SPLIT
     if lead and not lead.coincident:
-        message += f"{', whose' if lead is not band else ': its'} outer loop is not coincident"
+        message += f"{', whose' if lead is not band else ': its'} outer loop is not parallel"
         remedy = RECOMPUTE
     return finding("launch-too-small", band.filter, message, remedy)
 
 
 def repeat_finding(band: Band, workers: str, size: int) -> Finding:
-    why = "a scalar filter" if band.scalar else "a band whose first member is not coincident"
+    why = "a scalar filter" if band.scalar else "loops of which the outermost is not parallel"
     what = f"its {size:,} iterations" if size > 1 else "it"
     message = f"{workers} run {what}"
     if band.scalar or not band.coincident:

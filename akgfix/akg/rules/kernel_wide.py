@@ -90,5 +90,5 @@ def _choose(
     extents = [s.extents[axis[0]] for s in unit.statements if (axis := unit.axis(s, run))]
     if max(map(nominal, extents), default=0) < scope.lanes:
         return without_axis(unit, f"the innermost loop does not fill {scope.lanes} lanes")
-    reason = f"innermost member; lanes from {scope.widest}, the kernel's widest element"
+    reason = f"innermost loop; lanes from {scope.widest}, the kernel's widest element"
     return along(unit, measure(unit, run, target, scope.lanes), target, reason)

@@ -70,6 +70,8 @@ def with_values_inlined(
         if not producer or load.guard or any(index.data for index in load.point):
             return None
         address = ravel(load.point, load.tensor.shape)
+        if any(access.is_tangled for access in (*producer.accesses, *reader.accesses)):
+            return None  # one such subscript inside another is far longer than both
         if producer.box_size == reader.box_size and address == position_of(reader):
             is_wanted = load.tensor.name not in program.results
         else:

@@ -140,7 +140,8 @@ def _times(result: Race | str) -> str:
     if isinstance(result, str):
         return f"was not timed, as {result}"
     each = (
-        f"{duration(new)} against {duration(old)} {how}" for how, (old, new) in result.times.items()
+        f"{duration(new)} against the cached {duration(old)} {how}"
+        for how, (old, new) in result.times.items()
     )
     return f"takes {', and '.join(each)}"
 

@@ -38,6 +38,7 @@ _SWITCHES = {
     ),
 }
 _RESPELLINGS = (NAME_THE_DTYPE, *_SWITCHES)
+_MOST_IN_TURN = 8
 NO_GAIN = "a rewrite would gain nothing"
 _NO_REWRITE = "akgfix fix knows no rewrite for it; try akgfix tune, or keep it out of fusion"
 
@@ -143,13 +144,14 @@ def _rewritten(
     changes, segments = [], analysis.kernel.segments
     tried: set[str] = set()
     while blocking := _blocking_tensors(analysis) - tried:
-        name = min(blocking)
-        tried.add(name)
-        if result := recomputed(analysis.kernel, name):
-            analysis = analyze(result[0])
-            changes.append(
-                f"recomputed {name} as {result[1]}, so its readers no longer wait for it"
-            )
+        kernel = analysis.kernel
+        # One change may free another value too. But with many, there is no time to look each time.
+        for name in sorted(blocking)[: 1 if len(blocking) <= _MOST_IN_TURN else None]:
+            tried.add(name)
+            if result := recomputed(kernel, name):
+                kernel, copy = result
+                changes.append(f"recomputed {name} as {copy}, so its readers no longer wait for it")
+        analysis = analysis if kernel is analysis.kernel else analyze(kernel)
     kernel = analysis.kernel
     # AKG refuses parallel_fusion on a CPU.
     finest = segments if kernel.process == "cpu" else independent_groups(analysis)

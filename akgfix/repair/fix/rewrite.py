@@ -58,18 +58,18 @@ def independent_groups(analysis: Analysis) -> Groups:
     assigned = {tensor.name for op in kernel.ops for tensor in ops.overwritten(op)}
     shared = {*outputs, *assigned}
     # AKG refuses a group that reads another's output, and an assigned tensor needs one order.
-    edges = []
-    for output in outputs:
-        for position in ancestors(kernel.ops, defined, [output]):
-            op = kernel.ops[position]
-            edges += [(output, t.name) for t in op.inputs if t.name in shared and not t.is_constant]
+    edges, tied = [], dict.fromkeys([*outputs, *sorted(assigned)])  # and all that is made of them
+    for op in (kernel.ops[n] for n in sorted(ancestors(kernel.ops, defined, outputs))):
+        if sources := [t.name for t in op.inputs if t.name in tied and not t.is_constant]:
+            edges += [(result.name, name) for result in op.outputs for name in sources]
+            tied |= dict.fromkeys(result.name for result in op.outputs)
     for filter in analysis.filters:
         edges += [
             (filter.outputs[0], name)
             for name in filter.outputs
             if {name, filter.outputs[0]} <= shared
         ]
-    groups = components([*outputs, *sorted(assigned)], edges)
+    groups = components(tied, edges)
     listed = set(outputs)
     return tuple(segment for group in groups if (segment := tuple(n for n in group if n in listed)))
 

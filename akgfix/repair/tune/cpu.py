@@ -42,9 +42,7 @@ def register_widths(analysis: Analysis) -> Group:
         else:
             seconds = run_on_host(c_source(on_cpu(plan), kernel.name), inputs, (), False, 7).seconds
             lanes = max(decision.lanes for decision in plan.decisions.values())
-            detail = f"{1e3 * seconds:.3f} ms in our C back end" + ", shrunk" * (
-                small is not kernel
-            )
+            detail = f"{1e3 * seconds:.3f} ms as akgfix's C" + ", shrunk" * (small is not kernel)
             candidates.append(Candidate({"vector_length": 8 * size}, lanes, seconds, detail))
         seen.append(plan.decisions)
     filters = tuple(part.number for part in analysis.filters)

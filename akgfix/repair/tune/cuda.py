@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.rules.launch import predicted_work
@@ -17,6 +18,7 @@ from akgfix.akg.tuning.repository import Attrs
 from akgfix.akg.tuning.settings import read_setting
 from akgfix.ir.gpus import Card
 from akgfix.ir.graph import Kernel
+from akgfix.mapping.cost.counts import Counts
 from akgfix.mapping.cost.demand import Demand, demand_of
 from akgfix.mapping.cost.model import Estimate, Work, estimate
 from akgfix.prove.verdict import Proof
@@ -26,6 +28,7 @@ from akgfix.support.units import duration
 
 Bands = list[TunableBand] | str  # or why they are not known
 _TIE = 1.02  # among settings this near to the best, the usual shapes come first
+_MOST_APART = 32  # groups that are each counted, for every setting of every one
 _NO_SHAPE = "no setting is known for its loops"
 _SUM_NEEDS_AKG = "a setting for this reduction can be proved only with --akg"
 
@@ -47,6 +50,45 @@ class Groups:
         apart = map(analyze, kernels) if len(kernels) > 1 else [analysis]
         demand = demand_of(analysis.kernel, analysis.schedule.program)
         return cls(kernels, bands, list(map(predicted_work, apart)), demand, card)
+
+    @cached_property
+    def _stand_ins(self) -> list[Counts]:
+        """A sample of the groups, with as many blocks as them all."""
+        sample = [
+            kind
+            for work in self.defaults[:: -(-len(self.defaults) // _MOST_APART)]
+            for kind in work.kinds
+        ]
+        scale = sum(work.blocks for work in self.defaults) / max(
+            sum(kind.blocks for kind in sample), 1
+        )
+        return [replace(kind, blocks=round(kind.blocks * scale)) for kind in sample]
+
+    def seconds_with(self, number: int, attrs: Attrs) -> float:
+        """With attrs for one group. Among many, it is estimated beside a sample of the others."""
+        count, bands = len(self.kernels), self.bands[number]
+        if count <= _MOST_APART:
+            time = self.time([attrs if n == number else {} for n in range(count)])
+            assert time
+            return time.seconds
+        assert not isinstance(bands, str)
+        own, tuned = self.defaults[number], work_under(bands, read_setting(attrs, 1), self.demand)
+        assert tuned
+        threads = self._default.work.threads
+        before, after = (
+            estimate(
+                Work(self.demand, [*self._stand_ins, *work.kinds], max(threads, work.threads)),
+                self.card,
+            )
+            for work in (own, tuned)
+        )
+        return self._default.seconds + after.seconds - before.seconds
+
+    @cached_property
+    def _default(self) -> Estimate:
+        time = self.time([{}] * len(self.kernels))
+        assert time
+        return time
 
     def time(self, settings: Sequence[Attrs]) -> Estimate | None:
         """With each group's attrs, which may be empty. None if what they do is not known."""
@@ -78,9 +120,8 @@ def ranked(groups: Groups, number: int, has_akg: bool, most: int | None = None) 
         if isinstance(shape, str):
             pruned[shape] += 1
         elif repr(attrs := shape.attrs) not in found:
-            time = groups.time([attrs if n == number else {} for n in range(len(groups.kernels))])
-            assert time
-            found[repr(attrs)] = Candidate(attrs, shape.lanes, time.seconds, duration(time.seconds))
+            seconds = groups.seconds_with(number, attrs)
+            found[repr(attrs)] = Candidate(attrs, shape.lanes, seconds, duration(seconds))
     tie = _TIE * min((candidate.score for candidate in found.values()), default=0)
     best = sorted(found.values(), key=lambda candidate: max(candidate.score, tie))[:most]
     if is_sum and has_akg:  # which shows how it maps a sum, and each is proved on that
