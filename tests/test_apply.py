@@ -100,6 +100,14 @@ def test_a_right_kernel_goes_only_for_a_clear_gain(cache, times, one, two, actio
     assert actions(cache) == {"k": action}
 
 
+def test_a_busy_machine_decides_nothing(cache, times):
+    cached(cache, "k")
+    times[2][0] = 1e-3
+    assert actions(cache) == {"k": "kept"}
+    times[2][:] = 1e-5, 1e-6
+    assert actions(cache) == {"k": "replaced"}
+
+
 def test_a_race_is_not_run_twice(cache, times):
     cached(cache, "k")
     before = snapshot(cache)

@@ -152,6 +152,7 @@ def audit_section(audit: Audit) -> Section:
         section = _dump_section(audit)
     return replace(
         section,
+        proof="refuted" if audit.code_proof.witnesses else audit.proof.status,
         code_proof=audit.code_proof.status if audit.code else "",
         run=audit.execution.status if audit.execution else "",
         applied="replaced" if audit.replaced else "kept" if audit.kept else "",
@@ -174,9 +175,8 @@ def _dump_section(audit: Audit) -> Section:
     )
     vectorized = {audited.ours.number for audited in audit.filters if audited.lanes > 1}
     traffic = _traffic([panel.view for panel in panels], vectorized)
-    status = "refuted" if audit.code_proof.witnesses else audit.proof.status
     standing = standing_of(audit.name, audit.findings, audit.estimate)
-    return Section(standing, html, audit.findings, len(audit.filters), *traffic, "AKG", status)
+    return Section(standing, html, audit.findings, len(audit.filters), *traffic, "AKG")
 
 
 def _numbered(source: str) -> list[tuple[int, str]]:

@@ -99,7 +99,7 @@ def choose(cached: Cached, options: Options) -> Choice:
                 runners.append((candidate, _raced(race, cached, candidate)))
         except AkgfixError as error:
             notes.append(f"{TITLES[by]} is no candidate, as {error}")
-    is_raced = bool(runners) and not notes
+    is_raced = bool(runners) and not notes and all(isinstance(r, Race) for _, r in runners)
     for candidate, result in sorted(
         runners, key=lambda runner: _rank(runner[0], runner[1], options)
     ):

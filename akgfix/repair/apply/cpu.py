@@ -29,6 +29,7 @@ from akgfix.testing.tolerance import Rounding
 _ROUNDS = 5
 _GAIN, _LEAST_SAVED = 0.9, 1e-7  # of the time, and seconds, under one condition at least
 _NOISE = 1.02  # two timings of one binary differ by this much
+_STALLED = 1e-4  # seconds that threads add, past which they have waited for a core
 _WORTH_TUNING = 1e-4  # seconds. A search takes AKG several compiles
 
 
@@ -82,6 +83,9 @@ def race(cached: Cached, candidate: Candidate) -> Race:
         for count in sorted({1, cores()}):
             before, after = best_times(cached.kernel, [old, new], count, _ROUNDS)
             times[f"on {count} thread{'s' * (count > 1)}"] = before, after
+        (alone, _), *shared = times.values()
+        if any(seconds > 2 * alone + _STALLED for seconds, _ in shared):
+            raise UnsupportedError("other work on this machine keeps threads waiting")
         gains = any(b < min(_GAIN * a, a - _LEAST_SAVED) for a, b in times.values())
         if not gains or Race(times).ratio > _NOISE:
             return Race(times)
