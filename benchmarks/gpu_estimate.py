@@ -36,6 +36,7 @@ def main():
     pairs = (("akg", "ours"), ("limit", "ours"), ("limit", "akg"))
     for kind, its_rows in by_kind([row for row in rows if row["kind"] != "product"]):
         print(f"| {kind} | {len(its_rows)} | {' | '.join(ratio(its_rows, *p) for p in pairs)} |")
+    print(f"\n{sum(bool(row['ours']) for row in rows)} of {len(rows)} take one launch")
     if args.rows:
         args.rows.write_text("".join(json.dumps(row) + "\n" for row in rows))
 

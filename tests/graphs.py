@@ -152,6 +152,10 @@ def _step_over(b, x, rng):
     return b.op("StridedSliceV2", x, begin=[begin], end=[2**63 - 1], axes=axis, strides=[stride])
 
 
+def _gather_if_filled(b, x, rng):
+    return _gather(b, x, rng) if at_least(x.size, 1) else x
+
+
 def _product(b, x, rng):
     rows = x if len(x.shape) > 1 else b.op("Reshape", x, shape=[1, *x.shape])
     weights = b.input("w", [x.shape[-1], rng.choice([4, 6, "m"])], x.dtype.name)
@@ -163,7 +167,7 @@ EXACT = (_broadcast, _broadcast_at_run_time, _reduce, _reduce, _merge, _merge, _
 WITH_SYMBOLS = (
     *EXACT,
     *(step for step in STEPS if step not in (_reshape, _slice)),
-    *(_step_over, _product, _gather, _segment_sum),
+    *(_step_over, _product, _gather_if_filled, _segment_sum),
 )
 
 

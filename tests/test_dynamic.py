@@ -289,6 +289,15 @@ def test_run_takes_sizes_from_its_arrays(tmp_path, backend):
         akgfix.run(kernel, {"a": a, "b": b[:2]})
 
 
+def test_an_axis_that_may_be_empty_is_not_indexed_or_broadcast():
+    b = Builder("k")
+    rest = b.op("StridedSliceV2", b.input("x", ["n"]), begin=[1], end=[2**62])
+    assert akgfix.verify(b.build(b.op("Neg", rest)), backend="none").proof.status == "proved"
+    for operator, other in (("Add", b.input("y", ["m"])), ("Gather", b.input("at", [3], "int32"))):
+        with pytest.raises(UnsupportedError, match="of n - 1, is empty; give --shape n=N"):
+            akgfix.analyze(b.build(b.op(operator, rest, other)))
+
+
 def test_names_from_a_file_are_harmless():
     kernel = softmax(["i0", "*/ exists; @", "max"])
     assert kernel.symbols == ("i0", "exists", "nmax")

@@ -201,6 +201,14 @@ def at_least(size: int, bound: int) -> bool:
     return (excess.least if type(excess) is Size else excess) >= 0
 
 
+def require_not_empty(extents: Iterable[int], what: str) -> None:
+    """A formula such as `s0 - 1` may be 0."""
+    if doubtful := [n for n in extents if isinstance(n, Size) and not at_least(n, 1)]:
+        raise unbound(
+            f"it must be known whether {what}, of {doubtful[0]}, is empty", symbols_in(doubtful)
+        )
+
+
 def substituted(size: int, value_of: Callable[[str], int | None]) -> int:
     """With each symbol replaced for which `value_of` gives a size."""
 

@@ -12,7 +12,7 @@ from akgfix.ir.dtypes import TYPE_IDS, DType, dtype_named
 from akgfix.ir.expr import Const, Expr
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Guard, Point, loops_over, point_of, stretched
-from akgfix.ir.sizes import Size, UnequalError, broadcast, has_unnamed
+from akgfix.ir.sizes import Size, UnequalError, broadcast, has_unnamed, require_not_empty
 from akgfix.ir.store import Role, Store
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, require
 
@@ -190,6 +190,7 @@ def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
         if moving[1:] and (has_unnamed(moving) or sum(type(n) is int for n in moving) > 1):
             listed = " and ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
             raise UnequalError(f"shapes {listed} do not broadcast", pairwise(moving))
+        require_not_empty(moving if moving[1:] else (), "a broadcast axis")
         result.append(broadcast(moving) if moving[1:] else moving[0] if moving else 1)
     return tuple(result)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from akgfix.ir.sizes import require_not_empty
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import INT64
 from akgfix.ir.expr import Const, Coordinate, Expr, all_of, call, cast, data_index, select
@@ -33,6 +34,7 @@ def index_shape(tensor: Tensor) -> Shape:
 
 def checked(values: Sequence[Expr], shape: Shape) -> tuple[Point, Expr]:
     """Data as a point inside `shape`, and whether it was in range."""
+    require_not_empty(shape, "an indexed axis")
     pairs = [(cast(value, INT64), n) for value, n in zip(values, shape, strict=True)]
     valid = all_of(call("and", call("ge", i, 0), call("lt", i, n)) for i, n in pairs)
     return tuple(data_index(i, n) for i, n in pairs), valid

@@ -10,7 +10,7 @@ from akgfix.ir.dtypes import INT32
 from akgfix.ir.expr import Const, Coordinate, Expr, Load, call, cast, select
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Index, Point, loops_over, point_of
-from akgfix.ir.sizes import at_least, symbols_in, unbound
+from akgfix.ir.sizes import require_not_empty
 from akgfix.ir.store import Store
 from akgfix.ops import extremes
 from akgfix.ops.base import (
@@ -186,9 +186,7 @@ def _scan(name: str, combine: str, ufunc: str) -> Operator:
         return axis_attr(op, len(op.inputs[0].shape), 0), flag(op, "exclusive"), flag(op, "reverse")
 
     def infer(op: Op) -> Result:
-        extent = op.inputs[0].shape[settings(op)[0]]
-        if extent and not at_least(extent, 1):
-            raise unbound("it must be known whether the axis is empty", symbols_in([extent]))
+        require_not_empty([op.inputs[0].shape[settings(op)[0]]], "its axis")
         return op.inputs[0].shape, common_dtype(op.inputs, _NUMBER)
 
     def evaluate(op: Op, x: Array) -> Array:
