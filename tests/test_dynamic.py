@@ -312,3 +312,37 @@ def test_pictures_and_text_show_the_symbols(path):
     assert "s2 % 4 == 0" in akgfix.graph(analysis).graph["filter 0"]
     assert "s0" in str(akgfix.graph(analysis, view="ops").nodes.data("label"))
     assert "s2" in str(isl.Schedule(akgfix.emit(path, "isl")).get_domain().get_space())
+
+
+def test_an_even_split_makes_a_multiple_and_not_an_empty_tensor():
+    b = Builder("split")
+    kernel = b.build(*b.ops("Split", b.input("x", [6, "n"]), axis=1, output_num=3))
+    assert str(kernel.inputs[0].shape) == "(6, 3*s0)"
+    assert akgfix.loads(akgfix.dumps(kernel), shape={"s0": 2}).outputs[0].shape == (6, 2)
+
+
+def test_a_fault_that_needs_unlike_sizes_is_refuted(tmp_path):
+    b = Builder("joined")
+    kernel = b.build(b.op("Concat", b.input("x", ["n", "a"]), b.input("w", ["n", "b"]), axis=1))
+    akgfix.save_plan(akgfix.analyze(kernel), plan := tmp_path / "plan")
+    document = json.loads(plan.read_text())
+    for statement, name in zip(document["statements"], "ab", strict=True):
+        statement["conditions"] = [f"{name} % 4 == 0"]
+    plan.write_text(json.dumps(document))
+    sizes = akgfix.verify(kernel, plan=plan, backend="none").proof.witnesses[0].sizes
+    assert (sizes["a"] + sizes["b"]) % 4
+
+
+def test_a_size_of_zero_and_a_plan_for_all_sizes(tmp_path):
+    kernel = added(["n", "a", "b"], ["n", 1, 1])
+    assert akgfix.verify(kernel, shape={"b": 0}, backend="none").proof.status == "proved"
+    akgfix.save_plan(akgfix.analyze(kernel), plan := tmp_path / "plan")
+    with pytest.raises(InvalidError, match="leave out --shape"):
+        akgfix.verify(kernel, plan=plan, shape={"n": 2, "a": 3, "b": 4})
+
+
+@pytest.mark.cc
+def test_a_constant_is_assigned_at_size_one_too():
+    b = Builder("fill", "cpu")
+    kernel = b.build(b.op("Assign", b.input("x", [-1]), 2.0, out_shape=[1]))
+    assert akgfix.verify(kernel).execution.status == "match"

@@ -288,3 +288,18 @@ def test_a_huge_constant_is_not_made():
         model([node("ConstantOfShape", ["n"], ["y"])], {}, n=ints(1 << 20, 1 << 20))
     )
     assert kernel.outputs[0].size == 1 << 40 and not kernel.weights
+
+
+def test_arithmetic_on_shapes_holds_for_every_size_or_names_the_symbol():
+    shape = node("Shape", ["x"], ["s"])
+    x = {"x": (FLOAT, ["n", 4])}
+    nodes = [shape, node("Mul", ["s", "signs"], ["m"]), node("Mod", ["m", "three"], ["y"])]
+    kernel = akgfix.loads(model(nodes, x, signs=ints(1, -7), three=ints(3)))
+    assert akgfix.run(kernel, {"x": np.ones((5, 4), "f4")})["y"].tolist() == [5 % 3, -28 % 3]
+    with pytest.raises(UnsupportedError, match="for a size of 0"):
+        akgfix.run(kernel, {"x": np.ones((0, 4), "f4")})
+    backward = {"b": ints(-2), "e": ints(-(2**63)), "a": ints(0), "by": ints(-1)}
+    with pytest.raises(UnsupportedError, match="--shape n=N"):
+        akgfix.loads(model([node("Slice", ["x", *backward], ["y"])], x, **backward))
+    with pytest.raises(InvalidError, match="input 1 is missing"):
+        akgfix.loads(model([shape, node("Greater", ["s", ""], ["y"])], x))

@@ -1,6 +1,7 @@
 """No input is lost: to an output, in a folder, or among workers. Long work shows its progress."""
 
 import json
+import multiprocessing
 import os
 import pty
 import re
@@ -102,10 +103,14 @@ def test_a_folder_with_a_dump_keeps_its_other_kernels(tmp_path):
 def test_workers_share_the_kernels_of_one_file(tmp_path):
     lines = [json.dumps(document(name)) for name in ("softmax", "pr778", "row_sum")]
     (path := tmp_path / "all.jsonl").write_text("\n".join([lines[0], lines[1][:900], *lines[1:]]))
-    workers = {
-        item.result for item in akgfix.batch(lambda _: os.getpid(), path, jobs=2) if item.result
-    }
-    assert len(workers) == 2
+    both = multiprocessing.Barrier(2)
+
+    def meet(_kernel):  # which one worker cannot do alone
+        both.wait(30)
+        return os.getpid()
+
+    (two := tmp_path / "two.jsonl").write_text("\n".join(lines[:2]))
+    assert len({item.result for item in akgfix.batch(meet, two, jobs=2)} - {None}) == 2
     for command in (["analyze", "--format=json"], ["fix", "-o", tmp_path / "out"]):
         one, two = (cli(*command, path, f"--jobs={jobs}") for jobs in (1, 2))
         assert (one.stdout, one.stderr) == (
@@ -116,7 +121,7 @@ def test_workers_share_the_kernels_of_one_file(tmp_path):
 
 
 def test_one_long_piece_of_work_shows_progress(kernel, tmp_path):
-    command = ["reduce", kernel, "--test", "sleep 2; false", "-o", tmp_path / "small.json"]
+    command = ["reduce", kernel, "--test", "sleep 2; test -d {}", "-o", tmp_path / "small.json"]
     screen, terminal = pty.openpty()
     env = {**os.environ, "TERM": "xterm"}
     with subprocess.Popen(
@@ -140,3 +145,31 @@ def test_the_compile_cache_keeps_its_limit(tmp_path, monkeypatch):
     assert cache.has(files[4])
     cache.added(files[0])
     assert sorted(tmp_path.iterdir()) == [files[0], files[1], files[4], tmp_path / "notes.txt"]
+
+
+def test_fix_tells_its_earlier_results_from_other_kernels(tmp_path):
+    (out := tmp_path / "in" / "out").mkdir(parents=True)
+    shutil.copy(fixture_path("softmax"), out.parent / "a.json")
+    for _ in range(2):
+        assert len(json_lines(cli("fix", out.parent, "-o", out, "--format=json"))) == 1
+    shutil.copy(fixture_path("row_sum"), out / "a.json")
+    done = cli("fix", out.parent, "-o", out)
+    assert done.returncode == 2 and "it is an input" in done.stderr
+    assert [akgfix.load(p).name for p in (out / "a.json", out / "out/a.json")] == ["row_sum"] * 2
+
+
+def test_two_results_never_share_a_file(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    shutil.copy(fixture_path("softmax"), folder / "k")
+    shutil.copy(fixture_path("row_sum"), folder / "k.json")
+    done = cli("fix", folder, "-o", tmp_path / "out")
+    assert done.returncode == 2 and "would both be" in done.stderr
+    assert akgfix.load(tmp_path / "out/k.json").name == "row_sum"
+
+
+def test_standard_input_from_a_file_is_an_input(kernel):
+    before = kernel.read_bytes()
+    with kernel.open() as stdin:
+        command = [sys.executable, "-m", "akgfix", "report", "-", "-o", kernel]
+        done = subprocess.run(command, stdin=stdin, cwd=ROOT, capture_output=True, text=True)
+    assert "it is an input" in done.stderr and kernel.read_bytes() == before

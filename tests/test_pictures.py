@@ -216,7 +216,8 @@ def test_a_dump_shows_whose_tree_and_lanes_are_whose(tmp_path):
     html = akgfix.report(DUMPS / "pr778-2.9.0")
     theirs, ours = re.split("AKG&#39;s tree and lanes|akgfix&#39;s tree and lanes", html)[2::2]
     assert "scalar" in theirs and "float32" not in theirs and "4 x float32 along" in ours
-    assert "Time lost: 11." in html and re.search("For AKG's own code, it is <b>proved", html)
+    assert "Time lost: 11." in html
+    assert re.search("For AKG's own code, it is <b>unknown, because", html)
     assert "its filter: 8 lanes, 96 tasks" in akgfix.report(DUMPS / "cpu-scalar-and-reader")
 
 

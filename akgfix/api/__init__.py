@@ -193,7 +193,11 @@ def verify(
                 older = replace(kernel, thins_chains=False)
                 kernel = older if describes(document, program_of(older)) else kernel
             result = analyze(kernel, target=target, policy=policy, device=device)
-            result = with_plan(result, read_plan(document, result.schedule, result.target))
+            try:
+                result = with_plan(result, read_plan(document, result.schedule, result.target))
+            except InvalidError as error:
+                hint = "; if it was saved for all sizes, leave out --shape" * bool(shape)
+                raise InvalidError(f"{error}{hint}") from None
     execution = execute(kernel, result.plan, backend, seed, memory)
     partitions = tuple(partition_checks(result, result.tilings, backend, seed, memory))
     return Verdict(result, prove_plan(result.plan, backend), execution, partitions)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -44,38 +44,71 @@ def _fixed(
     return outcome(result, format, False, "rewritten" if result.changed else "unchanged")
 
 
-def _fixed_into(
-    folder: Path, root: Path, inputs: Collection[str], source: Source, **options: Any
-) -> list[Outcome | Setback]:
-    """Each kernel goes to the place in `folder` that its file has in `root`."""
-    relative = (
-        Path("stdin.json") if source.path == "-" else _absolute(source.path).relative_to(root)
+def _place(folder: Path, root: Path, source: Source) -> Path:
+    """The place in `folder` that the file has in `root`."""
+    return folder / (
+        "stdin.json" if source.path == "-" else _absolute(source.path).relative_to(root)
     )
-    kernels = kernels_in(source)
 
+
+def _output(place: Path, number: int, count: int) -> str:
+    """The file for one of the `count` kernels that came from one file."""
+    if count == 1:
+        return str(place) + ".json" * (place.suffix.lower() not in (".json", ".info"))
+    return f"{place}.{number:0{len(str(count))}}.json"
+
+
+def _fixed_into(
+    folder: Path,
+    root: Path,
+    inputs: Collection[str],
+    places: Mapping[str, str],
+    source: Source,
+    **options: Any,
+) -> list[Outcome | Setback]:
+    """`places` has the input that belongs to each place."""
+    place, kernels = _place(folder, root, source), kernels_in(source)
     first, count = (source.piece.number, source.piece.count) if source.piece else (1, len(kernels))
-    is_alone = count == 1
-    keeps_name = is_alone and relative.suffix.lower() in (".json", ".info")
-    is_in_place = os.path.realpath(folder / relative) == os.path.realpath(source.path)
+    is_in_place = os.path.realpath(place) == os.path.realpath(source.path)
 
     def one(number: int, kernel: Kernel) -> Outcome:
+        output = _output(place, number, count)
+        keeps_name = output == str(place)
         require(
             keeps_name or not is_in_place,
             "only a .json or .info file with one kernel is fixed in place; name another folder",
         )
-        numbered = f".{number:0{len(str(count))}}" * (not is_alone)
-        output = f"{folder / relative}{numbered}" + ".json" * (not keeps_name)
         if keeps_name and is_in_place:
             require_rewritable(output, source.path)
         elif os.path.realpath(output) in inputs:
             require_apart(output, output)
-        make_folder((folder / relative).parent)
-        return _fixed(kernel, source if is_alone else None, output, **options)
+        elif not keeps_name and output in places:
+            raise InvalidError(f"its result and that of {places[output]} would both be {output}")
+        make_folder(place.parent)
+        return _fixed(kernel, source if count == 1 else None, output, **options)
 
     return [
         k if isinstance(k, Refusal) else attempt(k.name, partial(one, number, k))
         for number, k in enumerate(kernels, first)
     ]
+
+
+def _without_earlier_results(found: list[Source], folder: Path, root: Path) -> list[Source]:
+    """For an output folder inside the input. What else is in it is an input like any other."""
+    inside = {str(p): s for s in found if (p := _absolute(s.path)).is_relative_to(folder)}
+    earlier = set()
+    for source in found if inside else ():
+        if str(_absolute(source.path)) not in inside:
+            kernels = kernels_in(source)
+            for number, kernel in enumerate(kernels, 1):
+                output = _output(_place(folder, root, source), number, len(kernels))
+                if output in inside and _is_named(inside[output], kernel.name):
+                    earlier.add(inside[output].path)
+    return [source for source in found if source.path not in earlier]
+
+
+def _is_named(source: Source, name: str | None) -> bool:
+    return [kernel.name for kernel in kernels_in(source)] == [name]
 
 
 def _absolute(path: str) -> Path:
@@ -94,10 +127,11 @@ def fix(paths: Sequence[str], output: str, jobs: int, shape: api.Sizes, **option
         raise InvalidError(f"{output}: several kernels need a folder, and this is none")
     tops = [_absolute(p) if os.path.isdir(p) else _absolute(p).parent for p in paths]
     root = Path(os.path.commonpath(tops))
-    if not any(top.is_relative_to(folder) for top in tops):  # pass over what an earlier run wrote
-        found = [source for source in found if not _absolute(source.path).is_relative_to(folder)]
+    if not any(top.is_relative_to(folder) for top in tops):
+        found = _without_earlier_results(found, folder, root)
     inputs = {os.path.realpath(source.path) for source in found}
-    into = partial(_fixed_into, Path(output), root, inputs, **options)
+    places = {str(_place(Path(output), root, source)): source.path for source in found}
+    into = partial(_fixed_into, Path(output), root, inputs, places, **options)
     return run_batch(paths, found, into, jobs, options["format"])
 
 

@@ -122,6 +122,7 @@ def is_bare(data: bytes) -> bool:
 
 def require_rewritable(output: StrPath | None, given: AnyKernel) -> None:
     """Refuse to put a kernel in place of the log, the list or the model that it came from."""
+    given = "/dev/stdin" if given == "-" else given  # which may be redirected from a file
     is_in_place = output and isinstance(given, str | os.PathLike) and is_same_file(output, given)
     if output and is_in_place and not is_bare(read_bytes(output)):
         raise InvalidError(

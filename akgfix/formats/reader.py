@@ -77,6 +77,10 @@ def read_kernel(document: Json, binding: Binding = FREE) -> Kernel:
 def bound(kernel: Kernel, binding: Binding) -> Kernel:
     """The kernel with numbers for some or all of its symbols."""
     is_moot = not binding.sizes and not (binding.shapes and kernel.symbols)
+    given = [*binding.sizes.values(), *(n for shape in binding.shapes.values() for n in shape)]
+    if kernel.symbols and kernel.extra.get("platform") == "ONNX" and 0 in given:
+        # Its arithmetic on shapes was folded for sizes of 1 or more.
+        raise UnsupportedError("for a size of 0, give the model's file, and not a loaded kernel")
     return kernel if is_moot else _checked(kernel, Symbols.of(kernel), binding)
 
 

@@ -17,15 +17,18 @@ from akgfix.ir.resized import at_sizes
 from akgfix.ir.sizes import (
     UNNAMED,
     Broadcast,
+    Quotient,
     UnboundError,
     UnequalError,
     at_least,
     factor_of,
+    has_unnamed,
     is_symbolic,
     name_of,
     substituted,
     symbol,
     symbols_in,
+    terms_of,
     unbound,
 )
 from akgfix.support import limits
@@ -33,6 +36,7 @@ from akgfix.support.errors import AkgfixError, InvalidError, brief, located, req
 
 Value = TypeVar("Value")
 _UNNAMED = re.compile(re.escape(UNNAMED) + r"\d+")
+_LARGEST_STEP = 1024
 _MARKS = ("input_is_dynamic_shape", "output_is_dynamic_shape")
 
 
@@ -94,22 +98,29 @@ class Symbols:
     def resolved(self, value: Value) -> Value:
         return at_sizes(value, self._value_of) if self._values else value
 
-    def equate(self, a: int, b: int) -> bool:
-        """Make them equal, if that can be done by giving symbols values. The youngest yields."""
+    def equate(self, a: int, b: int, may_be_zero: bool = False) -> bool:
+        """Make them equal, if that can be done by giving symbols values. The youngest yields.
+
+        Only a user's size may be 0. Inference that took it would find an empty kernel to fit all.
+        """
         a, b = self.resolved((a, b))
-        difference, names = a - b, symbols_in([a - b])
-        for name in sorted(names, key=lambda n: (n[0] == UNNAMED, self._ages[n]), reverse=True):
-            rest, first = (substituted(difference, {name: n}.get) for n in (0, 1))
-            if scale := first - rest:
-                sign = 1 if at_least(scale, 1) else -1
-                value = (-sign * rest) // (sign * scale) if at_least(sign * scale, 1) else -1
-                if at_least(value, 0) and not substituted(difference, {name: value}.get):
-                    self._values[name] = value
-                    return True
+        difference = a - b
+        names = sorted(
+            symbols_in([difference]), key=lambda n: (n[0] == UNNAMED, self._ages[n]), reverse=True
+        )
+        for name in names:
+            value = _root(difference, name)
+            if value is not None and (value != 0 or may_be_zero):
+                self._values[name] = value
+                return True
+        for name in names:
+            if step := _step(difference, name):
+                self._values[name] = step * self.unnamed()
+                return True
         for ours, theirs in ((a, b), (b, a)):
             if difference and isinstance(factor := factor_of(ours), Broadcast):
                 first, *others = factor.extents
-                return all(self.equate(first, n) for n in others) and self.equate(first, theirs)
+                return all(self.equate(first, n, may_be_zero) for n in (*others, theirs))
         return not difference
 
     def settle(self, ask: Callable[[], Value]) -> Value:
@@ -183,7 +194,7 @@ class Symbols:
         given = [name for name in binding.sizes if name in known]
         for name in sorted(given, key=lambda name: not name_of(known[name])):
             size, meaning = int(binding.sizes[name]), known[name]
-            if not self.equate(meaning, size):
+            if not self.equate(meaning, size, may_be_zero=True):
                 now = self.resolved(meaning)
                 value = f"{meaning}" + f", which is {now}" * (now != meaning)
                 raise InvalidError(f"{name} cannot be {size}: it equals {value}")
@@ -194,7 +205,8 @@ class Symbols:
                 shape = shapes[tensor.name]
                 wanted = self.resolved(tensor)
                 fits = len(shape) == len(tensor.shape) and all(
-                    map(self.equate, tensor.shape, shape)
+                    self.equate(a, b, may_be_zero=True)
+                    for a, b in zip(tensor.shape, shape, strict=True)
                 )
                 given = f", as {list(wanted.shape)} by the other sizes" * (wanted != tensor)
                 require(
@@ -207,6 +219,28 @@ class Symbols:
         aliases = {name: size for name, size in self.known.items() if name_of(size) != name}
         kernel = replace(self.resolved(kernel), aliases=aliases)
         return kernel if kernel.symbols else _as_static(kernel)
+
+
+def _root(difference: int, name: str) -> int | None:
+    """The one value of a symbol that makes it 0, if it is linear in that symbol."""
+    rest, first = (substituted(difference, {name: n}.get) for n in (0, 1))
+    scale = first - rest
+    if difference != scale * symbol(name) + rest:
+        return None
+    sign = 1 if at_least(scale, 1) else -1
+    value = (-sign * rest) // (sign * scale) if at_least(sign * scale, 1) else -1
+    return value if at_least(value, 0) and not scale * value + rest else None
+
+
+def _step(difference: int, name: str) -> int | None:
+    """The number whose multiples are exactly the values of a symbol that make it 0."""
+    factors = (factor for factors, _ in terms_of(difference) for factor in factors)
+    for step in {factor.divisor for factor in factors if isinstance(factor, Quotient)}:
+        if not is_symbolic([step]) and step <= _LARGEST_STEP:
+            at = [substituted(difference, {name: step * symbol(name) + n}.get) for n in range(step)]
+            if not at[0] and all(at_least(left, 1) or at_least(-left, 1) for left in at[1:]):
+                return step
+    return None
 
 
 def settled(kernel: Kernel, symbols: Symbols, binding: Binding) -> Kernel:
@@ -225,9 +259,13 @@ def without_broadcasts(kernel: Kernel) -> dict[str, int]:
     """Each symbol in terms of the others, where no operand is broadcast at run time."""
     symbols = Symbols()
     unnamed = {name: symbols.unnamed() for name in kernel.symbols}
-    symbols.infer(at_sizes(kernel, unnamed.get))
-    back = {str(size): symbol(name) for name, size in unnamed.items()}
-    return at_sizes(symbols.resolved(unnamed), back.get)
+    with suppress(AkgfixError):  # some operand must be broadcast
+        symbols.infer(at_sizes(kernel, unnamed.get))
+        back = {str(size): symbol(name) for name, size in unnamed.items()}
+        formulas = at_sizes(symbols.resolved(unnamed), back.get)
+        if not has_unnamed(formulas.values()):
+            return formulas
+    return {name: symbol(name) for name in kernel.symbols}
 
 
 def require_known(names: Iterable[str], known: Mapping[str, object], who: str) -> None:

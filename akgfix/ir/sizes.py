@@ -138,7 +138,21 @@ class Size(_Number):
 
     @cached_property
     def least(self) -> float:
-        """A lower bound. With each factor at its least, raising one must not lower the whole."""
+        """A lower bound."""
+        return max(self._least_by_factors(), self._least_without_floors())
+
+    def _least_without_floors(self) -> float:
+        """For `n - n // 2`: a quotient that is taken away is at most the exact one."""
+        for factors, scale in self.terms:
+            floor = factors[0] if len(factors) == 1 and scale < 0 else None
+            if isinstance(floor, Quotient) and not isinstance(floor.divisor, Size):
+                rest = self - sum_of([(factors, scale)])
+                least = lower_bound(rest * floor.divisor + scale * floor.inner)
+                return -(-least // floor.divisor) if math.isfinite(least) else least
+        return -math.inf
+
+    def _least_by_factors(self) -> float:
+        """With each factor at its least, raising one must not lower the whole."""
         expanded: Counter[Monomial] = Counter()
         for factors, scale in self.terms:
             parts: dict[Monomial, int] = {(): scale}
@@ -340,7 +354,9 @@ def sum_of(terms: Iterable[tuple[Monomial, int]]) -> int:
 def _decided(difference: int) -> bool:
     """Whether it is 0 or more."""
     if lower_bound(difference) < 0 <= upper_bound(difference):
-        raise unbound(f"it must be known here whether {difference} >= 0", symbols_in([difference]))
+        raise unbound(
+            f"the result depends on whether {difference} is negative", symbols_in([difference])
+        )
     return lower_bound(difference) >= 0
 
 

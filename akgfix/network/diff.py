@@ -38,9 +38,13 @@ class Difference:
 
 def differences(old: Side, new: Side) -> list[Difference]:
     """In the order of `new`, and then what was removed."""
-    _require_alike(old, new, "results of", lambda result: result.command)
+    pairs = list(_pairs(old.results, new.results))
+    # A folder may hold both kernels and dumps. That is fine while each meets one of its kind.
+    met = [{a.command, b.command} - {""} for a, b in pairs if a and b]
+    if not met or any(len(commands) > 1 for commands in met):
+        _require_alike(old, new, "results of", lambda result: result.command)
     _require_alike(old, new, "estimates for the", lambda result: result.gpu)
-    return [_judged(*pair) for pair in _pairs(old.results, new.results)]
+    return [_judged(*pair) for pair in pairs]
 
 
 def _require_alike(old: Side, new: Side, what: str, kind: Callable[[Result], str]) -> None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from akgfix.ir.sizes import require_not_empty
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import INT64
 from akgfix.ir.expr import Const, Coordinate, Expr, all_of, call, cast, data_index, select
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Point, constant, loops_over, point_of
+from akgfix.ir.sizes import require_not_empty
 from akgfix.ir.store import Store
 from akgfix.ops.base import (
     Operator,

@@ -87,6 +87,8 @@ def _links(statement: Statement, written: set[str]) -> Iterator[tuple[_Seam, _Se
 def _move_as_one(index: Index, a: Var, b: Var) -> bool:
     if index.loops.isdisjoint((a.name, b.name)):
         return True
+    if not b.extent:
+        return False
     both = Var("_both", a.extent * b.extent).index
     return index.substitute({a.name: both // b.extent, b.name: both % b.extent}).size < index.size
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from random import Random
 
 from akgfix.ir.index import Stretch
 from akgfix.ir.resized import at_sizes
@@ -12,6 +13,8 @@ from akgfix.mapping.schedule import MappedSchedule
 
 _SIZES = (1, 2, 5, 6, 12, 33, 64, 66)
 _MOST_TRIALS = 20
+# Some faults need one symbol to be a multiple of the lanes and another not, or a large size.
+_MIXED, _MIXES = (3, 4, 6, 8, 13, 16, 4097, 4098, 4104), 16
 
 Sizes = dict[str, int]
 
@@ -23,7 +26,9 @@ def trials(
     names = mapped.program.symbols
     guesses = [hint for hint in hints if hint][:3] + [{}] * bool(hints)
     found = (tuple(hint.get(name, size) for name in names) for size in _SIZES for hint in guesses)
-    for values in islice(dict.fromkeys(found), _MOST_TRIALS):
+    rng = Random(0)
+    mixed = (tuple(rng.choices(_MIXED, k=len(names))) for _ in range(_MIXES if hints else 0))
+    for values in dict.fromkeys([*islice(dict.fromkeys(found), _MOST_TRIALS), *mixed]):
         sizes = dict(zip(names, values, strict=True))
         static = at_sizes(mapped, sizes.get)
         if _broadcasts(static):

@@ -51,6 +51,7 @@ def is_same_file(a: StrPath, b: StrPath) -> bool:
 def require_apart(output: StrPath | None, *inputs: object) -> None:
     """Refuse an output that is one of the inputs. Those that are no paths are passed over."""
     for path in inputs:
+        path = "/dev/stdin" if path == "-" else path  # which may be redirected from a file
         if isinstance(path, str | os.PathLike) and output and is_same_file(output, path):
             raise InvalidError(
                 f"{os.fspath(output)}: it is an input, and would be lost; name another output"

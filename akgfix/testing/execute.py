@@ -96,7 +96,10 @@ def execute(
 def _at_several_sizes(kernel: Kernel, runner: Runner, seed: int, memory: int) -> Execution:
     """It is one piece of code, which takes the sizes."""
     matched, execution = [], Execution("skipped", "no sizes were found that fit together")
+    real = {tensor.name for tensor in kernel.real_outputs}
     for sizes, static in sizes_to_try(kernel, runner, memory * _MB):
+        # An output that is declared [1] stands for nothing, even where the sizes make it fit.
+        static = replace(static, outputs=tuple(t for t in static.outputs if t.name in real))
         execution = replace(_compared(static, runner.at(sizes), seed, memory), sizes=(sizes,))
         if execution.status != "match":
             return replace(execution, reason=f"with {sizes_text(sizes)}, {execution.reason}")

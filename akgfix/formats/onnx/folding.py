@@ -35,12 +35,18 @@ def _truncated(a: int, b: int) -> int:
     return (abs(a) // abs(b)) * (1 if (a >= 0) == (b >= 0) else -1)
 
 
+def _remainder(a: int, b: int) -> int:
+    if a < 0 or b <= 0:  # its sign depends on the attribute fmod
+        raise UnboundError("it takes a remainder of negative numbers")
+    return a % b
+
+
 _ARITHMETIC: dict[str, Callable[[int, int], Any]] = {
     "Add": operator.add,
     "Sub": operator.sub,
     "Mul": operator.mul,
     "Div": _truncated,
-    "Mod": lambda a, b: a - _truncated(a, b) * b if a >= 0 and b > 0 else operator.index(a + b),
+    "Mod": _remainder,
     "Max": max,
     "Min": min,
     "Equal": lambda a, b: a >= b >= a,
@@ -104,8 +110,11 @@ def _evaluated(proto: Any, node: Node, arrays: Sequence[Array], most: int) -> li
 def _with_symbols(
     kind: str, proto: Any, node: Node, arrays: Sequence[Array]
 ) -> Sequence[Array] | None:
+    data = _MOVING.get(kind, slice(1) if kind.startswith("Reduce") else slice(None))
+    if any(array is None for array in arrays[data]):  # its translation says what is missing
+        return None
     if kind in _MOVING:
-        return _moved(proto, node, arrays, _MOVING[kind])
+        return _moved(proto, node, arrays, data)
     if kind in ("Cast", "CastLike"):
         to = node.graph.dtype(node.inputs[1]) if node.has(1) else dtype_of(node.attrs.get("to", 0))
         return arrays[:1] if to.name == "int64" and arrays[0].dtype == object else None

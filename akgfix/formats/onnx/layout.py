@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from akgfix.formats.onnx.node import Node, Translation, array_of, shape_of
 from akgfix.ir.arrays import np
 from akgfix.ir.graph import Tensor
-from akgfix.ir.sizes import at_least, is_symbolic, symbols_in, unbound
+from akgfix.ir.sizes import is_symbolic, symbols_in, unbound
 from akgfix.ops.base import broadcast_shapes, normal_axis
 from akgfix.support.errors import InvalidError, UnsupportedError, require
 
@@ -62,7 +62,10 @@ def _slice(n: Node) -> Tensor:
     axes, strides = n.static(3, "axes", range(len(begin))), n.static(4, "steps", [1] * len(begin))
     # Going backward, ONNX clamps a start before the first element to it; Python to nothing.
     least = [-shape[normal_axis(axis, len(shape))] for axis in axes]
-    begin = [low if at_least(low, b) else b for low, b in zip(least, begin, strict=True)]
+    begin = [
+        low if step < 0 and b < low else b
+        for low, b, step in zip(least, begin, strides, strict=True)
+    ]
     return n.op("StridedSliceV2", n[0], begin=begin, end=end, axes=axes, strides=strides)
 
 

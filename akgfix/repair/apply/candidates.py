@@ -56,6 +56,7 @@ class Race:
 
     times: Mapping[str, tuple[float, float]]  # by a phrase such as "on 2 threads"
     is_won: bool = False  # clearly, by the candidate
+    is_stalled: bool = False  # other work kept threads waiting, so their times are left out
 
     @property
     def ratio(self) -> float:

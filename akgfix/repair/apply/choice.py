@@ -99,7 +99,8 @@ def choose(cached: Cached, options: Options) -> Choice:
                 runners.append((candidate, _raced(race, cached, candidate)))
         except AkgfixError as error:
             notes.append(f"{TITLES[by]} is no candidate, as {error}")
-    is_raced = bool(runners) and not notes and all(isinstance(r, Race) for _, r in runners)
+    is_raced = bool(runners) and not notes
+    is_raced &= all(isinstance(r, Race) and not r.is_stalled for _, r in runners)
     for candidate, result in sorted(
         runners, key=lambda runner: _rank(runner[0], runner[1], options)
     ):
@@ -143,7 +144,8 @@ def _times(result: Race | str) -> str:
         f"{duration(new)} against the cached {duration(old)} {how}"
         for how, (old, new) in result.times.items()
     )
-    return f"takes {', and '.join(each)}"
+    stalled = ", while other work on this machine kept more threads waiting" * result.is_stalled
+    return f"takes {', and '.join(each)}{stalled}"
 
 
 def _makers(

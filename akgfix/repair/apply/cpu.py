@@ -83,9 +83,9 @@ def race(cached: Cached, candidate: Candidate) -> Race:
         for count in sorted({1, cores()}):
             before, after = best_times(cached.kernel, [old, new], count, _ROUNDS)
             times[f"on {count} thread{'s' * (count > 1)}"] = before, after
-        (alone, _), *shared = times.values()
-        if any(seconds > 2 * alone + _STALLED for seconds, _ in shared):
-            raise UnsupportedError("other work on this machine keeps threads waiting")
+        alone, *shared = times.values()
+        if any(seconds > 2 * alone[0] + _STALLED for seconds, _ in shared):
+            return Race({"on 1 thread": alone}, is_stalled=True)
         gains = any(b < min(_GAIN * a, a - _LEAST_SAVED) for a, b in times.values())
         if not gains or Race(times).ratio > _NOISE:
             return Race(times)
