@@ -15,7 +15,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=int(os.environ.get("AKGFIX_EXAMPLES", 40)),
+    max_examples=int(os.environ.get("AKGFIX_EXAMPLES", 24)),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

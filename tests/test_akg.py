@@ -94,7 +94,8 @@ def test_a_folder_of_dumps():
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_a_damaged_dump_is_refused_or_audited(seed, tmp_path):
+def test_a_damaged_dump_is_refused_or_audited(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr("akgfix.akg.dumps.scop.SECONDS", 3)  # isl never ends reading some
     rng = random.Random(seed)
     folder = shutil.copytree(
         DUMPS / rng.choice(["race-tile-1022", "row-sum-split"]), tmp_path / "d"

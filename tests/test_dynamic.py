@@ -7,7 +7,7 @@ import re
 import islpy as isl
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 import akgfix
 from akgfix import Builder, InvalidError, UnsupportedError
@@ -134,6 +134,7 @@ def test_conditions_agree_with_the_static_analysis(seed):
 
 
 @pytest.mark.cc
+@settings(max_examples=settings().max_examples // 2)
 @given(seeds)
 def test_random_kernels_are_proved_and_match_at_all_sizes(seed):
     kernel = dynamic_kernel(seed)

@@ -239,23 +239,20 @@ def tie_heavy_boxes(rng, b, n, q, c, dtype):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_nms_agrees_with_onnxruntime_class_by_class(backend):
-    for seed in range(12):
-        boxes, scores = tie_heavy_boxes(np.random.default_rng(seed), 2, 45, 1, 3, "float32")
-        ours = run(backend, NMS, boxes, scores, **{**LIMITS, "max_total_size": 12})
-        proper = (boxes[..., 2:] > boxes[..., :2]).all(-1)  # ONNX keeps flat boxes
-        theirs = np.where(proper, scores, 0).transpose(0, 2, 1).copy()
-        limits = np.int64([4]), np.float32([0.5]), np.float32([0.25])
-        picks = onnxruntime_result(
-            "NonMaxSuppression", (boxes[:, :, 0].copy(), theirs, *limits), 11
+    boxes, scores = tie_heavy_boxes(np.random.default_rng(0), 24, 45, 1, 3, "float32")
+    ours = run(backend, NMS, boxes, scores, **{**LIMITS, "max_total_size": 12})
+    proper = (boxes[..., 2:] > boxes[..., :2]).all(-1)  # ONNX keeps flat boxes
+    theirs = np.where(proper, scores, 0).transpose(0, 2, 1).copy()
+    limits = np.int64([4]), np.float32([0.5]), np.float32([0.25])
+    picks = onnxruntime_result("NonMaxSuppression", (boxes[:, :, 0].copy(), theirs, *limits), 11)
+    for b in range(24):
+        kept = sorted(
+            ((c, n) for batch, c, n in picks if batch == b),
+            key=lambda p: -scores[b, p[1], p[0]],
         )
-        for b in range(2):
-            kept = sorted(
-                ((c, n) for batch, c, n in picks if batch == b),
-                key=lambda p: -scores[b, p[1], p[0]],
-            )
-            assert ours[3][b] == len(kept) > 0
-            assert ours[0][b, : len(kept)].tolist() == [boxes[b, n, 0].tolist() for _, n in kept]
-            assert ours[2][b, : len(kept)].tolist() == [c for c, _ in kept]
+        assert ours[3][b] == len(kept) > 0
+        assert ours[0][b, : len(kept)].tolist() == [boxes[b, n, 0].tolist() for _, n in kept]
+        assert ours[2][b, : len(kept)].tolist() == [c for c, _ in kept]
 
 
 @pytest.mark.cc

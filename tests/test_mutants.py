@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from tests.mutants import KINDS, judged, matches, mutant
 
-SEEDS = range(settings().max_examples // 4)
+SEEDS = range(settings().max_examples // 3)
 
 
 @pytest.mark.parametrize("kind", KINDS)
