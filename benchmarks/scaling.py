@@ -22,6 +22,13 @@ from akgfix import Builder
 TINY, SMALL, LARGE = 2, 200, 2000
 # A difference under these is within a process's own variation, and counts as that much.
 LEAST_SECONDS, LEAST_KILOBYTES = 0.1, 2048
+# A child's peak of memory starts at its parent's size, so a small process must be the parent.
+MEASURE = """
+import json, os, subprocess, sys
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, used = os.wait4(child.pid, 0)
+print(json.dumps(None if status else (used.ru_utime + used.ru_stime, used.ru_maxrss)))
+"""
 
 
 def chain(b, count):
@@ -138,13 +145,10 @@ def cost(save, count, command):
     with tempfile.TemporaryDirectory() as folder:
         os.mkdir(f"{folder}/in")
         save(count, Path(folder))
-        arguments = [sys.executable, "-m", "akgfix", *command.split()]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        measured = [sys.executable, "-m", "akgfix", *command.split()]
+        arguments = [sys.executable, "-c", MEASURE, *measured]
         env = {**os.environ, "AKGFIX_CACHE": f"{folder}/cache"}
-        _, status, usage = os.wait4(
-            subprocess.Popen(arguments, cwd=folder, env=env, **quiet).pid, 0
-        )
-    return None if status else (usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+        return json.loads(subprocess.check_output(arguments, cwd=folder, env=env))
 
 
 def growth(save, command):
