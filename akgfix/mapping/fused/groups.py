@@ -72,8 +72,11 @@ def groups_of(sweeps: Sequence[Sweep], may_revisit: Callable[[Group], bool]) -> 
             group, numbers, wave = Group((sweep,)), [number], wave + 1
         groups[number], members[number], waves[number] = group, numbers, wave
         group_of.update(dict.fromkeys(numbers, number))
-        for use in uses:
-            users.setdefault(use, set()).add(number)
+        for tensor, writes in uses:
+            known = users.setdefault((tensor, writes), set())
+            if writes:  # all later users wait for this one, so earlier waves no longer count
+                known -= {other for other in known if waves[group_of[other]] < wave}
+            known.add(number)
     return [groups[number] for number in sorted(groups, key=waves.__getitem__)]
 
 

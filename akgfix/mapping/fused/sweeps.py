@@ -247,9 +247,13 @@ def sweeps_of(statements: Sequence[Statement], decisions: Mapping[str, Decision]
         latest = [(other, is_own) for other, is_own in waits if levels[other] == level]
         parts = [*dict.fromkeys(other for other, _ in latest), sweep]
         if not (all(is_own for _, is_own in latest) and merge(parts, level)):
-            merge([sweep], level + 1)
+            level += 1
+            merge([sweep], level)
         for tensor, writes, is_own in uses:
-            users.setdefault((tensor, writes), []).append((statement.name, is_own))
+            known = users.setdefault((tensor, writes), [])
+            if writes:  # all later users wait for this one, so lower writers no longer count
+                known[:] = (user for user in known if levels[sweep_of[user[0]]] == level)
+            known.append((statement.name, is_own))
 
     for (_, writes), readers in users.items():
         first: dict[int, str] = {}  # of each level
