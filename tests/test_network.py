@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,9 @@ import pytest
 import akgfix
 from akgfix import Builder, InvalidError
 from akgfix.akg.tuning import repository
+from akgfix.network.ranking import standing_of
+from akgfix.render.ranking import ranking_lines
+from akgfix.repair import advice
 from akgfix.repair.fix import checked
 from tests.support import DUMPS, ROOT, cli, document, fixture, fixture_path, json_lines
 
@@ -38,6 +42,29 @@ def test_a_folder_opens_with_the_wrong_kernels_and_then_the_costly_ones(network)
     order = places(table, ["scalar_race", "pr778", "small_lead"])
     assert order == sorted(order)
     assert "row_sum" not in table
+
+
+def test_tune_is_not_said_to_win_nothing_where_fix_made_it_needless(network):
+    opening, table, *_ = cli("analyze", network, "-j1").stdout.split("\n\n")
+    assert opening.endswith("it was tried on 2 kernels.\nakgfix tune was not tried.")
+    assert (table.count("not tried"), table.count("nothing")) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("limits", "tried", "cells"),
+    [
+        ({"_MOST_OPS": 1}, [], ["not tried", "not tried"]),
+        ({"_saved": lambda *_: 0}, ["fix", "tune"], ["nothing", "nothing"]),
+    ],
+)
+def test_only_a_command_that_was_tried_wins_nothing(monkeypatch, limits, tried, cells):
+    for name, value in limits.items():
+        monkeypatch.setattr(advice, name, value)
+    result = akgfix.analyze(fixture("akg_small_lead"))
+    assert akgfix.to_json(result)["estimate"]["tried"] == tried
+    lines = ranking_lines([standing_of("k", result.findings, result.estimate)], verbose=False)
+    assert re.findall("not tried|nothing", lines[-1]) == cells
+    assert re.findall("not tried|nothing", " ".join(lines[2:4])) == cells
 
 
 def test_the_report_has_the_same_order(network, tmp_path):

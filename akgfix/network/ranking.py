@@ -36,6 +36,7 @@ class Standing:
     lost: float = 0.0
     fix_saves: float = 0.0
     tune_saves: float = 0.0
+    tried: tuple[str, ...] = ()
     place: str = ""
 
     @property
@@ -66,7 +67,7 @@ def standing_of(name: str, findings: Sequence[Finding], time: Estimate | None) -
         return Standing(name, state, why)
     why = why or cause(time) * (time.lost >= NOTABLE)
     times = time.seconds, time.lost, time.fix_saves, time.tune_saves
-    return Standing(name, state, why, time.card, *times)
+    return Standing(name, state, why, time.card, *times, time.tried)
 
 
 def total_of(standings: Sequence[Standing]) -> Total | None:

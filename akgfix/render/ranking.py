@@ -33,17 +33,23 @@ def totals(standings: Sequence[Standing]) -> list[str]:
         + f"; this leaves out {others:,} without an estimate" * bool(others)
         + "."
     )
-    if total.saves:
-        both = f", and the better of the two for each kernel {duration(total.saves)}"
-        fix, tune = (duration(t) if t else "nothing" for t in (total.fix_saves, total.tune_saves))
+    if states[State.SLOW] or total.saves:
+        lines += [
+            _trial("fix", total.fix_saves, standings),
+            _trial("tune", total.tune_saves, standings),
+        ]
+    if total.saves > max(total.fix_saves, total.tune_saves):
         lines.append(
-            f"On the slow kernels, akgfix fix would win back {fix}, akgfix tune {tune}"
-            + both * (total.saves > max(total.fix_saves, total.tune_saves))
-            + "."
+            f"The better of the two for each kernel would win back {duration(total.saves)}."
         )
-    elif states[State.SLOW]:
-        lines.append("Without --akg, neither akgfix fix nor akgfix tune would win any of it back.")
     return lines
+
+
+def _trial(command: str, saves: float, standings: Sequence[Standing]) -> str:
+    if not (tried := sum(command in standing.tried for standing in standings)):
+        return f"akgfix {command} was not tried."
+    won = duration(saves) if saves else "nothing without --akg"
+    return f"akgfix {command} would win back {won}; it was tried on {count(tried, 'kernel')}."
 
 
 def ranking_lines(standings: Sequence[Standing], verbose: bool) -> list[str]:
@@ -62,8 +68,13 @@ def ranking_lines(standings: Sequence[Standing], verbose: bool) -> list[str]:
 
 
 def _row(s: Standing) -> tuple[str, ...]:
-    none = "nothing" if s.state == State.SLOW else ""  # the others are not tried
     times = [duration(t) if s.card else "" for t in (s.lost, s.seconds)]
-    times += [duration(t) if t else none for t in (s.fix_saves, s.tune_saves)]
+    times += [_wins("fix", s.fix_saves, s), _wins("tune", s.tune_saves, s)]
     state = "" if s.state == State.FINE else str(s.state)
     return state, *times, short_name(s.place, 60), shorten(s.why, 110, placeholder=" ...")
+
+
+def _wins(command: str, saves: float, standing: Standing) -> str:
+    if command in standing.tried:
+        return duration(saves) if saves else "nothing"
+    return "not tried" if standing.state == State.SLOW else ""

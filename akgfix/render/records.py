@@ -68,6 +68,7 @@ def estimate_fields(time: Estimate | None, key: str = "estimate") -> Record:
         "vector_bytes": time.work.vector_bytes,
         "fix_saves_seconds": time.fix_saves,
         "tune_saves_seconds": time.tune_saves,
+        "tried": list(time.tried),
     }
     return {key: fields | ({"rough": caveat} if (caveat := time.work.demand.caveat) else {})}
 

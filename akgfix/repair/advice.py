@@ -61,10 +61,12 @@ def _advice(
     findings = with_true_remedies(findings, analysis, found)
     if not time or not is_slow(time) or not is_small:
         return findings, time
-    time = replace(time, fix_saves=0 if isinstance(found, str) else _saved(time, found[0].estimate))
+    saved = 0 if isinstance(found, str) else _saved(time, found[0].estimate)
+    time = replace(time, fix_saves=saved, tried=("fix",))
     if time.fix_saves < _ENOUGH * time.lost:
         from akgfix.repair.tune.search import estimated
 
+        time = replace(time, tried=("fix", "tune"))
         with suppress(AkgfixError):  # then `tune` would do nothing
             tuning = estimated(analysis, time.card, audit, has_akg=False, most=_TRIED)
             time = replace(

@@ -81,9 +81,10 @@ class Estimate:
     card: Card
     terms: Mapping[str, float]  # in seconds
     work: Work
-    # What `fix` and `tune` would win back. They are tried only on a slow kernel.
+    # What `fix` and `tune` would win back. It is 0 also for a command that was not tried.
     fix_saves: float = 0.0
     tune_saves: float = 0.0
+    tried: tuple[str, ...] = ()  # of "fix" and "tune"
 
     @property
     def lost(self) -> float:
