@@ -12,12 +12,15 @@ import statistics
 import sys
 import tracemalloc
 from collections import Counter
+from contextlib import contextmanager
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 
 import akgfix
 from akgfix.formats.files import Refusal, kernels_in, sources
+from akgfix.ops import observable
 from akgfix.runtime.backends import Runner
 from akgfix.runtime.host import file_size
 from akgfix.testing.execute import execute
@@ -36,25 +39,31 @@ def spoil(array):
 
 def measured(kernel, plan, backend, megabytes, spoiled=False, **options):
     """The execution, and its peak in bytes."""
-    peaks, run = [], Runner.run
+    peaks, load = [], Runner.loaded
 
-    def traced_run(runner, inputs, wanted):
-        held, peak = tracemalloc.get_traced_memory()
-        tracemalloc.reset_peak()
-        results, place = run(runner, inputs, wanted)
-        buffers, is_emulated = runner.source.buffers, place and not place.device
+    @contextmanager
+    def traced(runner):
+        buffers, is_emulated = runner.source.buffers, runner.place and not runner.place.device
         tables = sum(
             12 * t.size for t in buffers if is_emulated and t.name in runner.source.written
         )
-        running = max(tracemalloc.get_traced_memory()[1], held + tables) + file_size(buffers)
-        peaks.extend([peak, running])
-        for array in results.values() if spoiled else ():
-            spoil(array)
-        return results, place
+        results = {tensor.name for tensor in observable(kernel)}
+        with load(runner) as loaded:
+
+            def call(condition):
+                called = loaded.call(condition)
+                for tensor in (t for t in buffers if spoiled and t.name in results):
+                    spoil(loaded.buffers.view(tensor))
+                return called
+
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.reset_peak()
+            yield replace(loaded, call=call)
+            peaks.append(tracemalloc.get_traced_memory()[1] + tables + file_size(buffers))
 
     tracemalloc.start()
     try:
-        with mock.patch.object(Runner, "run", traced_run):
+        with mock.patch.object(Runner, "loaded", traced):
             execution = execute(kernel, plan, backend, 0, megabytes, **options)
         return execution, max([*peaks, tracemalloc.get_traced_memory()[1]])
     finally:

@@ -40,7 +40,8 @@ def is_far_off(kernel, binary):
     arguments, inputs = arguments_of(kernel), sample(kernel, 1)[0]
     ours = akgfix.run(kernel, inputs, backend="c")
     try:
-        theirs = cached.call(binary, arguments.slots, inputs, 120)
+        with cached.loaded(binary, arguments.slots, 120) as loaded:
+            theirs = loaded.run(inputs, arguments.slots).results
     except (FaultError, cached.HangError):
         return True
     for slot, name in arguments.results.items():

@@ -163,7 +163,7 @@ def test_an_enclosure_holds_the_result_of_any_operands_within_theirs(name, monke
     renamed = {t: replace(t, name=f"{t.name} moved") for t in floats}
     ops = [Op("Vague", (t,), (moved,)) for t, moved in renamed.items()]
     ops.append(replace(op, inputs=tuple(renamed.get(t, t) for t in op.inputs)))
-    inputs = draw(CASES[name], rng)
+    inputs = draw(CASES[name])
     enclosures = enclose(replace(CASES[name], ops=tuple(ops)), inputs, Rounding.OURS)
     for _ in range(8):
         shifts = {t.name: rng.choice([-0.99, -0.5, 0, 0.3, 0.99], t.shape) * reach for t in floats}

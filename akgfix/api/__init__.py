@@ -168,7 +168,7 @@ def verify(
     device: Device | None = None,
     shape: Sizes = None,
 ) -> Verdict[analysis.Analysis]:
-    """Prove a plan, and run it against NumPy: the policy's plan, or the one in the file `plan`.
+    """Prove a plan, and run it against the reference: the policy's, or that in the file `plan`.
 
     A kernel that needs more than `memory` MB runs on a shrunk shape.
     """
@@ -217,18 +217,14 @@ def run(
     `tell` hears of dropped samples, and of where CUDA ran. Without it, dropped samples and
     emulation are warnings. Symbols take their sizes from the arrays.
     """
-    from akgfix.formats.npz import checked_inputs, read_arrays, shapes_of
+    from akgfix.formats.npz import arrays_for, shapes_of
     from akgfix.ops import observable
     from akgfix.ops.meaning import evaluate, screen
     from akgfix.runtime.backends import runner_for
 
     _choose("backend", backend, "numpy", "c", "cuda")
     kernel = kernel_from(kernel, shape, shapes_of(inputs))
-    given = (
-        checked_inputs(kernel, inputs)
-        if isinstance(inputs, Mapping)
-        else read_arrays(inputs, kernel)
-    )
+    given = arrays_for(kernel, inputs)
     require_static(kernel, "a run, with sizes that no array gives,")
     warn = tell or partial(warnings.warn, stacklevel=2)
     for note in screen(kernel, given):
@@ -256,11 +252,13 @@ def audit(
     memory: int = 2048,
     gpu: str = MEASURED.name,
     shape: Sizes = None,
+    inputs: Mapping[str, Array] | StrPath | None = None,
+    finite_only: bool = False,
 ) -> Audit:
     """What AKG did: from one dump's folder, from a cached kernel's .info file, or by compiling.
 
-    `akg` is the interpreter that compiles. With `run`, its code also runs against NumPy, unless
-    that needs more than `memory` MB.
+    `akg` is the interpreter that compiles. With `run`, its code also runs against the reference,
+    unless that needs more than `memory` MB. With `inputs`, it runs on those arrays alone.
     """
     from akgfix.akg.dumps.cache import entry_at, find_compiled
     from akgfix.akg.dumps.files import Dump, find_dumps
@@ -268,7 +266,15 @@ def audit(
 
     akg = akg or os.environ.get("AKGFIX_AKG")
     judged = partial(
-        audited, akg=akg, attrs=attrs, timeout=timeout, run=run, memory=memory, gpu=gpu
+        audited,
+        akg=akg,
+        attrs=attrs,
+        timeout=timeout,
+        run=run,
+        memory=memory,
+        gpu=gpu,
+        inputs=inputs,
+        finite_only=finite_only,
     )
     if _is_folder(subject):
         found = list(find_dumps(os.fspath(subject))) or find_compiled(os.fspath(subject))
@@ -383,6 +389,7 @@ def apply(
     memory: int = 2048,
     timeout: int = 120,
     gpu: str = MEASURED.name,
+    finite_only: bool = False,
 ) -> list[Applied]:
     """Replace the kernels in MindSpore's cache that are wrong, or clearly slower than a candidate.
 
@@ -391,7 +398,9 @@ def apply(
     from akgfix.api.caches import work_on
     from akgfix.repair.apply.entries import each_locked
 
-    entries, work = work_on(os.fspath(cache), akg, all, dry_run, undo, memory, timeout, gpu)
+    entries, work = work_on(
+        os.fspath(cache), akg, all, dry_run, undo, memory, timeout, gpu, finite_only
+    )
     return list(map(work, each_locked(entries)))
 
 

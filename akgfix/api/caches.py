@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from akgfix import __version__, api
+from akgfix import api
+from akgfix.akg.audit.execution import Run
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.dumps.cache import has_cpu_binary
 from akgfix.akg.dumps.files import Dump
@@ -27,6 +28,7 @@ def work_on(
     memory: int,
     timeout: int,
     gpu: str,
+    finite_only: bool,
 ) -> tuple[Sequence[Dump], Callable[[Dump], Applied]]:
     require(not (undo and all), "--undo restores every kernel, so it takes no --all")
     entries = entries_in(cache, undo)
@@ -36,10 +38,8 @@ def work_on(
         Akg(akg, timeout) if akg else None,
         all,
         dry_run,
-        memory,
-        timeout,
+        Run(memory, timeout, finite_only),
         card_named(gpu),
-        __version__,
     )
     if options.akg:  # a wrong interpreter is one message, and not one for each kernel
         options.akg.start("cpu" if any(map(has_cpu_binary, entries)) else "cuda")

@@ -90,7 +90,7 @@ def analyze(paths: tuple[str, ...], **settings: Any) -> int:
     help="A kernel that needs more runs on a shrunk shape.",
 )
 def verify(paths: tuple[str, ...], **settings: Any) -> int:
-    """Prove akgfix's own plan for a kernel, and run its code against NumPy.
+    """Prove akgfix's own plan for a kernel, and run its code against the reference.
 
     A plan is the order of the loops, and the vectors on them. To check AKG's code, use audit.
     """
@@ -145,7 +145,11 @@ def emit(path: str, **settings: Any) -> None:
 @options.shape
 @options.akg
 @click.option("--attrs", metavar="ATTRS.json", help="Compile with these AKG attrs.")
-@click.option("--run", is_flag=True, help="Also run AKG's code against NumPy.")
+@click.option(
+    "--run", is_flag=True, help="Also run AKG's code, against what the unfused network computes."
+)
+@click.option("--inputs", metavar="IN.npz", help="Run the one kernel on these arrays alone.")
+@options.finite_only
 @options.memory
 @options.timeout
 @options.gpu
@@ -195,6 +199,7 @@ def fix(paths: tuple[str, ...], **settings: Any) -> int:
 @click.option("--all", is_flag=True, help="Install akgfix's code wherever it can, faster or not.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing.")
 @click.option("--undo", is_flag=True, help="Put AKG's own kernels back.")
+@options.finite_only
 @options.memory
 @options.timeout
 @options.gpu
@@ -204,7 +209,7 @@ def apply(cache: str, shape: dict[str, int], **settings: Any) -> int:
     """Replace the wrong and the slow kernels in MindSpore's cache.
 
     CACHE is the folder akg_kernel_meta. This runs the code in it, so stop the training first. The
-    exit status is 1 if a wrong kernel is left.
+    exit status is 1 if a kernel is left that is known or predicted to be wrong.
     """
     from akgfix.api.caches import apply
 
@@ -255,7 +260,9 @@ def graph(path: str, output: str, **settings: Any) -> None:
 @options.paths
 @options.shape
 @click.option("--output", "-o", metavar="FILE.html", required=True, help="Where the report goes.")
-@click.option("--run", is_flag=True, help="Also run AKG's code against NumPy, as audit --run does.")
+@click.option(
+    "--run", is_flag=True, help="Also run AKG's code against the reference, as audit --run does."
+)
 @options.target
 @options.policy
 @options.device

@@ -93,6 +93,11 @@ memory = click.option(
     metavar="MB",
     help="A run that needs more memory is skipped.",
 )
+finite_only = click.option(
+    "--finite-only",
+    is_flag=True,
+    help="Let a kernel pass that is wrong only where it meets an infinity or a NaN.",
+)
 timeout = click.option(
     "--timeout",
     type=click.IntRange(1, 86400),

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from akgfix.codegen import scalars
-from akgfix.codegen.stores import store_of
+from akgfix.codegen.stores import NAN_AT_ZERO, store_of
 from akgfix.ir.conditions import multiples_in
 from akgfix.ir.dtypes import FLOAT64, DType
 from akgfix.ir.expr import (
@@ -249,6 +249,8 @@ class BodyPrinter(ABC):
         return self._known[key]
 
     def _compute(self, node: Load | Call | Coordinate, item: Item) -> Value:
+        if isinstance(node, Call) and node.function == NAN_AT_ZERO:
+            return self._nan_at_zero(node, item)
         if isinstance(node, Call):
             args = [self._values[arg] for arg in node.args]
             if any(arg.vector for arg in args):
@@ -264,6 +266,21 @@ class BodyPrinter(ABC):
         if len(pieces) * pieces[0].width > 1:
             return self.vector_load(node.tensor, pieces)
         return self.scalar(scalars.from_memory(element(pieces[0]), node.dtype), node.dtype)
+
+    def _nan_at_zero(self, node: Call, item: Item) -> Value:
+        """Most lanes are known not to be at zero, so the index never becomes a vector."""
+        position, elsewhere = node.args[0], self._values[node.args[1]].text
+        assert isinstance(position, Coordinate)
+        index = item.placed(position.index)
+
+        def at(lane: int) -> str:
+            if (0 - self._on_lane(index, lane)).is_negative:
+                return elsewhere
+            return f"({self.text(index, lane)} == 0 ? NAN : {elsewhere})"
+
+        if not self._varies([index]):
+            return self.scalar(at(0), node.dtype)
+        return self.vector_of([at(lane) for lane in range(self.lanes)], node.dtype)
 
     def _store(self, item: Item, store: Store, value: Value) -> None:
         folded = item.folds and self.lanes > 1  # `when` has been applied lane by lane

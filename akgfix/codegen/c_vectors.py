@@ -145,8 +145,10 @@ class CPrinter(BodyPrinter):
             return self._on_masks(node, args)
         a, b, ctype = self._spread(args[0]), self._spread(args[-1]), self._values_type(source)
         if function == "cast" and dtype != BOOL:
-            if (source.is_float and dtype.kind == "uint") or scalars.rounds_twice(node):
+            if (source.is_float and dtype.name == "uint64") or scalars.rounds_twice(node):
                 return None
+            if step := scalars.signed_step(node):
+                a = f"CONVERT({a}, {self._values_type(step)})"
             return self._define(f"CONVERT({a}, {self._values_type(dtype)})", dtype)
         if function in scalars.ARITHMETIC or (function == "div" and dtype.is_float):
             return self._define(f"{a} {scalars.ARITHMETIC.get(function, '/')} {b}", dtype)
@@ -167,6 +169,13 @@ class CPrinter(BodyPrinter):
                 + f" | ({a} != {a})" * dtype.is_float
             )
             return self._define(f"BLEND({ctype}, {bits}, {test}, {a}, {b})", dtype)
+        if function in scalars.CHOICES:
+            test = f"{a} {scalars.CHOICES[function]} {b}"
+            return self._define(f"BLEND({ctype}, {bits}, {test}, {a}, {b})", dtype)
+        if function == "quotient":
+            least = self._spread(Value(scalars.literal(dtype.lowest, dtype), dtype))
+            test, quotient = f"({b} == 0) & ({a} != {a})", f"{a} / ({b} + 0)"
+            return self._define(f"BLEND({ctype}, {bits}, {test}, {least}, {quotient})", dtype)
         if function == "select":
             test, then = self._mask(args[0], size), self._spread(args[1])
             return self._define(f"BLEND({ctype}, {bits}, {test}, {then}, {b})", dtype)

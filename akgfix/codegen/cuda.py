@@ -165,11 +165,10 @@ def _print_kernel(
 ) -> None:
     written = schedule.written(launch.body)
     parameters = (
-        f"\n    {'const ' * (t.name not in written)}{scalars.memory_type(t.dtype)} "
-        f"*__restrict__ {printer.names[t.name]}"
+        f"{_pointer_type(t, t.name in written, call.has_barriers)}{printer.names[t.name]}"
         for t in buffers
     )
-    out, listed = printer.out, [*parameters, *(f"\n    {size}" for size in sizes)]
+    out, listed = printer.out, [f"\n    {text}" for text in (*parameters, *sizes)]
     with out.block(f"KERNEL {call.function}({','.join(listed)})"):
         if sizes:
             _print_striding(launch, printer)
@@ -184,6 +183,17 @@ def _print_kernel(
                 _print_last(outermost, block, printer)
             else:
                 print_body(tuple(nodes), printer)
+
+
+def _pointer_type(tensor: Tensor, is_written: bool, has_barriers: bool) -> str:
+    """`__restrict__` promises that no other thread writes the buffer at a barrier either.
+
+    NVIDIA's compilers then move loads across the barrier, and those get stale values.
+    """
+    element = scalars.memory_type(tensor.dtype)
+    if not is_written:
+        return f"const {element} *__restrict__ "
+    return f"{element} *" if has_barriers else f"{element} *__restrict__ "
 
 
 def _print_striding(launch: Launch, printer: CudaPrinter) -> None:

@@ -44,7 +44,7 @@ static int call(void (*kernel)(void *const *), void **arguments) {{
   const Host *host = arguments[0];
   const size_t bytes = {scratch};
   char *memory = bytes ? host->allocate(bytes + {_LINE}) : 0;
-  if (bytes && !memory) return -1;
+  if (bytes && !memory) out_of_memory("{symbol}", bytes);
   char *scratch = memory + -(uintptr_t)memory % {_LINE};
   void *const buffers[] = {{{", ".join(pointers)}}};
   kernel(buffers + 1);

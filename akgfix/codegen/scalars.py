@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from akgfix.ir.arrays import np
-from akgfix.ir.dtypes import BOOL, FLOAT16, FLOAT64, DType
+from akgfix.ir.dtypes import BOOL, FLOAT16, FLOAT64, INT32, INT64, DType
 from akgfix.ir.expr import Call
 from akgfix.ir.index import Atom, Data, Div, Index, Mod, Stretch, Var
 from akgfix.ir.sizes import Broadcast, Factor, Quotient, at_least, size_text
@@ -18,7 +18,9 @@ from akgfix.ops.meaning import converted
 
 ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
 COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-_EXACT = frozenset(["neg", "abs", "max", "min", "select", "floor", "round", "mod"])
+# With a NaN on either side these give the second operand, where max and min give the NaN.
+CHOICES = {"larger": ">", "smaller": "<"}
+_EXACT = frozenset(["neg", "abs", "max", "min", *CHOICES, "select", "floor", "round", "mod"])
 
 
 def is_half(dtype: DType) -> bool:
@@ -95,7 +97,7 @@ def primitive(node: Call, args: Sequence[str]) -> str:
 
 
 def unrounded(node: Call, args: Sequence[str]) -> str:
-    function, dtype, source = node.function, node.dtype, node.args[-1].dtype
+    function, dtype = node.function, node.dtype
     a, b = args[0], args[-1]
     ctype, suffix = value_type(dtype), "f" * (dtype.size < 8)
     if function == "select":
@@ -105,9 +107,8 @@ def unrounded(node: Call, args: Sequence[str]) -> str:
             return f"{a} != 0"
         if rounds_twice(node):
             return f"odd_float({a})"
-        # A negative float has no unsigned value in C. Go through int64, as NumPy does.
-        wraps = source.is_float and dtype.kind == "uint" and dtype.size < 8
-        return f"({ctype}){'(int64_t)' * wraps}{a}"
+        step = signed_step(node)
+        return f"({ctype})({value_type(step)}){a}" if step else f"({ctype}){a}"
     if function in COMPARISONS:
         return f"{a} {COMPARISONS[function]} {b}"
     if function == "not":
@@ -117,6 +118,10 @@ def unrounded(node: Call, args: Sequence[str]) -> str:
     if function in ("max", "min"):
         keeps_nan = f" | ({a} != {a})" * dtype.is_float
         return _picked(dtype, f"({a} {'>' if function == 'max' else '<'} {b}){keeps_nan}", a, b)
+    if function in CHOICES:
+        return _picked(dtype, f"{a} {CHOICES[function]} {b}", a, b)
+    if function == "quotient":  # adding zero turns -0 into 0
+        return _picked(dtype, f"({b} == 0) & ({a} != {a})", "-INFINITY", f"{a} / ({b} + 0.f)")
     if dtype.is_float:
         if function in (*ARITHMETIC, "div"):
             return f"{a} {ARITHMETIC.get(function, '/')} {b}"
@@ -136,6 +141,13 @@ def unrounded(node: Call, args: Sequence[str]) -> str:
         )
     name = "div" if (function, dtype.kind) == ("floordiv", "uint") else function
     return f"({ctype}){dtype.kind}_{name}({a}, {b})"
+
+
+def signed_step(cast: Call) -> DType | None:
+    """A negative float has no unsigned value in C. Through a wider signed type it wraps."""
+    if cast.args[0].dtype.is_float and cast.dtype.kind == "uint" and cast.dtype.size < 8:
+        return INT32 if cast.dtype.size < 4 else INT64
+    return None
 
 
 def rounds_twice(node: Call) -> bool:

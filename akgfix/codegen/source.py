@@ -18,7 +18,7 @@ class Source:
     """Code that defines `akgfix_kernel(void *const *buffers)`, with `sizes` if it has symbols."""
 
     text: str
-    buffers: tuple[Tensor, ...]  # in the order that it takes them; each aligned to 256 bytes
+    buffers: tuple[Tensor, ...]  # in the order that it takes them; on a GPU aligned to 256 bytes
     names: Mapping[str, str]  # of tensors in the code
     sizes: tuple[int, ...] = field(
         default=(), kw_only=True

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from akgfix.ir.expr import Const, Expr, Load, Rewriter, call, cast
+from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, Rewriter, call, cast, select
 from akgfix.ir.graph import Tensor
-from akgfix.ir.index import Guard, Point, constant
+from akgfix.ir.index import Guard, Index, Point, constant
 from akgfix.ir.store import Store
 from akgfix.mapping.schedule import Item, each_of
 from akgfix.ops.base import identity
 from akgfix.poly.program import Access
+
+NAN_AT_ZERO = "nan at zero"  # of an index that is never negative, and the value for elsewhere
 
 
 def store_of(item: Item) -> Store:
@@ -24,6 +26,8 @@ def store_of(item: Item) -> Store:
         terms = [cast(term, max(term.dtype, dtype, key=lambda d: d.size)) for term in _terms(item)]
         value = _folded(combine, terms) if terms else Const(identity(combine, dtype), dtype)
         return Store(write.tensor, write.point, value, (), combine if write.accumulator else None)
+    if store.drops_nan:
+        store = replace(store, value=_term_without_nan(store))
     pairs = zip(item.statement.accesses, item.sources, strict=False)
     if homes := {(a.tensor, a.point, a.guard): made for a, made in pairs if a != made}:
         store = store.rewritten(Rewriter(partial(_housed, homes)))
@@ -31,6 +35,19 @@ def store_of(item: Item) -> Store:
         return store
     value = cast(store.value, write.tensor.dtype)
     return replace(store, tensor=write.tensor, point=write.point, value=value)
+
+
+def _term_without_nan(store: Store) -> Expr:
+    """Any NaN but the first term becomes the neutral value. That one then spreads to the result."""
+    assert store.combine
+    kept = frozenset[str]().union(*(index.loops for index in store.point))
+    number = sum((loop.index for loop in store.loops if loop.name not in kept), Index())
+    term, neutral = (
+        store.value,
+        Const(identity(store.combine, store.value.dtype), store.value.dtype),
+    )
+    stand_in = Call(NAN_AT_ZERO, (Coordinate(number), neutral), term.dtype)
+    return select(call("ne", term, term), stand_in, term)
 
 
 def _housed(homes: Mapping[tuple[Tensor, Point, Guard], Access], load: Load) -> Load | None:

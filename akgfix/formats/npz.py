@@ -22,6 +22,13 @@ from akgfix.support.errors import (
 from akgfix.support.files import StrPath, write_atomically
 
 
+def arrays_for(kernel: Kernel, given: Mapping[str, Array] | StrPath) -> dict[str, Array]:
+    """A kernel's inputs, from arrays by name or from a file."""
+    return (
+        checked_inputs(kernel, given) if isinstance(given, Mapping) else read_arrays(given, kernel)
+    )
+
+
 def read_arrays(path: StrPath, kernel: Kernel) -> dict[str, Array]:
     with _opened(path) as archive:
         members = {name.removesuffix(".npy"): name for name in archive.namelist()}

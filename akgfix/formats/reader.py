@@ -14,6 +14,7 @@ from akgfix.ir.conditions import read_size
 from akgfix.ir.dtypes import DType, dtype_named
 from akgfix.ir.graph import DEFAULT_FORMAT, PRODUCT_FEATURE, Kernel, Op, Spelling, Tensor
 from akgfix.ir.sizes import at_least, sizes_text
+from akgfix.ops.base import AS_IN_ONNX, ONNX
 from akgfix.support import limits
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, located, require
 
@@ -55,6 +56,11 @@ def read_kernel(document: Json, binding: Binding = FREE) -> Kernel:
         name = description.get("name") if isinstance(description, dict) else None
         with located(op_place(number, name)):
             operators.append(_read_op(description, feature, symbols))
+    if document.get("platform") == "ONNX":  # release 0.1.0 wrote no attr for its meanings
+        operators = [
+            replace(op, attrs={**op.attrs, ONNX: True}) if op.name in AS_IN_ONNX else op
+            for op in operators
+        ]
     kernel = Kernel(
         name=_field(document, "op", str, "kernel"),
         process=process,

@@ -18,6 +18,7 @@ CODES: Mapping[str, Severity] = {
     # Of a plan
     "refuted": "error",
     "mismatch": "error",
+    "special-values": "error",
     # Of what AKG did, or is predicted to do
     "abort": "error",
     "forced-vector-axis": "error",
@@ -31,6 +32,7 @@ CODES: Mapping[str, Severity] = {
     "miscompiled": "error",
     "impossible-launch": "error",
     "device-fault": "error",
+    "changed-meaning": "warning",
     "slow": "warning",
     "vectors-lost": "warning",
     "vectors-narrowed": "warning",
@@ -60,8 +62,24 @@ OBLIGATIONS = {
 
 
 @dataclass(frozen=True, slots=True)
+class InputValue:
+    """An element of an input that a wrong result is computed from."""
+
+    tensor: str
+    index: tuple[int, ...]
+    value: str  # as text, since JSON has no infinity and no NaN
+    among: int = 1  # elements of this input that it is computed from
+
+    def __str__(self) -> str:
+        return f"{self.tensor}[{', '.join(map(str, self.index))}] = {self.value}"
+
+
+@dataclass(frozen=True, slots=True)
 class Witness:
-    """One instance, and for a conflict the other one, on which a schedule goes wrong."""
+    """One instance, and for a conflict the other one, on which a schedule goes wrong.
+
+    Or else one element that is wrong in a run. That has no statement.
+    """
 
     check: str
     message: str
@@ -79,6 +97,11 @@ class Witness:
     thread: tuple[int, ...] | None = None
     element: tuple[int, ...] | None = None  # None outside the tensor
     sizes: Mapping[str, int] | None = field(default=None, hash=False)  # of the kernel's symbols
+    # From a run
+    inputs: Sequence[InputValue] = field(default=(), hash=False)
+    expected: str | None = None
+    actual: str | None = None
+    operator: str | None = None  # to blame
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "obligation", OBLIGATIONS.get(self.check, self.check))
@@ -93,6 +116,7 @@ class Finding:
     remedy: str = ""
     predicted: bool = False  # by a model of AKG, not seen in its output
     witness: Witness | None = None
+    cause: str = ""  # a habit of AKG's, in the same words for every kernel that it makes wrong
 
 
 def finding(

@@ -29,6 +29,7 @@ class Store:
     time: Point | None = None
     phase: int = 0  # an operator's phases run in turn, and each is scheduled by itself
     unordered: bool = False  # the operator lets a device combine these updates in any order
+    drops_nan: bool = False  # a maximum or minimum passes over a NaN, unless it is the first term
 
     @property
     def roots(self) -> list[Expr]:

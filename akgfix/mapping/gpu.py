@@ -56,8 +56,12 @@ class _Stage:
         return frozenset(name for _, name in self.footprint.uses)
 
 
-def on_gpu(plan: Plan, zeroed: Collection[str] = ()) -> MappedSchedule:
-    """The caller promises to clear the tensors in `zeroed` before each run."""
+def on_gpu(plan: Plan, zeroed: Collection[str] = (), is_stateless: bool = False) -> MappedSchedule:
+    """The caller promises to clear the tensors in `zeroed` before each run.
+
+    Stateless code is one launch that keeps no count of finished blocks, so its runs may overlap.
+    Its blocks share a reduction only by atomics, and stages that wait for others get one block.
+    """
     if plan.target.name != "cuda":
         raise UnsupportedError(f"CUDA needs a plan for cuda, not one for {plan.target.name}")
     if plan.program.symbols:
@@ -72,13 +76,18 @@ def on_gpu(plan: Plan, zeroed: Collection[str] = ()) -> MappedSchedule:
         if not group.lead.starts:
             found.append(gpu_sweeps.elementwise(layout, group.lead))
             continue
-        rows = gpu_rows.Rows(layout, group, gpu_rows.can_add_atomically(group, program, zeroed))
+        atomic = gpu_rows.can_add_atomically(group, program, zeroed)
+        rows = gpu_rows.Rows(layout, group, atomic, may_split=atomic or not is_stateless)
         found.append([rows.range()])
         for start in group.lead.starts if rows.atomic else ():
             cleared += all_in_parallel(start.loops, [start])
     stages = [_Stage(ranges, footprint(_all_of(ranges), filters)) for ranges in found]
     launches = [Launch(cleared, by_caller=True)] * bool(cleared)
-    launches += _launches(waves(stages, lambda stage: stage.footprint), filters, plan.is_free)
+    in_order = waves(stages, lambda stage: stage.footprint)
+    if is_stateless and len(in_order) > 1:
+        launches.append(Launch(_in_one_block(in_order), (Var("_b0", 1),), (THREAD,)))
+    else:
+        launches += _launches(in_order, filters, plan.is_free)
     workspace = tuple(layout.supply.workspace)
     return MappedSchedule(program, plan.target, tuple(launches), filters, workspace)
 

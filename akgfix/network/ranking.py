@@ -16,9 +16,10 @@ NOTABLE = 1e-6  # seconds lost, from which a kernel is listed with its cause
 
 class State(IntEnum):
     WRONG = 0
-    PREDICTED_WRONG = 1
-    SLOW = 2
-    FINE = 3
+    WRONG_AT_SPECIAL_VALUES = 1
+    PREDICTED_WRONG = 2
+    SLOW = 3
+    FINE = 4
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")
@@ -38,6 +39,7 @@ class Standing:
     tune_saves: float = 0.0
     tried: tuple[str, ...] = ()
     place: str = ""
+    cause: str = ""  # of its fault, if other kernels may share that
 
     @property
     def rank(self) -> tuple[int, float]:
@@ -57,17 +59,26 @@ class Total:
 
 
 def standing_of(name: str, findings: Sequence[Finding], time: Estimate | None) -> Standing:
-    state, why = State.FINE, ""
-    if fault := min(filter(is_fault, findings), key=lambda f: f.predicted, default=None):
-        state = State.PREDICTED_WRONG if fault.predicted else State.WRONG
-        why = fault.message.removeprefix("predicted: ")
+    state, why, shared = State.FINE, "", ""
+    if fault := min(filter(is_fault, findings), key=_state_of, default=None):
+        state, why, shared = (
+            _state_of(fault),
+            fault.message.removeprefix("predicted: "),
+            fault.cause,
+        )
     elif time and is_slow(time):
         state, why = State.SLOW, cause(time)
     if not time or time.work.demand.caveat:
-        return Standing(name, state, why)
+        return Standing(name, state, why, cause=shared)
     why = why or cause(time) * (time.lost >= NOTABLE)
     times = time.seconds, time.lost, time.fix_saves, time.tune_saves
-    return Standing(name, state, why, time.card, *times, time.tried)
+    return Standing(name, state, why, time.card, *times, time.tried, cause=shared)
+
+
+def _state_of(fault: Finding) -> State:
+    if fault.predicted:
+        return State.PREDICTED_WRONG
+    return State.WRONG_AT_SPECIAL_VALUES if fault.code == "special-values" else State.WRONG
 
 
 def total_of(standings: Sequence[Standing]) -> Total | None:

@@ -35,10 +35,11 @@ def dumps_or_kernels(paths: Sequence[str]) -> Iterator[Dump | Source]:
     for path in paths:
         if os.path.isdir(path):
             yield from with_other_files(
-                path, [d for d in find_compiled(path) if not d.meta or entry_at(d.path)]
+                path,
+                [d for d in find_compiled(path) if not d.meta or entry_at(d.path, built_only=True)],
             )
         else:
-            yield from [entry] if (entry := entry_at(path)) else sources([path])
+            yield from [entry] if (entry := entry_at(path, built_only=True)) else sources([path])
 
 
 def with_other_files(folder: str, dumps: Sequence[Dump]) -> Iterator[Dump | Source]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from akgfix.ir.graph import Kernel, Names, Tensor
+from akgfix.ir.graph import Kernel, Names, Op, Tensor
 from akgfix.ops import observable
 
 
@@ -31,10 +31,8 @@ def arguments_of(kernel: Kernel) -> Arguments:
     real, seen = ({t.name for t in group} for group in (kernel.real_outputs, observable(kernel)))
     pairs = zip(outputs, kernel.outputs, strict=True)
     results = {slot.name: tensor.name for slot, tensor in pairs if tensor.name in real}
-    # MindSpore takes an Assign's result and its source from the assigned tensor.
-    assigns = (op for op in kernel.ops if op.name == "Assign")
-    aliases = {tensor.name for op in assigns for tensor in (op.output, op.inputs[1])}
-    optional = frozenset(slot for slot, name in results.items() if name in aliases)
+    unread = {op.output.name for op in kernel.ops if _may_go_unread(op, kernel.process)}
+    optional = frozenset(slot for slot, name in results.items() if name in unread)
     assigned = seen - real | {op.inputs[0].name for op in kernel.ops if op.is_assignment}
     results |= {tensor.name: tensor.name for tensor in kernel.inputs if tensor.name in assigned}
     starts = _starts(kernel)
@@ -42,6 +40,22 @@ def arguments_of(kernel: Kernel) -> Arguments:
         slot.name: starts[name] for slot in outputs if (name := results.get(slot.name)) in starts
     }
     return Arguments(kernel.inputs, outputs, results, optional, accumulators(kernel), started)
+
+
+def _may_go_unread(op: Op, process: str) -> bool:
+    """On a GPU an Assign's result is the assigned tensor's own memory.
+
+    On a CPU it is a buffer that the network may read. MindSpore declares it [1] where none does,
+    so of a single element nobody can tell.
+    """
+    return op.name == "Assign" and (process != "cpu" or op.output.size == 1)
+
+
+def assigned_values(kernel: Kernel) -> dict[str, Op]:
+    """The outputs that are an Assign's result or its source. AKG writes neither."""
+    real = {tensor.name for tensor in kernel.real_outputs}
+    assigns = (op for op in kernel.ops if op.name == "Assign")
+    return {t.name: op for op in assigns for t in (op.output, op.inputs[1]) if t.name in real}
 
 
 def _starts(kernel: Kernel) -> dict[str | None, str | None]:

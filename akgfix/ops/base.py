@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -24,6 +25,12 @@ Family = Literal[
 ]  # fmt: skip
 MANY = 1 << 30
 EPSILON = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "float64": 2.0**-52}
+_NORMAL = {
+    "float16": (2.0**-14, 65504.0),
+    "bfloat16": (2.0**-126, (2 - 2.0**-7) * 2.0**127),
+    "float32": (2.0**-126, (2 - 2.0**-23) * 2.0**127),
+    "float64": (sys.float_info.min, sys.float_info.max),
+}
 Extremes = Callable[[Op, Callable[..., Array], Sequence[Array], Sequence[Array]], Iterable[Array]]
 
 
@@ -85,6 +92,10 @@ class Operator:
     attr_operands: tuple[str | None, ...] = ()
     # Where an operand's test values must lie for the result to mean something.
     domains: Callable[[Op], Mapping[int, Interval]] = lambda op: {}
+    # Its error bound holds on ordinary values alone, so a test gives it no others.
+    takes_any_values: bool = True
+    # For a reduction of one operand along whole axes: those axes.
+    reduces: Callable[[Op], Shape] | None = None
     # Operands that the operator changes in place. `evaluate` returns them after the outputs.
     overwrites: Callable[[Op], tuple[int, ...]] = lambda op: ()
     # For a result that is not reproducible bit for bit: its error bound, given the result and
@@ -96,6 +107,11 @@ class Operator:
     # Where the result is not extreme at the ends of its operands' ranges: see `extremes.py`.
     # Elementwise operators need none for what happens at zero.
     extremes: Extremes | None = None
+    # Which elements of its result unfused MindSpore has no one answer for, given the operands.
+    # Any value is right there. The meaning still gives one, and so does our code.
+    is_open: Callable[..., Array] | None = None
+    # The same, for operands on which C may stop the process. They are never fed to code.
+    traps: Callable[..., Array] | None = None
     # The meaning neither rises with every float it reads, nor has `extremes` that say where not.
     # The range of its result can then only be sampled.
     erratic: Callable[[Op], bool] = lambda op: False
@@ -110,6 +126,8 @@ class Operator:
     is_static: bool = False  # its operands' extents must be numbers
 
 
+# The operators that mean something else in onnxruntime, and the attr that asks for that.
+AS_IN_ONNX, ONNX = frozenset(["Maximum", "Minimum", "Sign", "Div", "RealDiv", "Mod", "Pow"]), "onnx"
 _REQUIRED: Any = object()
 
 
@@ -219,3 +237,17 @@ def identity(combine: str, dtype: DType) -> float:
 def widened(array: Array) -> Array:
     """Floats as float64, so that a NumPy meaning rounds only once."""
     return array if array.dtype.kind in "biuc" else array.astype(np.float64, copy=False)
+
+
+def magnitudes(array: Array) -> Array:
+    """Those of the finite elements, and zero for the others."""
+    if array.dtype.kind == "i":  # the least integer has no opposite in its own type
+        return np.abs(array).view(f"u{array.itemsize}")
+    sizes = np.abs(array)
+    sizes[~np.isfinite(sizes)] = 0
+    return sizes
+
+
+def normal_range(dtype: DType) -> Interval:
+    """The least and the greatest magnitude of a normal float."""
+    return _NORMAL[dtype.real.name]

@@ -191,6 +191,7 @@ OPERATORS = (
     Operator(
         "ConfusionMatrix", "indexing", (2, 3), _infer, _evaluate,
         stores=_stores, domains=_domains, error=_error, order_error=_order_error, screen=_screen,
-        erratic=lambda op: True, temporaries=_temporaries, is_static=True,
+        erratic=lambda op: True, takes_any_values=False,
+        temporaries=_temporaries, is_static=True,
     ),
 )  # fmt: skip

@@ -14,10 +14,10 @@ from akgfix.ir.dtypes import BOOL, DTYPES, FLOAT32, FLOAT64, INT32, DType
 from akgfix.ir.expr import Const, Coordinate, Expr, call, cast, select
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import Point, constant, ravel, unravel
-from akgfix.ir.sizes import is_symbolic, symbols_in, unbound
-from akgfix.ops import extremes
+from akgfix.ops import extremes, quotients
 from akgfix.ops.base import (
     MANY,
+    ONNX,
     Extremes,
     Interval,
     Operator,
@@ -28,6 +28,7 @@ from akgfix.ops.base import (
     broadcast_shapes,
     common_dtype,
     dtype_attr,
+    flag,
     integer,
     require_equal,
 )
@@ -40,17 +41,27 @@ _MOST_DECIMALS = 22  # up to which a power of ten is exact in float64
 _FUNCTION_ULPS = 4  # the bound that glibc gives for its vector math functions
 
 
+def may_be_read_by_rows(op: Op) -> bool:
+    """A Select with a 1-D condition as long as the first axis, where AKG takes it along that."""
+    if op.name != "Select" or len(op.inputs[0].shape) != 1 or op.inputs[0].size == 1:
+        return False
+    choices = broadcast_shapes([tensor.shape for tensor in op.inputs[1:]])
+    return len(choices) > 1 and choices[0] == op.inputs[0].size
+
+
+def has_flags_for_rows(op: Op) -> bool:
+    """MindSpore broadcasts the condition along the last axis. Only if it cannot is AKG right."""
+    if not may_be_read_by_rows(op):
+        return False
+    choices = broadcast_shapes([tensor.shape for tensor in op.inputs[1:]])
+    return op.output.shape == choices if choices[-1] == 1 else choices[-1] != choices[0]
+
+
 def operand_shapes(op: Op) -> list[Shape]:
     """The shapes that broadcast. A plain operand beside an NZ one is viewed in NZ order."""
     shapes = [tensor.shape for tensor in op.inputs]
-    if op.name == "Select" and len(shapes[0]) == 1:
-        # AKG takes a 1-D condition as one flag for each row.
-        result = broadcast_shapes(shapes[1:])
-        if len(result) > 1 and result[0] != shapes[0][0] and is_symbolic([result[0], *shapes[0]]):
-            names = symbols_in([result[0], *shapes[0]])
-            raise unbound("it must be known whether the condition has a flag for each row", names)
-        if result[0] == shapes[0][0]:
-            shapes[0] += (1,) * (len(result) - 1)
+    if has_flags_for_rows(op):
+        shapes[0] += (1,) * (max(map(len, shapes)) - 1)
     is_nz = [t.format == NZ and len(t.shape) >= 4 for t in op.inputs]
     if op.name not in _MIXES_WITH_NZ or sum(is_nz) != 1:
         return shapes
@@ -81,6 +92,7 @@ def _elementwise(
     domains: Mapping[int, Interval] | None = None,
     ulps: int = 0,
     turns: Extremes | None = None,
+    is_open: Callable[..., Array] | None = None,
 ) -> Operator:
     """`lower` names a primitive or builds an expression; `meaning` names a ufunc or is one."""
 
@@ -115,6 +127,7 @@ def _elementwise(
         domains=lambda op: domains or {},
         error=(lambda op, result, *_: ulps * np.abs(result)) if ulps else None,
         extremes=turns,
+        is_open=(lambda op, *operands: is_open(*operands)) if is_open else None,
         complex="whole" if "complex" in kinds else "no",
     )
 
@@ -160,30 +173,86 @@ def _logical(primitive: str) -> Callable[..., Expr]:
     return lambda *args: call(primitive, *(cast(arg, BOOL) for arg in args))
 
 
-def _divide(a: Array, b: Array) -> Array:
-    # Integers truncate toward zero.
-    return (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
+def _arithmetic(name: str, primitive: str, ufunc: str, kinds: str) -> Operator:
+    def overflows(a: Array, b: Array) -> Array:
+        """It wraps in MindSpore and in akgfix, but C leaves that undefined."""
+        if a.dtype.kind != "i" or a.itemsize < 4:
+            return np.False_
+        exact = getattr(np, ufunc)(a.astype(np.float64), b.astype(np.float64))
+        return (exact < np.iinfo(a.dtype).min) | (exact >= -float(np.iinfo(a.dtype).min))
+
+    return _elementwise(name, 2, primitive, ufunc, kinds, is_open=overflows)
 
 
-def _floor_divide(a: Array, b: Array) -> Array:
-    # Floats follow AKG's formula, floor(a/b). Python's // rounds differently: 1 // 0.1 is 9.
-    return a // b if a.dtype.kind in "iu" else np.floor(a / b)
+def _division(
+    name: str, lower: Any, meaning: Any, is_open: Any, turns: Extremes | None = None
+) -> Operator:
+    entry = _elementwise(
+        name, 2, lower, meaning, domains={1: POSITIVE}, turns=turns, is_open=is_open
+    )
+    return replace(entry, traps=lambda op, a, b: quotients.traps(a, b))
 
 
-def _lower_floor_divide(a: Expr, b: Expr) -> Expr:
-    return call("floor", call("div", a, b)) if a.dtype.is_float else call("floordiv", a, b)
+def _true_division(entry: Operator) -> Operator:
+    """MindSpore's Div and Reciprocal of integers give floats, and their results are declared so."""
+
+    def meant(op: Op) -> Any:
+        if not (op.inputs[0].dtype.is_integer and op.output.dtype.is_float):
+            return entry
+        floats = replace(op, inputs=tuple(replace(t, dtype=FLOAT64) for t in op.inputs))
+        element = entry.element
+        assert element
+        return replace(
+            entry,
+            infer=lambda op: entry.infer(floats),
+            evaluate=lambda op, *args: entry.evaluate(floats, *(x.astype(float) for x in args)),
+            element=lambda op, point, read: element(floats, point, _in_float64(read)),
+        )
+
+    return _by_form(entry, meant)
 
 
-def _lower_floor_mod(a: Expr, b: Expr) -> Expr:
-    rest = call("sub", a, call("mul", _lower_floor_divide(a, b), b))
-    return rest if a.dtype.is_float else select(call("eq", b, 0), b, rest)
+def _in_float64(read: Reader) -> Any:
+    return lambda *place: cast(read(*place), FLOAT64)
 
 
-def _power(a: Array, b: Array) -> Array:
-    if a.dtype.kind != "i":
-        return np.power(a, b)
-    # A negative exponent gives a fraction, which truncates to 0 unless the base is 1 or -1.
-    return np.where(b >= 0, np.power(a, np.maximum(b, 0)), np.power(a, b & 1) * (np.abs(a) == 1))
+def _or_as_in_onnx(entry: Operator, lower: Any, meaning: Any) -> Operator:
+    """With the attr `onnx`, it has this lowering and meaning, which are onnxruntime's."""
+    ulps = _FUNCTION_ULPS if entry.error else 0
+    other = _elementwise(entry.name, entry.arity, lower, meaning, ulps=ulps)
+    other = replace(other, infer=entry.infer)
+    return _by_form(entry, lambda op: other if flag(op, ONNX) else entry)
+
+
+def _lower_larger(a: Expr, b: Expr | float) -> Expr:
+    return call("larger" if a.dtype.is_float else "max", a, b)
+
+
+def _lower_smaller(a: Expr, b: Expr | float) -> Expr:
+    return call("smaller" if a.dtype.is_float else "min", a, b)
+
+
+def _larger(a: Array, b: Array) -> Array:
+    """With a NaN on either side it is the second operand, so Relu turns NaN into 0."""
+    return np.where(a > b, a, b)
+
+
+def _smaller(a: Array, b: Array) -> Array:
+    return np.where(a < b, a, b)
+
+
+def _is_out_of_range(op: Op, x: Array) -> Array:
+    """C leaves it undefined to convert a float that an integer type cannot hold."""
+    dtype = op.output.dtype
+    if x.dtype.kind in "biuc" or not dtype.is_integer:
+        return np.False_
+    whole = np.trunc(x.astype(np.float64))
+    return ~((whole >= dtype.lowest) & (whole < dtype.highest + 1))
+
+
+def _is_near_overflow(x: Array) -> Array:
+    """In a vector's tail MindSpore's float32 exp overflows at 2^127.5, and in its body at 2^128."""
+    return (x > 88.376) & (x < 88.723) if x.dtype == np.float32 else np.False_
 
 
 def _round(x: Array) -> Array:
@@ -235,7 +304,14 @@ def _round_operator() -> Operator:
             raise UnsupportedError(f"rounding {op.inputs[0].dtype} to {decimals} decimals")
         return _round_to(decimals)
 
-    return replace(_by_form(plain, meant), attr_operands=(None, "decimals"))
+    entry = _by_form(plain, meant)
+    return replace(entry, attr_operands=(None, "decimals"), is_open=_is_open_in_round)
+
+
+def _is_open_in_round(op: Op, x: Array) -> Array:
+    if "decimals" in op.attrs:
+        return quotients.is_past_double(x)
+    return ~(np.abs(x.astype(np.float64)) < INT32.highest - 0.5)
 
 
 def _by_form(entry: Operator, meant: Callable[[Op], Any]) -> Operator:
@@ -252,10 +328,10 @@ def _clip_operator() -> Operator:
     """Its bounds are operands, or else attrs."""
 
     def lower(x: Expr, low: Expr | float, high: Expr | float) -> Expr:
-        return call("min", call("max", x, low), high)
+        return _lower_smaller(_lower_larger(x, low), high)
 
     def meaning(x: Array, low: Array, high: Array) -> Array:
-        return np.minimum(np.maximum(x, low), high)
+        return _smaller(_larger(x, low), high)
 
     by_operands = _elementwise("Clip", (1, 3), lower, meaning)
 
@@ -263,7 +339,7 @@ def _clip_operator() -> Operator:
         require(len(op.inputs) != 2, "it has 2 operands, expected 1 or 3")
         if len(op.inputs) == 3:
             return by_operands
-        bounds = _clip_bounds(op)
+        bounds = clip_bounds(op)
         return _elementwise(
             "Clip",
             1,
@@ -274,7 +350,7 @@ def _clip_operator() -> Operator:
     return _by_form(by_operands, meant)
 
 
-def _clip_bounds(op: Op) -> list[float]:
+def clip_bounds(op: Op) -> list[float]:
     dtype, bounds = op.inputs[0].dtype, []
     for side in ("min", "max"):
         bound = attr(op, side if side in op.attrs else f"{side}_value", (int, float))
@@ -284,8 +360,11 @@ def _clip_bounds(op: Op) -> list[float]:
 
 
 def _lower_sign(x: Expr) -> Expr:
-    sign = call("sub", cast(call("gt", x, 0), x.dtype), cast(call("lt", x, 0), x.dtype))
-    return select(call("ne", x, x), x, sign)
+    return call("sub", cast(call("gt", x, 0), x.dtype), cast(call("lt", x, 0), x.dtype))
+
+
+def _sign(x: Array) -> Array:
+    return np.where(x != x, np.zeros_like(x), np.sign(x))
 
 
 def _min_value(dtype_name: str) -> float:
@@ -294,7 +373,19 @@ def _min_value(dtype_name: str) -> float:
 
 def _lower_fast_gelu(x: Expr) -> Expr:
     wide = cast(x, FLOAT32) if x.dtype.size < 4 else x
-    return call("div", wide, call("add", call("exp", call("mul", wide, -1.702)), 1))
+    e = call("exp", call("mul", call("abs", wide), -1.702))
+    # MindSpore has exp(0.851 (x - |x|)) for this factor, which is NaN at infinity.
+    factor = select(call("lt", wide, 0), e, call("add", call("mul", wide, 0), 1))
+    return call("mul", call("div", wide, call("add", e, 1)), factor)
+
+
+def _fast_gelu(x: Array) -> Array:
+    return x / (1 + np.exp(-1.702 * np.abs(x))) * np.exp(0.851 * (x - np.abs(x)))
+
+
+def _fast_gelu_error(op: Op, result: Array, x: Array) -> Array:
+    """The exponent is rounded, which counts where the result falls with exp(1.702 x)."""
+    return np.abs(result) * np.maximum(16, 8 - 2 * x.astype(np.float64))
 
 
 def _same_shapes(op: Op) -> DType:
@@ -345,34 +436,76 @@ def _make_complex(op: Op, re: Array, im: Array) -> Array:
 
 _ADDITIVE = NUMBER + " complex"
 _FAST_GELU_LEAST_AT = -0.7511542554
-_DIVISOR = {1: POSITIVE}
+_POW = _elementwise(
+    "Pow",
+    2,
+    quotients.lower_power,
+    quotients.power,
+    domains={0: POSITIVE},
+    ulps=_FUNCTION_ULPS,
+    turns=extremes.at_whole_exponents,
+    is_open=quotients.open_powers,
+)
+_REAL_DIV = _or_as_in_onnx(
+    _division("RealDiv", quotients.lower_divide, quotients.divide, quotients.open_quotients),
+    "div",
+    quotients.plain_divide,
+)
+_RECIPROCAL = _elementwise(
+    "Reciprocal",
+    1,
+    lambda x: call("div", 1, x),
+    lambda x: quotients.plain_divide(np.ones_like(x), x),
+    domains={0: POSITIVE},
+)
+_FAST_GELU = _elementwise(
+    "FastGeLU",
+    1,
+    _lower_fast_gelu,
+    _fast_gelu,
+    FLOAT,
+    ulps=16,
+    turns=extremes.turns_at(_FAST_GELU_LEAST_AT),
+)
+
+
+def _divides_by_zero(op: Op, x: Array) -> Array:
+    return quotients.traps(np.ones_like(x), x)
+
 
 OPERATORS = (
-    *(_elementwise(name, 2, "add", "add", _ADDITIVE + " bool") for name in ("Add", "TensorAdd")),
-    _elementwise("Sub", 2, "sub", "subtract", _ADDITIVE),
-    _elementwise("Mul", 2, "mul", "multiply", REAL),
-    *(_elementwise(name, 2, "div", _divide, domains=_DIVISOR) for name in ("RealDiv", "Div")),
-    _elementwise("FloorDiv", 2, _lower_floor_divide, _floor_divide, domains=_DIVISOR),
-    _elementwise(
+    *(_arithmetic(name, "add", "add", _ADDITIVE + " bool") for name in ("Add", "TensorAdd")),
+    _arithmetic("Sub", "sub", "subtract", _ADDITIVE),
+    _arithmetic("Mul", "mul", "multiply", REAL),
+    _REAL_DIV,
+    _true_division(replace(_REAL_DIV, name="Div")),
+    _division(
+        "FloorDiv",
+        quotients.lower_floor_divide,
+        quotients.floor_divide,
+        quotients.open_floor_quotients,
+    ),
+    _division(
         "FloorMod",
-        2,
-        _lower_floor_mod,
-        lambda a, b: a % b if a.dtype.kind in "iu" else a - np.floor(a / b) * b,
-        domains=_DIVISOR,
-        turns=extremes.where_quotients_step,
+        quotients.lower_floor_mod,
+        quotients.floor_mod,
+        quotients.open_floor_remainders,
+        extremes.where_quotients_step,
     ),
-    _elementwise("Mod", 2, "mod", "fmod", domains=_DIVISOR, turns=extremes.where_quotients_step),
-    _elementwise("Maximum", 2, "max", "maximum", REAL),
-    _elementwise("Minimum", 2, "min", "minimum", REAL),
-    _elementwise(
-        "Pow",
-        2,
-        "pow",
-        _power,
-        domains={0: POSITIVE},
-        ulps=_FUNCTION_ULPS,
-        turns=extremes.at_whole_exponents,
+    _or_as_in_onnx(
+        _division(
+            "Mod",
+            quotients.lower_mod,
+            quotients.mod,
+            quotients.open_remainders,
+            extremes.where_quotients_step,
+        ),
+        "mod",
+        "fmod",
     ),
+    _or_as_in_onnx(_elementwise("Maximum", 2, _lower_larger, _larger, REAL), "max", "maximum"),
+    _or_as_in_onnx(_elementwise("Minimum", 2, _lower_smaller, _smaller, REAL), "min", "minimum"),
+    _or_as_in_onnx(_POW, "pow", quotients.wrapping_power),
     _elementwise("Atan2", 2, "atan2", "arctan2", FLOAT, ulps=_FUNCTION_ULPS),
     _elementwise(
         "AddN",
@@ -382,10 +515,14 @@ OPERATORS = (
         dtype=_same_shapes,
     ),
     _elementwise("Neg", 1, "neg", "negative", _ADDITIVE),
-    _elementwise("Relu", 1, lambda x: call("max", x, 0), lambda x: np.maximum(x, np.zeros_like(x))),
+    _elementwise("Relu", 1, lambda x: _lower_larger(x, 0), lambda x: _larger(x, np.zeros_like(x))),
     _clip_operator(),
     _elementwise("Abs", 1, "abs", "abs"),
-    _elementwise("Sign", 1, _lower_sign, "sign"),
+    _or_as_in_onnx(
+        _elementwise("Sign", 1, _lower_sign, _sign),
+        lambda x: select(call("ne", x, x), x, _lower_sign(x)),
+        "sign",
+    ),
     _elementwise(
         "Floor",
         1,
@@ -402,14 +539,8 @@ OPERATORS = (
         FLOAT,
         domains={0: POSITIVE},
     ),
-    _elementwise(
-        "Reciprocal",
-        1,
-        lambda x: call("div", 1, x),
-        lambda x: _divide(np.ones_like(x), x),
-        domains={0: POSITIVE},
-    ),
-    _function("Exp", "exp", "exp"),
+    _true_division(replace(_RECIPROCAL, is_open=_divides_by_zero, traps=_divides_by_zero)),
+    replace(_function("Exp", "exp", "exp"), is_open=lambda op, x: _is_near_overflow(x)),
     _function("Expm1", "expm1", "expm1"),
     _function("Log", "log", "log", POSITIVE),
     _function("Erf", "erf", lambda x: np.vectorize(math.erf, otypes=[float])(x)),
@@ -421,15 +552,7 @@ OPERATORS = (
     _function("Atan", "atan", "arctan"),
     _function("Asinh", "asinh", "arcsinh"),
     _function("Acosh", "acosh", "arccosh", (1.1, 3.0), extremes.turns_at(1)),
-    _elementwise(
-        "FastGeLU",
-        1,
-        _lower_fast_gelu,
-        lambda x: x / (1 + np.exp(-1.702 * x)),
-        FLOAT,
-        ulps=16,
-        turns=extremes.turns_at(_FAST_GELU_LEAST_AT),
-    ),
+    replace(_FAST_GELU, error=_fast_gelu_error),
     _test("Equal", 2, "eq", "equal", extremes.where_ranges_meet),
     _test("NotEqual", 2, "ne", "not_equal", extremes.where_ranges_meet),
     _test("Less", 2, "lt", "less"),
@@ -452,6 +575,7 @@ OPERATORS = (
         lambda op, point, read: read(0, point),
         attr_operands=(None, "dst_type"),
         extremes=extremes.where_integers_overflow,
+        is_open=_is_out_of_range,
         complex="whole",
     ),
     _elementwise(

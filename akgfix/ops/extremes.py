@@ -60,7 +60,7 @@ def where_quotients_step(op: Op, meaning: Meaning, lows: Ends, highs: Ends) -> I
     dtype = op.inputs[0].dtype
     corners = list(product(*zip(lows, highs, strict=True)))
     steps = np.zeros(lows[0].shape, bool)
-    for wide in (dtype.numpy, np.float64):  # FloorMod rounds its quotient, and Mod does not
+    for wide in (dtype.numpy, np.float64):  # AKG divides in the tensors' type
         first, *others = (np.floor(a.astype(wide) / b.astype(wide)) for a, b in corners)
         for other in others:
             steps |= np.abs(other - first) > 0

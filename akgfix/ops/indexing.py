@@ -92,6 +92,8 @@ def _infer_gather(op: Op) -> Result:
 def _gather(op: Op, x: Array, indices: Array) -> Array:
     axis, _ = _gather_axes(op)
     extent, indices = x.shape[axis], indices.astype(np.int64)
+    if not _is_strict(op):
+        indices = np.where(indices < 0, indices + extent, indices)
     with_zeros = np.insert(x, extent, 0, axis=axis)
     return np.take(with_zeros, np.where((indices >= 0) & (indices < extent), indices, extent), axis)
 
@@ -99,7 +101,11 @@ def _gather(op: Op, x: Array, indices: Array) -> Array:
 def _lower_gather(op: Op, point: Point, read: Reader) -> Expr:
     axis, shape = _gather_axes(op)
     end = axis + len(shape)
-    picked, valid = checked([read(1, point[axis:end] or (ZERO,))], (op.inputs[0].shape[axis],))
+    index, extent = read(1, point[axis:end] or (ZERO,)), op.inputs[0].shape[axis]
+    if index.dtype.kind == "int" and not _is_strict(op):  # a negative one counts from the end
+        index = cast(index, INT64)
+        index = select(call("lt", index, 0), call("add", index, extent), index)
+    picked, valid = checked([index], (extent,))
     return _fetch(op, read, point[:axis] + picked + point[end:], valid)
 
 

@@ -20,6 +20,8 @@ from akgfix.ops.base import (
     common_dtype,
     dtype_attr,
     flag,
+    magnitudes,
+    normal_range,
     pointwise,
     require_equal,
     widened,
@@ -163,6 +165,12 @@ def _error(op: Op, result: Array, *operands: Array) -> Array:
     return sum_error(_matrix(op, 0).columns) * _evaluate(op, *map(np.abs, operands))
 
 
+def _depends_on_order(op: Op, *operands: Array) -> Array:
+    """The sum may overflow on the way, in one order and not in another."""
+    greatest = max(normal_range(op.output.dtype)[1], 3.4e38) if op.output.dtype.is_float else np.inf
+    return _evaluate(op, *map(magnitudes, operands)) > greatest
+
+
 OPERATORS = tuple(
     Operator(
         name,
@@ -172,6 +180,7 @@ OPERATORS = tuple(
         _evaluate,
         stores=_stores,
         error=_error,
+        is_open=_depends_on_order,
         temporaries=_temporaries,
     )
     for name in ("MatMul", "BatchMatMul", "CudaBatchMatMul", "CpuBatchMatMul", "AicoreBatchMatMul")

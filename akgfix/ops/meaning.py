@@ -1,6 +1,6 @@
 """Run a kernel through its operators' NumPy meanings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from akgfix.ir.arrays import Array, np
@@ -10,6 +10,8 @@ from akgfix.ops import OPERATORS, infer, observable, overwritten
 from akgfix.ops.blocks import blocks
 from akgfix.ops.elementwise import operand_shapes
 from akgfix.support.errors import located
+
+Compute = Callable[[Op, Sequence[Array]], list[Array]]  # as `apply` does
 
 
 def converted(array: Array, dtype: DType) -> Array:
@@ -73,16 +75,35 @@ def _detached(array: Array) -> Array:
     return array.copy() if getattr(array.base, "nbytes", 0) > array.nbytes else array
 
 
-def evaluate(kernel: Kernel, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    """The real outputs and the assigned inputs, by name. `inputs` is left as it is."""
+def steps(
+    kernel: Kernel, inputs: Mapping[str, Array], compute: Compute = apply
+) -> Iterator[tuple[Op, list[Array], list[Array]]]:
+    """Each operator, with the values of its operands and of the tensors that it writes."""
     values = {tensor.name: inputs[tensor.name].reshape(tensor.shape) for tensor in kernel.inputs}
-    with np.errstate(all="ignore"):
-        for op, dead in lifetimes(kernel):
-            names = [tensor.name for tensor in written(op)]
-            values.update(zip(names, apply(op, _operands(op, values)), strict=True))
-            for name in dead:
-                del values[name]
-    return {tensor.name: values[tensor.name] for tensor in observable(kernel)}
+    for op, dead in lifetimes(kernel):
+        operands = _operands(op, values)
+        with np.errstate(all="ignore"):
+            results = compute(op, operands)
+        values.update(zip((tensor.name for tensor in written(op)), results, strict=True))
+        yield op, operands, results
+        del operands, results
+        for name in dead:
+            del values[name]
+
+
+def evaluate(
+    kernel: Kernel, inputs: Mapping[str, Array], compute: Compute = apply
+) -> dict[str, Array]:
+    """The real outputs and the assigned inputs, by name. `inputs` is left as it is."""
+    found = dict.fromkeys(tensor.name for tensor in observable(kernel))
+    found.update(
+        (t.name, inputs[t.name].reshape(t.shape)) for t in kernel.inputs if t.name in found
+    )
+    for op, operands, results in steps(kernel, inputs, compute):
+        pairs = zip(written(op), results, strict=True)
+        found.update((tensor.name, value) for tensor, value in pairs if tensor.name in found)
+        del operands, results, pairs  # or they would still be in memory during the next step
+    return found
 
 
 def _operands(op: Op, values: Mapping[str, Array]) -> list[Array]:

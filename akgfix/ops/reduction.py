@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.dtypes import INT32
+from akgfix.ir.dtypes import BOOL, INT32
 from akgfix.ir.expr import Const, Coordinate, Expr, Load, call, cast, select
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Index, Point, loops_over, point_of
@@ -25,7 +25,9 @@ from akgfix.ops.base import (
     flag,
     identity,
     ints,
+    magnitudes,
     normal_axis,
+    normal_range,
     per_element,
     widened,
 )
@@ -71,14 +73,42 @@ def _accumulate(
     loops = loops_over(shape)
     point = point_of(loops)
     update = Store(result, _kept_point(point, axes, result), value(point), loops, combine)
+    if combine in ("max", "min") and result.dtype.is_float:
+        update = replace(update, drops_nan=True)
     init = fill(result, identity(combine, result.dtype) if start is None else start)
     kept = tuple(loop for axis, loop in enumerate(loops) if axis not in axes)
     return [replace(init, loops=kept, point=update.point), update]
 
 
+def _extreme(combine: str, x: Array, axes: Shape, start: float) -> Array:
+    """MindSpore starts with the first term, and takes each that beats it. No NaN does, or loses."""
+    extreme = getattr(np, f"f{combine}").reduce(x, axes, initial=start)
+    if not x.size:
+        return extreme
+    first = x[tuple(0 if axis in axes else slice(None) for axis in range(x.ndim))]
+    return np.where(first != first, first, extreme)
+
+
+def _depends_on_order(op: Op, x: Array) -> Array:
+    """A sum or a product may leave its type on the way, in one order and not in another."""
+    axes, dtype = reduced_axes(op), op.inputs[0].dtype
+    is_sum, sizes = op.name == "ReduceSum", magnitudes(x)
+    if dtype.is_integer:
+        total = (np.add if is_sum else np.multiply).reduce(sizes, axes, np.float64)
+        return total > min(dtype.highest, 2**53) if is_sum and dtype.size >= 4 else np.False_
+    least, greatest = normal_range(dtype)
+    if is_sum:  # of float16 it is taken in float32
+        return np.add.reduce(sizes, axes, np.float64) > max(greatest, 3.4e38)
+    grown = np.multiply.reduce(sizes, axes, np.float64, where=sizes > 1)
+    shrunk = np.multiply.reduce(sizes, axes, np.float64, where=(sizes < 1) & (sizes > 0))
+    return (grown > greatest) | (shrunk < least)
+
+
 def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
     def evaluate(op: Op, x: Array) -> Array:
         start = identity(combine, op.inputs[0].dtype)
+        if combine in ("max", "min") and op.inputs[0].dtype.is_float:
+            return _extreme(combine, x, reduced_axes(op), start)
         rounds = combine in ("add", "mul") and op.inputs[0].dtype.is_float
         dtype = np.float64 if rounds else x.dtype
         return getattr(np, ufunc).reduce(x, reduced_axes(op), dtype=dtype, initial=start)
@@ -99,11 +129,32 @@ def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
             combine,
             lambda point: read(0, point),
         ),
+        reduces=reduced_axes,
         attr_operands=(None, "axis"),
         domains=lambda op: {0: (0.9, 1.1)} if combine == "mul" else {},
         error=error if combine in ("add", "mul") else None,
         extremes=extremes.by_magnitude if combine == "mul" else None,
-        temporaries=lambda op: op.inputs[0].nbytes + 32 * op.output.size,
+        is_open=_depends_on_order if combine in ("add", "mul") else None,
+        temporaries=lambda op: op.inputs[0].nbytes + 3 * op.inputs[0].size + 32 * op.output.size,
+    )
+
+
+def _truth_reduction(name: str, combine: str, function: str) -> Operator:
+    def stores(op: Op, read: Reader) -> list[Store]:
+        shape, axes = op.inputs[0].shape, reduced_axes(op)
+        return _accumulate(read.result(), shape, axes, combine, lambda at: cast(read(0, at), BOOL))
+
+    return Operator(
+        name,
+        "reduction",
+        (1, 1),
+        lambda op: (_kept(op, reduced_axes(op)), BOOL),
+        lambda op, x: getattr(np, function)(x != 0, reduced_axes(op)),
+        stores=stores,
+        attr_operands=(None, "axis"),
+        reduces=reduced_axes,
+        extremes=extremes.nearest_zero,
+        temporaries=per_element(5, 8),
     )
 
 
@@ -134,7 +185,7 @@ def _arg_extreme(name: str, combine: str) -> Operator:
 
         def position(point: Point) -> Expr:
             x, extreme = read(0, point), Load(best, _kept_point(point, (axis,), best))
-            found = call("or", call("eq", x, extreme), call("ne", x, x))
+            found = call("or", call("eq", x, extreme), call("ne", extreme, extreme))
             return select(found, Coordinate(point[axis], INT32), Const(INT32.highest, INT32))
 
         return [
@@ -143,7 +194,11 @@ def _arg_extreme(name: str, combine: str) -> Operator:
         ]
 
     def evaluate(op: Op, x: Array) -> Array:
-        return getattr(np, f"arg{combine}")(widened(x), axis=axis_of(op))
+        x, axis = widened(x), axis_of(op)
+        if not op.inputs[0].dtype.is_float:
+            return getattr(np, f"arg{combine}")(x, axis=axis)
+        best = _extreme(combine, x, (axis,), identity(combine, op.inputs[0].dtype))
+        return np.argmax(x == np.expand_dims(best, axis), axis)
 
     return Operator(
         name,
@@ -152,6 +207,7 @@ def _arg_extreme(name: str, combine: str) -> Operator:
         infer,
         evaluate,
         stores=stores,
+        reduces=lambda op: (axis_of(op),),
         extremes=extremes.first_and_last_contender,
         temporaries=per_element(16, 24),
     )
@@ -176,6 +232,7 @@ def _flag_reduction(name: str, is_any: bool) -> Operator:
         lambda op: ((1,), dtype_attr(op) if is_any else op.inputs[0].dtype),
         lambda op, x: np.any(x > 0) if is_any else np.all(x != 0),
         stores=stores,
+        reduces=lambda op: tuple(range(len(op.inputs[0].shape))),
         extremes=None if is_any else extremes.nearest_zero,
         temporaries=per_element(5, 0),
     )
@@ -235,6 +292,8 @@ OPERATORS = (
     _reduce("ReduceProd", "mul", "multiply", _NUMBER),
     _reduce("ReduceMax", "max", "maximum", _NUMBER + " bool"),
     _reduce("ReduceMin", "min", "minimum", _NUMBER + " bool"),
+    _truth_reduction("ReduceAll", "min", "all"),
+    _truth_reduction("ReduceAny", "max", "any"),
     _arg_extreme("Argmax", "max"),
     _arg_extreme("Argmin", "min"),
     _flag_reduction("ElemAny", is_any=True),

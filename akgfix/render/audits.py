@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 
 from akgfix.akg.ascend.nests import AscendNest
-from akgfix.akg.audit.blame import suspects
+from akgfix.akg.audit.blame import blamed
 from akgfix.akg.audit.result import Audit, AuditedFilter
 from akgfix.render import summary
 from akgfix.render.records import (
@@ -71,6 +71,7 @@ def _audit_record(audit: Audit) -> Record:
     filters = [filter_record(f.ours, f.choices) | {"akg": _their_filter(f)} for f in audit.filters]
     if ours := audit.analysis:
         filters = [filter_record(filter, ours.choices) | {"akg": None} for filter in ours.filters]
+    ops = [{"op": op.name, "output": op.output.name} for op in blamed(audit)]
     return {
         "schema": SCHEMA,
         "kernel": audit.name,
@@ -85,15 +86,8 @@ def _audit_record(audit: Audit) -> Record:
         **proof_fields(audit.code_proof, "code_"),
         **(execution_fields(audit.execution) if audit.execution else {}),
         **({"replaced": {"by": old.by, "why": old.why}} if (old := audit.replaced) else {}),
-        **({"blamed": blamed} if (blamed := _blamed(audit)) else {}),
+        **({"blamed": ops} if ops else {}),
     }
-
-
-def _blamed(audit: Audit) -> list[Record]:
-    run, kernel = audit.execution, audit.kernel
-    if not (audit.binary and kernel and run and run.status == "mismatch"):
-        return []
-    return [{"op": op.name, "output": op.output.name} for op in suspects(kernel, run.wrong)]
 
 
 def audit_rows(audit: Audit) -> list[tuple[str, ...]]:
@@ -137,9 +131,10 @@ def _audit_lines(audit: Audit, verbose: bool) -> list[str]:
         lines.append(f"proof    {summary.proof(audit.proof)}")
         lines += [f"source   {summary.proof(audit.code_proof)}"] if audit.launch else []
     if audit.execution:
-        # The finding has the details of a binary's mismatch.
-        is_told = audit.binary and audit.execution.status == "mismatch"
-        lines.append(f"run      {'mismatch' if is_told else summary.execution(audit.execution)}")
+        # The finding has the details of a mismatch.
+        is_told = audit.execution.status == "mismatch"
+        run = replace(audit.execution, reason="") if is_told else audit.execution
+        lines.append(f"run      {summary.execution(run)}")
         lines += [f"         {audit.execution.place}"] if audit.execution.place else []
     for filter in audit.filters if verbose else ():
         for statement in filter.ours.statements:

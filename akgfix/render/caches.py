@@ -22,10 +22,13 @@ def _record(applied: Applied) -> Record:
         "by": applied.by or None,
         "times": [{"how": how, "cached": old, "candidate": new} for how, (old, new) in times],
         "dry_run": applied.dry_run,
+        "warning": applied.warning or None,
     }
 
 
 @lines_of.register
 def _lines(applied: Applied, verbose: bool) -> list[str]:
     action = "would be " * applied.dry_run + f"{applied.action:<8}"
-    return [f"{action}  {applied.kernel if verbose else short_name(applied.kernel)}: {applied.why}"]
+    name = applied.kernel if verbose else short_name(applied.kernel)
+    warnings = [f"warning   {name}: {applied.warning}"] if applied.warning else []
+    return [f"{action}  {name}: {applied.why}", *warnings]

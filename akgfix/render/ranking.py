@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from textwrap import shorten
 
 from akgfix.network.ranking import Standing, State, total_of
@@ -54,7 +55,7 @@ def _trial(command: str, saves: float, standings: Sequence[Standing]) -> str:
 
 def ranking_lines(standings: Sequence[Standing], verbose: bool) -> list[str]:
     listed = [s for s in standings if s.why]
-    listed.sort(key=lambda standing: standing.rank)
+    listed = _by_cause(sorted(listed, key=lambda standing: standing.rank))
     shown = listed if verbose else listed[: sum(s.state < State.SLOW for s in listed) + _SHOWN]
     rows = [("", "lost", "of", "fix wins", "tune wins", "kernel", "why"), *map(_row, shown)]
     if not any(standing.card for standing in shown):
@@ -65,6 +66,18 @@ def ranking_lines(standings: Sequence[Standing], verbose: bool) -> list[str]:
         *(["", *table(rows)] if shown else []),
         *[f"and {more:,} more, which -v lists"] * bool(more),
     ]
+
+
+def _by_cause(ranked: Sequence[Standing]) -> list[Standing]:
+    """Kernels with one cause follow each other, and the first says it for all."""
+    groups: dict[object, list[Standing]] = {}
+    for number, standing in enumerate(ranked):
+        groups.setdefault((standing.state, standing.cause or number), []).append(standing)
+    found = []
+    for first, *others in groups.values():
+        why = f"{len(others) + 1:,} kernels: {first.cause}" if others else first.cause or first.why
+        found += [replace(first, why=why), *(replace(one, why="the same") for one in others)]
+    return found
 
 
 def _row(s: Standing) -> tuple[str, ...]:

@@ -42,6 +42,8 @@ def execution_fields(execution: Execution) -> Record:
         "mismatch": execution.mismatch and asdict(execution.mismatch),
         "shrunk": {name: list(s) for name, s in (execution.shrunk or {}).items()},
         "finite_share": round(execution.finite, 4) if execution.status == "match" else None,
+        "input_sets": execution.sets or None,
+        "unwritten": list(execution.unwritten) or None,
         "sizes": [dict(sizes) for sizes in execution.sizes] or None,
         "blocks_share": execution.blocks and execution.blocks[0] / execution.blocks[1],
     }

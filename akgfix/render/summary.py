@@ -164,8 +164,13 @@ def execution(result: Execution) -> str:
     if result.sizes and result.status == "match":
         runs = ("(" + ", ".join(map(str, sizes.values())) + ")" for sizes in result.sizes)
         text += f" with ({', '.join(result.sizes[0])}) = {', '.join(runs)}"
+    if result.only_special:
+        text += " at special values"
     if result.finite < 0.5:
-        text += f", but only {result.finite:.0%} of one result is finite on these inputs"
+        text += f", but only {result.finite:.0%} of one result is finite on the first set of inputs"
+    if result.unwritten and result.status == "match" and not result.place:
+        names = listed(list(result.unwritten))
+        text += f", but it leaves {names} unwritten, which the network may read"
     return f"{text}: {result.reason}" if result.reason else text
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from akgfix.codegen.c import c_source
@@ -14,8 +15,8 @@ from akgfix.ir.resized import at_sizes
 from akgfix.mapping.backends import mapped_for
 from akgfix.mapping.schedule import MappedSchedule
 from akgfix.runtime.emulator import emulated
-from akgfix.runtime.gpu import Gpu, find_gpu, run_on_gpu
-from akgfix.runtime.host import run_on_host
+from akgfix.runtime.gpu import Gpu, find_gpu, loaded_on_gpu
+from akgfix.runtime.host import Loaded, loaded_on_host
 from akgfix.runtime.place import Place
 from akgfix.runtime.toolchain import require_compiler
 from akgfix.vectorize.plan import Plan
@@ -43,16 +44,20 @@ class Runner:
             source = replace(source, launches=tuple(calls))
         return replace(self, source=source)
 
+    def loaded(self) -> AbstractContextManager[Loaded]:
+        source = self.source
+        if not isinstance(source, CudaSource):
+            return loaded_on_host(source, for_cpu=True)
+        if self.place and self.place.device:
+            return loaded_on_gpu(source, source.launches)
+        return loaded_on_host(emulated(source))
+
     def run(
         self, inputs: Mapping[str, Array], wanted: Iterable[Tensor]
     ) -> tuple[dict[str, Array], Place | None]:
-        source, place = self.source, self.place
-        if not isinstance(source, CudaSource):
-            return run_on_host(source, inputs, wanted).results, None
-        if place and place.device:
-            ran = run_on_gpu(source, source.launches, inputs, wanted)
-            return ran.results, Place(place.device, seconds=ran.seconds)
-        return run_on_host(emulated(source), inputs, wanted).results, place
+        with self.loaded() as loaded:
+            ran = loaded.run(inputs, wanted)
+        return ran.results, self.place and replace(self.place, seconds=ran.seconds or None)
 
 
 def runner_for(plan: Plan, name: str, backend: str) -> Runner:

@@ -85,19 +85,21 @@ inline uint64_t gcd(uint64_t a, uint64_t b) { return b ? gcd(b, a % b) : a; }
 /* It starts no block after `seconds`, and gives the number that ran. The last and the first block
    always do, as the guards are there. */
 static int64_t launch(void (*call)(), dim3 grid, dim3 block, bool waits, double seconds) {
+  static int started;
+  const clock_t start = clock();
   fiber_work = call, gridDim = grid, blockDim = block, threads = block.x * block.y * block.z;
   for (int n = 0; n < threads; ++n) {
     const int other = rand() % (n + 1);
     order[n] = order[other], order[other] = n;
     indices[n] = point(n, block);
-    if (waits) start_fiber(&fibers[n]);
+    if (waits && n == started) start_fiber(&fibers[started++]);
   }
   const uint64_t blocks = (uint64_t)grid.x * grid.y * grid.z, others = blocks - 1;
   uint64_t step = others * 0.618, done = 0;
   while (others && gcd(step, others) != 1) ++step;
   for (uint64_t next = 0, work = 0; done < blocks; ++done, work += threads) {
     if (done > 1 && (work >= 1024 || done < 64)) {
-      if (work = 0, clock() > seconds * CLOCKS_PER_SEC) break;
+      if (work = 0, clock() - start > seconds * CLOCKS_PER_SEC) break;
     }
     blockIdx = point(done ? next : others, grid);
     if (done) next = (next + step) % others;

@@ -7,14 +7,15 @@ import signal
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
+from akgfix.codegen.mindspore import baseline_symbol
 from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array
 from akgfix.ir.graph import Tensor
 from akgfix.runtime import toolchain
 from akgfix.runtime.features import host_features
-from akgfix.runtime.host import GUARD_BYTES, Buffers, FaultError, staged
+from akgfix.runtime.host import GUARD_BYTES, Buffers, Called, FaultError, Loaded, staged
+from akgfix.runtime.server import Condition, serving, with_server
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import Finished, run_child
 
@@ -33,6 +34,11 @@ class Binary:
     symbol: str
     feature: str = ""  # of the CPU that it was compiled for
 
+    @property
+    def is_ours(self) -> bool:
+        """Then it holds a second version, for older processors."""
+        return os.fsencode(baseline_symbol(self.symbol)) + b"\0" in self.data
+
 
 class HangError(Exception):
     """The kernel did not return in time."""
@@ -42,12 +48,23 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def call(
-    binary: Binary, slots: Sequence[Tensor], inputs: Mapping[str, Array], seconds: float
-) -> dict[str, Array]:
-    """What is in the slots afterwards."""
-    with _called([binary], slots, inputs, _THREADS, 0, seconds) as (buffers, _):
-        return buffers.arrays(slots)
+@contextmanager
+def loaded(binary: Binary, slots: Sequence[Tensor], seconds: float) -> Iterator[Loaded]:
+    """A call raises a HangError after `seconds` of its own time."""
+    with (
+        staged(Source("", tuple(slots), {}), {}, GUARD_BYTES, for_cpu=True) as buffers,
+        serving(_command([binary], buffers, _THREADS, 0), seconds) as ask,
+    ):
+
+        def call(condition: Condition) -> Called:
+            if ended := ask(condition):
+                raise _failure(ended, binary, buffers)
+            return Called()
+
+        conditions = [Condition.PLAIN, Condition.FLUSHED]
+        if binary.is_ours:
+            conditions += [condition | Condition.BASELINE for condition in conditions]
+        yield Loaded(buffers, call, conditions)
 
 
 def times(
@@ -59,39 +76,35 @@ def times(
     seconds: float,
 ) -> list[tuple[float, ...]]:
     """For each round, the best time of each binary. They take turns, so they share any noise."""
-    with _called(binaries, slots, inputs, threads, rounds, seconds) as (_, done):
-        return [tuple(map(float, line.split())) for line in done.output.splitlines()]
+    with staged(Source("", tuple(slots), {}), inputs, GUARD_BYTES, for_cpu=True) as buffers:
+        done = run_child(_command(binaries, buffers, threads, rounds), seconds)
+        if done.status != 0:
+            raise _failure(done, binaries[0], buffers)
+    return [tuple(map(float, line.split())) for line in done.output.splitlines()]
 
 
-@contextmanager
-def _called(
-    binaries: Sequence[Binary],
-    slots: Sequence[Tensor],
-    inputs: Mapping[str, Array],
-    threads: int,
-    rounds: int,
-    seconds: float,
-) -> Iterator[tuple[Buffers, Finished]]:
-    text = Path(__file__).with_suffix(".c").read_text()
-    runner = toolchain.build(text, "-pthread", library=False)
+def _command(binaries: Sequence[Binary], buffers: Buffers, threads: int, rounds: int) -> list[str]:
+    runner = toolchain.build(with_server("cached.c"), "-pthread", library=False)
     if any(binary.data[_MACHINE] != runner.read_bytes()[_MACHINE] for binary in binaries):
         raise UnsupportedError("the binary is for another kind of processor")
-    with staged(Source("", tuple(slots), {}), inputs, GUARD_BYTES) as buffers:
-        paths = [buffers.path.with_name(f"{n}.so") for n in range(len(binaries))]
-        for path, binary in zip(paths, binaries, strict=True):
-            path.write_bytes(binary.data)
-        command = [runner, buffers.path, binaries[0].symbol, threads, rounds, *paths, "--"]
-        done = run_child([*map(str, command), *map(str, buffers.offsets.values())], seconds)
-        if done.status is None:
-            raise HangError
-        if done.status == _CANNOT_RUN:
-            why = done.last_error.removeprefix(f"{paths[0]}: ")
-            raise UnsupportedError(f"the binary cannot be loaded: {why}")
-        if done.status == -signal.SIGILL and (flag := _lacking(binaries[0].feature)):
-            raise UnsupportedError(f"the binary needs {flag}, which this processor lacks")
-        if done.status:
-            raise FaultError(f"it {done.ending}" if done.status < 0 else done.last_error)
-        yield buffers, done
+    paths = [buffers.path.with_name(f"{n}.so") for n in range(len(binaries))]
+    for path, binary in zip(paths, binaries, strict=True):
+        path.write_bytes(binary.data)
+    words = [runner, buffers.path, binaries[0].symbol, threads, rounds, *paths, "--"]
+    return [*map(str, words), *map(str, buffers.offsets.values())]
+
+
+def _failure(done: Finished, binary: Binary, buffers: Buffers) -> Exception:
+    if done.status is None:
+        return HangError()
+    if done.status == _CANNOT_RUN:
+        why = done.last_error.removeprefix(f"{buffers.path.with_name('0.so')}: ")
+        return UnsupportedError(f"the binary cannot be loaded: {why}")
+    if done.status == -signal.SIGILL and (flag := _lacking(binary.feature)):
+        return UnsupportedError(f"the binary needs {flag}, which this processor lacks")
+    if done.status == -signal.SIGKILL:  # no kernel does that to itself
+        return UnsupportedError("its process was killed, as when the machine is out of memory")
+    return FaultError(f"it {done.ending}" if done.status < 0 else done.last_error)
 
 
 def _lacking(feature: str) -> str:

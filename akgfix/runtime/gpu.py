@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -13,9 +14,8 @@ from pathlib import Path
 
 from akgfix.codegen.cuda import KernelCall
 from akgfix.codegen.source import Source
-from akgfix.ir.arrays import Array
-from akgfix.ir.graph import Tensor
-from akgfix.runtime.host import SECONDS, Ran, staged
+from akgfix.runtime.host import SECONDS, Called, Loaded, staged
+from akgfix.runtime.server import Condition
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import run_child
 
@@ -48,20 +48,19 @@ def find_gpu() -> Gpu | str:
     return Gpu(*json.loads(done.output))
 
 
-def run_on_gpu(
+@contextmanager
+def loaded_on_gpu(
     source: Source,
     launches: Sequence[KernelCall],
-    inputs: Mapping[str, Array],
-    wanted: Iterable[Tensor],
     image: Path | None = None,
     guard: int = 0,
     registers: int | None = None,
-) -> Ran:
-    """The results of one run, and the time of one. NVRTC compiles, unless `image` is given.
+) -> Iterator[Loaded]:
+    """A call leaves the results of one run, and gives its time.
 
-    That is a cubin; or PTX, with a cap on `registers`.
+    NVRTC compiles, unless `image` is given: a cubin, or PTX, with a cap on `registers`.
     """
-    with staged(source, inputs, guard) as buffers:
+    with staged(source, {}, guard) as buffers:
         offsets, path = list(buffers.offsets.values()), buffers.path.with_name("request.json")
         request = {
             "text": source.text,
@@ -75,7 +74,11 @@ def run_on_gpu(
             ],
         }
         path.write_text(json.dumps(request))
-        return buffers.results(run_child([*DRIVER, str(path)], SECONDS), wanted)
+
+        def call(_condition: Condition) -> Called:
+            return Called(buffers.results(run_child([*DRIVER, str(path)], SECONDS), ()).seconds)
+
+        yield Loaded(buffers, call)
 
 
 def register_cap(threads: int) -> int:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import shutil
+import signal
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Tensor
 from akgfix.runtime import toolchain
+from akgfix.runtime.server import Condition, serving, with_server
 from akgfix.support.activity import doing
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import Finished, run_child
@@ -22,6 +24,7 @@ SECONDS = 600
 UNWRITTEN = 0xFF  # fills new buffers: NaN as a float, so that an element never written shows
 GUARD_BYTES = 1 << 16  # around each buffer of code that is not ours
 _ALIGNMENT = 256
+_SKEWS = (16, 48)  # MindSpore aligns a CPU's buffers to 16 bytes, and no more
 _FAULT = 70  # the exit status for a bad access; a crash shows as a signal
 
 
@@ -45,19 +48,30 @@ class Buffers:
     def of(self, tensor: Tensor) -> Array:
         return self.memory[self.offsets[tensor.name] :][: tensor.nbytes]
 
+    def view(self, tensor: Tensor) -> Array:
+        return self.of(tensor).view(tensor.dtype.numpy).reshape(tensor.shape)
+
+    def put(self, inputs: Mapping[str, Array]) -> None:
+        for tensor in self.source.buffers:
+            if tensor.name in inputs:
+                array = np.ascontiguousarray(inputs[tensor.name])
+                self.of(tensor)[:] = array.reshape(-1).view(np.uint8)
+
     def results(self, done: Finished, wanted: Iterable[Tensor]) -> Ran:
         """What a child left here. It prints the time of one run."""
-        if done.status is None or (done.status > 0 and done.status != _FAULT):
-            raise UnsupportedError(f"the kernel could not be run: {done.last_error}")
-        if done.status:
-            raise FaultError(_fault(done, self.source))
-        return Ran(self.arrays(wanted), float(done.output))
+        if done.status != 0:
+            raise self.failure(done)
+        self.require_guards_intact()
+        return Ran({tensor.name: self.view(tensor).copy() for tensor in wanted}, float(done.output))
 
-    def arrays(self, wanted: Iterable[Tensor]) -> dict[str, Array]:
-        self._require_guards_intact()
-        return {t.name: np.array(self.of(t)).view(t.dtype.numpy).reshape(t.shape) for t in wanted}
+    def failure(self, done: Finished) -> Exception:
+        if done.status in (None, -signal.SIGKILL) or (
+            (done.status or 0) > 0 and done.status != _FAULT
+        ):
+            return UnsupportedError(f"the kernel could not be run: {done.last_error}")
+        return FaultError(_fault(done, self.source))
 
-    def _require_guards_intact(self) -> None:
+    def require_guards_intact(self) -> None:
         tensors = self.source.buffers
         starts = [self.offsets[tensor.name] for tensor in tensors]
         ends = [start + tensor.nbytes for start, tensor in zip(starts, tensors, strict=True)]
@@ -67,6 +81,29 @@ class Buffers:
                 tensor = tensors[n - (not is_before)]
                 offset = (low + int(hit[0]) - self.offsets[tensor.name]) // tensor.dtype.size
                 raise FaultError(f"overrun: it writes offset {offset} of {tensor}")
+
+
+@dataclass(frozen=True, slots=True)
+class Called:
+    """What is known of one call, beside what it left in the buffers."""
+
+    seconds: float | None = None  # on a GPU
+    blocks: tuple[int, int] | None = None  # that the emulator ran in time, and all
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """Code that is ready to be called on its buffers, again and again."""
+
+    buffers: Buffers
+    call: Callable[[Condition], Called]  # it raises a FaultError for a crash or a bad access
+    conditions: Sequence[Condition] = (Condition.PLAIN,)  # under which it will be used
+
+    def run(self, inputs: Mapping[str, Array], wanted: Iterable[Tensor] = ()) -> Ran:
+        self.buffers.put(inputs)
+        seconds = self.call(Condition.PLAIN).seconds
+        self.buffers.require_guards_intact()
+        return Ran({t.name: self.buffers.view(t).copy() for t in wanted}, seconds or 0.0)
 
 
 def _room_for(tensor: Tensor) -> int:
@@ -79,22 +116,22 @@ def file_size(buffers: Iterable[Tensor]) -> int:
 
 
 @contextmanager
-def staged(source: Source, inputs: Mapping[str, Array], guard: int = 0) -> Iterator[Buffers]:
+def staged(
+    source: Source, inputs: Mapping[str, Array], guard: int = 0, for_cpu: bool = False
+) -> Iterator[Buffers]:
     """The bytes between the buffers must stay as they are. `guard` adds as many to each gap."""
     offsets, end = {}, _ALIGNMENT + guard
-    for tensor in source.buffers:
-        offsets[tensor.name] = end
+    for number, tensor in enumerate(source.buffers):
+        offsets[tensor.name] = end + (_SKEWS[number % 2] if for_cpu else 0)
         end += _room_for(tensor) + guard
     with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
         if end > (free := shutil.disk_usage(folder).free):
             raise UnsupportedError(f"the buffers need {end >> 20} MB, and {free >> 20} MB are free")
         path = Path(folder, "buffers")
-        buffers = Buffers(source, path, np.memmap(path, np.uint8, "w+", shape=end), offsets)
+        memory = np.asarray(np.memmap(path, np.uint8, "w+", shape=end))
+        buffers = Buffers(source, path, memory, offsets)
         buffers.memory[:] = UNWRITTEN
-        for tensor in source.buffers:
-            if tensor.name in inputs:
-                array = np.ascontiguousarray(inputs[tensor.name])
-                buffers.of(tensor)[:] = array.reshape(-1).view(np.uint8)
+        buffers.put(inputs)
         yield buffers
 
 
@@ -110,23 +147,38 @@ def run_on_host(
     The time is the best of the repeats.
     """
     library = toolchain.build(source.text, *["-DAKGFIX_CHECK"] * checked)
-    return run_library(library, source, inputs, wanted, repeats)
-
-
-def run_library(
-    library: Path,
-    source: Source,
-    inputs: Mapping[str, Array],
-    wanted: Iterable[Tensor],
-    repeats: int = 1,
-    guard: int = 0,
-) -> Ran:
-    runner = toolchain.build(Path(__file__).with_name("runner.c").read_text(), library=False)
     doing("running the code")
-    with staged(source, inputs, guard) as buffers:
-        arguments = [runner, library, buffers.path, repeats, *buffers.offsets.values()]
-        arguments += (f"={size}" for size in source.sizes)
-        return buffers.results(run_child(list(map(str, arguments)), SECONDS), wanted)
+    with staged(source, inputs, for_cpu=True) as buffers:
+        return buffers.results(run_child(_command(library, buffers, repeats), SECONDS), wanted)
+
+
+@contextmanager
+def loaded_on_host(
+    source: Source, library: Path | None = None, guard: int = 0, for_cpu: bool = False
+) -> Iterator[Loaded]:
+    """Without a `library`, the source is built with a test on every access.
+
+    Code that is not `for_cpu` emulates a GPU, which aligns its buffers well and keeps subnormals.
+    """
+    library = library or toolchain.build(source.text, "-DAKGFIX_CHECK")
+    with (
+        staged(source, {}, guard, for_cpu) as buffers,
+        serving(_command(library, buffers, 0), SECONDS) as ask,
+    ):
+
+        def call(condition: Condition) -> Called:
+            if ended := ask(condition):
+                raise buffers.failure(ended)
+            return Called()
+
+        flushed = [Condition.FLUSHED] if for_cpu else []
+        yield Loaded(buffers, call, (Condition.PLAIN, *flushed))
+
+
+def _command(library: Path, buffers: Buffers, repeats: int) -> list[str]:
+    runner = toolchain.build(with_server("runner.c"), library=False)
+    arguments = [runner, library, buffers.path, repeats, *buffers.offsets.values()]
+    return [*map(str, arguments), *(f"={size}" for size in buffers.source.sizes)]
 
 
 def _fault(done: Finished, source: Source) -> str:

@@ -6,17 +6,17 @@ import math
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from akgfix.codegen.cuda import KernelCall
 from akgfix.codegen.source import Source
-from akgfix.ir.arrays import Array
 from akgfix.ir.dtypes import DTYPES
 from akgfix.ir.graph import Names, Tensor
-from akgfix.runtime.gpu import DRIVER, has_bindings, register_cap, run_on_gpu
-from akgfix.runtime.host import GUARD_BYTES, SECONDS, Ran
+from akgfix.runtime.gpu import DRIVER, has_bindings, loaded_on_gpu, register_cap
+from akgfix.runtime.host import GUARD_BYTES, SECONDS, Loaded
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import run_child
 
@@ -48,9 +48,8 @@ class Ptx:
         return found[1].count(b".param") if found else None
 
 
-def run_ptx(
-    ptx: Ptx, slots: Sequence[Tensor], inputs: Mapping[str, Array], wanted: Sequence[Tensor]
-) -> Ran:
+@contextmanager
+def loaded_ptx(ptx: Ptx, slots: Sequence[Tensor]) -> Iterator[Loaded]:
     names = Names(slot.name for slot in slots)
     extra = (Tensor(names.fresh("workspace"), (size,), DTYPES["uint8"]) for size in ptx.workspace)
     buffers = (*slots, *extra)
@@ -62,7 +61,8 @@ def run_ptx(
     with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
         (image := Path(folder, "kernel.ptx")).write_bytes(ptx.data)
         source = Source("", buffers, {})
-        return run_on_gpu(source, [call], inputs, wanted, image, GUARD_BYTES, ptx.registers)
+        with loaded_on_gpu(source, [call], image, GUARD_BYTES, ptx.registers) as loaded:
+            yield loaded
 
 
 def compiled_to_ptx(text: str, original: bytes, includes: str = "") -> bytes:

@@ -35,7 +35,7 @@ def _critical_values(operand: Enclosure) -> list[Array]:
         return [low]
     values = [low, high] if (low != high).any() else [low]
     if low.dtype.kind != "c":
-        spans_zero = (low <= 0) & (high >= 0) & (low < high)
+        spans_zero = (low <= 0) & (high >= 0) & (np.signbit(low) != np.signbit(high))
         if spans_zero.any():
             values += [np.where(spans_zero, low.dtype.type(zero), low) for zero in (0.0, -0.0)]
     return [*values, operand.with_nan()] if operand.nan.any() else values

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from akgfix.ir.arrays import Array, np
+from akgfix.ir.dtypes import DType
 from akgfix.ir.graph import Tensor
 from akgfix.ops.blocks import Block
 
@@ -49,9 +50,36 @@ class Enclosure:
     def include(self, values: Array) -> None:
         """Widen the ranges in place. Only the code that made the enclosure calls this."""
         for low, high, value in zip(*map(real_parts, (self.low, self.high, values)), strict=True):
+            is_zero = value == 0
+            has_zeros = self.low.dtype.kind not in "biu" and is_zero.any()
+            if has_zeros:  # -0 counts as less than 0, as a division tells them apart
+                is_minus = is_zero & np.signbit(value)
+                lowest, highest = (
+                    is_minus | ((low == 0) & np.signbit(low)),
+                    (is_zero & ~is_minus) | ((high == 0) & ~np.signbit(high)),
+                )
             np.fmin(low, value, out=low)
             np.fmax(high, value, out=high)
+            if has_zeros:
+                low[lowest & (low == 0)], high[highest & (high == 0)] = -0.0, 0.0
         np.logical_or(self.nan, values != values, out=self.nan)
+
+    def as_ranges(self) -> Enclosure:
+        """One whose ends can be moved."""
+        if not self.is_exact:
+            return self
+        return Enclosure(self.low.copy(), self.low.copy(), self.low != self.low)
+
+    def narrow(self, values: Array, where: Array) -> None:
+        """Leave only one value at some elements, in place."""
+        for end in (self.low, self.high):
+            np.copyto(end, values, where=where)
+        self.nan[where] = False
+
+    def open(self, where: Array, dtype: DType) -> None:
+        """Allow any value at some elements, in place."""
+        self.low[where], self.high[where] = dtype.lowest, dtype.highest
+        self.nan[where] = dtype.is_float
 
     def with_nan(self) -> Array:
         """NaN wherever it may be, and the low end elsewhere."""

@@ -1,4 +1,4 @@
-"""Run a plan, and compare what it computes with the NumPy meaning."""
+"""Run a plan, and compare what it computes with the reference."""
 
 from __future__ import annotations
 
@@ -8,19 +8,18 @@ from dataclasses import replace
 from akgfix.ir.graph import Kernel
 from akgfix.ir.sizes import sizes_text
 from akgfix.ops import observable
+from akgfix.ops.arguments import Arguments
 from akgfix.poly.dependences import dependences_of
 from akgfix.poly.resize import tensors_of
 from akgfix.poly.schedule import Schedule
 from akgfix.poly.statements import program_of
 from akgfix.runtime.backends import Runner, runner_for
-from akgfix.runtime.host import FaultError
-from akgfix.support.activity import doing
 from akgfix.support.errors import AkgfixError, UnsupportedError
-from akgfix.testing.compare import compare
-from akgfix.testing.inputs import finite_share, sample
+from akgfix.testing.check import Trial, check
 from akgfix.testing.memory import footprint, rounding_of
 from akgfix.testing.shrink import shrunk
 from akgfix.testing.sizes import sizes_to_try
+from akgfix.testing.slabs import parts_of
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.plan import Plan
 from akgfix.vectorize.plan_file import read_plan, write_plan
@@ -101,9 +100,11 @@ def _at_several_sizes(kernel: Kernel, runner: Runner, seed: int, memory: int) ->
         # An output that is declared [1] stands for nothing, even where the sizes make it fit.
         static = replace(static, outputs=tuple(t for t in static.outputs if t.name in real))
         execution = replace(_compared(static, runner.at(sizes), seed, memory), sizes=(sizes,))
-        if execution.status != "match":
+        if not execution.agreed:
             return replace(execution, reason=f"with {sizes_text(sizes)}, {execution.reason}")
         matched.append(execution)
+    # With every size 1 a result may well be a constant, so one size that tells is enough.
+    execution = next((one for one in matched if one.status == "match"), execution)
     finite = min((one.finite for one in matched), default=1.0)
     place = execution.place and replace(execution.place, seconds=None)
     return replace(
@@ -117,14 +118,13 @@ def _compared(
     needed = math.ceil(footprint(small, runner) / _MB)
     if needed > memory:
         return Execution("skipped", f"it needs {needed} MB at its smallest; raise --memory")
+    inputs = {tensor.name for tensor in small.inputs}
+    results = {tensor.name: tensor.name for tensor in observable(small)}
+    outputs = tuple(tensor for tensor in observable(small) if tensor.name not in inputs)
+    arguments = Arguments(small.inputs, outputs, results, frozenset(), frozenset(), {})
     try:
-        doing("computing the expected results")
-        inputs, expected = sample(small, seed)
-        actual, place = runner.run(inputs, observable(small))
+        with runner.loaded() as loaded:
+            trial = Trial(rounding_of(runner), seed, exact)
+            return check(small, parts_of(small), arguments, loaded, trial).placed(runner.place)
     except AkgfixError as error:
         return Execution("skipped", str(error))
-    except FaultError as fault:
-        return Execution("mismatch", str(fault), place=runner.place)
-    if mismatch := compare(small, inputs, expected, actual, exact, rounding_of(runner)):
-        return Execution("mismatch", str(mismatch), mismatch, place=runner.place)
-    return Execution("match", finite=finite_share(expected), place=place)

@@ -9,16 +9,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import combinations
 
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.graph import Op
+from akgfix.ir.graph import Kernel, Op
 from akgfix.ops import OPERATORS
-from akgfix.ops.base import EPSILON, widened
-from akgfix.ops.reduction import reduced_axes
+from akgfix.ops.base import EPSILON, normal_range, widened
+from akgfix.ops.reduction import reduced_axes, sum_error
 
 Bound = Callable[..., Array]
 _EPS = 8.0  # a constant with seven digits is up to 4.2 eps off
 _SUMS = ("Add", "TensorAdd", "Sub", "AddN")
+_DEEPEST = 4  # additions between a term and the one that cancels it
 _EXACT = ("Abs", "Cast", "Maximum", "Minimum", "Neg", "Select")  # unless they have a constant
 # On a CPU, AKG's float32 exp is a polynomial, and its tanh is made from that. Over 262,144 points
 # from -80 to 80 and from -10 to 10, they are off by up to 3.0e-4 and 3.7e-4 of the result.
@@ -77,9 +79,11 @@ def _ulp(op: Op) -> float:
 
 
 def _of_an_element(own: Bound | None, op: Op, result: Array, *operands: Array) -> Array:
-    size = (
-        sum(np.abs(widened(x)) for x in operands) if op.name in _SUMS else np.abs(widened(result))
-    )
+    # A remainder is a difference too, of the dividend and a multiple of the divisor.
+    terms = operands if op.name in _SUMS else operands[:1] if "Mod" in op.name else [result]
+    size = sum(np.abs(widened(x)) for x in terms)
+    if op.output.dtype.name == "float16":  # it may skip a rounding to a subnormal
+        size = np.where(size > 0, np.maximum(size, normal_range(op.output.dtype)[0]), 0)
     if op.name == "Exp":  # __expf rounds x / log 2
         size = size * (1 + np.abs(widened(operands[0])) / 4)
     if op.name == "Log":  # __logf has an absolute error near 1
@@ -87,9 +91,52 @@ def _of_an_element(own: Bound | None, op: Op, result: Array, *operands: Array) -
     return max(_EPS, _ulp(op)) * size + (own(op, result, *operands) if own else 0)
 
 
+def _terms(op: Op) -> int:
+    if OPERATORS[op.name].family == "contraction":
+        return max(max(tensor.shape) for tensor in op.inputs)
+    return op.inputs[0].size // max(op.output.size, 1)
+
+
 def _of_a_sum(own: Bound, op: Op, result: Array, *operands: Array) -> Array:
     """Added one by one, n terms are off by about the root of n ulps of the running total."""
-    terms = op.inputs[0].size // max(op.output.size, 1)
-    if OPERATORS[op.name].family == "contraction":
-        terms = max(max(tensor.shape) for tensor in op.inputs)
-    return _ulp(op) * (own(op, result, *operands) + math.sqrt(terms) * np.abs(widened(result)))
+    return _ulp(op) * (own(op, result, *operands) + math.sqrt(_terms(op)) * np.abs(widened(result)))
+
+
+def in_any_order(op: Op, usual: Bound | None) -> Bound | None:
+    """Terms that are alike all round the same way, by up to half an ulp of the running total each.
+
+    MindSpore's own sums do that too, but it takes those of float16 in float32.
+    """
+    entry, terms = OPERATORS[op.name], _terms(op)
+    if not (usual and entry.error and entry.family in ("reduction", "contraction")):
+        return usual
+    return partial(_of_like_terms, usual, entry.error, terms / 2 / sum_error(terms))
+
+
+def _of_like_terms(usual: Bound, own: Bound, factor: float, op: Op, *arrays: Array) -> Array:
+    return np.maximum(usual(op, *arrays), factor * own(op, *arrays))
+
+
+def cancelling(kernel: Kernel) -> set[str]:
+    """The results of additions that take away a term which they hold, as in (s + t) - s.
+
+    What is left is a rounding error, which compensated sums rely on. These must round as written.
+    """
+    # For each sum: its terms, each with its sign and the sums that it has passed through.
+    terms: dict[str, list[tuple[str, int, tuple[str, ...]]]] = {}
+    strict: set[str] = set()
+    for op in kernel.ops:
+        if op.name not in (*_SUMS, "Neg") or len(op.inputs) > _DEEPEST:
+            continue
+        found = []
+        for position, tensor in enumerate(op.inputs):
+            sign = -1 if (op.name, position) in (("Sub", 1), ("Neg", 0)) else 1
+            inner = (
+                [] if tensor.is_constant else [(tensor.name, 1, ()), *terms.get(tensor.name, ())]
+            )
+            found += [(name, sign * s, (*way, op.output.name)) for name, s, way in inner]
+        for (name, sign, way), (other, its_sign, its_way) in combinations(found, 2):
+            if name == other and sign != its_sign:
+                strict.update(way, its_way)
+        terms[op.output.name] = [term for term in found if len(term[2]) < _DEEPEST]
+    return strict

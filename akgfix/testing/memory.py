@@ -1,12 +1,13 @@
-"""The most memory that an execution can hold at once, from shapes alone.
+"""The most memory that a check can hold at once, from shapes alone.
 
-An execution draws inputs, evaluates the meaning, runs the code and compares. Each of these frees
-its temporaries before the next begins, so the peak is that of the costliest.
+It holds the inputs and the code's buffers throughout. Beside them it evaluates the reference, works
+out the tolerance, or follows a wrong element back. Each of these frees its temporaries before the
+next begins, so the peak is that of the costliest.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 
 from akgfix.ir.graph import Kernel, Op, Tensor
 from akgfix.ops import OPERATORS, observable
@@ -17,8 +18,10 @@ from akgfix.poly.resize import tensors_of
 from akgfix.runtime.backends import Runner
 from akgfix.runtime.emulator import RECORD_BYTES
 from akgfix.runtime.host import file_size
+from akgfix.testing.marks import can_flush, is_pinned, only_moves
+from akgfix.testing.slabs import Part
 from akgfix.testing.spread import MANY_PATHS, paths
-from akgfix.testing.tolerance import Rounding, error_bound, is_sampled
+from akgfix.testing.tolerance import Rounding, is_sampled
 
 _PER_BLOCK_ELEMENT = 160  # bytes of temporaries, in whatever works a block at a time
 _FIXED = 256 << 10  # bytes of Python's objects: the headers and the text of the code
@@ -28,15 +31,35 @@ _PER_OPERATOR = 8 << 10  # the same, for the plan on a shrunk shape
 def footprint(
     kernel: Kernel, runner: Runner | None = None, rounding: Rounding = Rounding.OURS
 ) -> int:
-    """In bytes, even if the run ends in a mismatch. Without `runner`, code needs only arguments."""
-    inputs, results = _bytes(kernel.inputs), _bytes(observable(kernel))
-    # Floats of 16 bits are drawn as float32.
-    drawing = max((4 * t.size for t in kernel.inputs if t.dtype.size == 2), default=0)
-    running = results + _running(kernel, runner)
-    comparing = 2 * results + _tolerance(kernel, rounding_of(runner) if runner else rounding)
-    return (
-        inputs + max(drawing, _walk(kernel, {}, rounding), running, comparing) + _overhead(kernel)
-    )
+    """In bytes, even if the run ends in a mismatch. Without `runner`, code needs only arguments.
+
+    It holds for any way to cut the kernel into slabs.
+    """
+    rounding = rounding_of(runner) if runner else rounding
+    return _bytes(kernel.inputs) + _running(kernel, runner) + _comparing(kernel, rounding)
+
+
+def footprint_in_slabs(parts: Sequence[Part], buffers: int, rounding: Rounding) -> int:
+    """`buffers` are the bytes that the code is given."""
+    slabs = {id(cut.slab): cut.slab for part in parts for cut in (part.cover, part.sample)}
+    comparing = max(_comparing(slab, rounding) for slab in slabs.values())
+    return sum(_bytes(part.kernel.inputs) for part in parts) + buffers + comparing
+
+
+def _comparing(kernel: Kernel, rounding: Rounding) -> int:
+    """The expected results stay, and the ranges of the results do once they are known."""
+    results = observable(kernel)
+    counts, ranges = paths(kernel, rounding), sum(map(_enclosure_bytes, results))
+    marked = _walk(kernel, is_ranged=False)
+    enclosing = _walk(kernel, is_ranged=True) + (marked if any(map(is_pinned, kernel.ops)) else 0)
+    if any(counts.get(tensor.name, 0) >= MANY_PATHS for tensor in results):
+        enclosing += max(_bytes(written(op)) for op in kernel.ops) + ranges
+    # To follow an element back through a move, each element of the operands gets a number.
+    moves = (op for op in kernel.ops if only_moves(op))
+    numbers = max((9 * sum(t.size for t in (*op.inputs, *op.outputs)) for op in moves), default=0)
+    flags = sum(tensor.size for tensor in kernel.inputs)
+    following = ranges + flags + max(marked + _bytes(results), numbers + marked // 2)
+    return _bytes(results) + max(enclosing, following) + _overhead(kernel)
 
 
 def rounding_of(runner: Runner) -> Rounding:
@@ -58,38 +81,34 @@ def _overhead(kernel: Kernel) -> int:
 
 
 def _running(kernel: Kernel, runner: Runner | None) -> int:
-    """The file of buffers, and beside it first the child's tables and then the copied results."""
-    results = observable(kernel)
+    """The file of buffers, and the emulator's tables."""
     buffers = runner.source.buffers if runner else (*kernel.inputs, *kernel.outputs)
     tables = 0
     if runner and runner.place and not runner.place.device:
-        only_read = {t.name for t in kernel.inputs} - {t.name for t in results}
+        only_read = {t.name for t in kernel.inputs} - {t.name for t in observable(kernel)}
         tables = RECORD_BYTES * sum(t.size for t in buffers if t.name not in only_read)
-    return file_size(buffers) + max(tables, _bytes(results))
+    return file_size(buffers) + tables
 
 
-def _tolerance(kernel: Kernel, rounding: Rounding) -> int:
-    counts, results = paths(kernel, rounding), observable(kernel)
-    most = max((counts.get(tensor.name, 0) for tensor in results), default=0)
-    if not most:
-        return 0
-    enclosing = _walk(kernel, counts, rounding)
-    if most < MANY_PATHS:
-        return enclosing
-    disturbing = max(_bytes(written(op)) for op in kernel.ops)
-    return enclosing + disturbing + sum(map(_enclosure_bytes, results))
+def _walk(kernel: Kernel, is_ranged: bool) -> int:
+    """The peak of the values that live at once: as ranges, or each with a flag on its elements.
 
-
-def _walk(kernel: Kernel, counts: Mapping[str, int], rounding: Rounding) -> int:
-    """The peak of the values that live at once, where those with paths of error are enclosures."""
-    sizes: dict[str, int] = {}
-    inexact: set[str] = set()
-    live = peak = 0
+    Even exact arithmetic gives ranges, where a subnormal occurs or a case is open.
+    """
+    sizes = {
+        t.name: _enclosure_bytes(t) if is_ranged and can_flush(t.dtype) else t.size
+        for t in kernel.inputs
+    }
+    inexact = {t.name for t in kernel.inputs if is_ranged and can_flush(t.dtype)}
+    live = peak = sum(sizes.values())
     for op, dead in lifetimes(kernel):
         operands = [not t.is_constant and t.name in inexact for t in op.inputs]
-        encloses = bool(counts) and (any(operands) or bool(error_bound(op, rounding)))
-        new = {t.name: _enclosure_bytes(t) if encloses else t.nbytes for t in written(op)}
-        peak = max(peak, live + sum(new.values()) + _temporaries(op, operands))
+        encloses = is_ranged and (any(operands) or not only_moves(op))
+        new = {t.name: _enclosure_bytes(t) if encloses else t.nbytes + t.size for t in written(op)}
+        # A mark crosses other operators than elementwise ones as a NaN among float16 values.
+        marks = 0 if is_ranged or OPERATORS[op.name].family == "elementwise" else 2
+        marks *= sum(tensor.size for tensor in (*op.inputs, *op.outputs))
+        peak = max(peak, live + sum(new.values()) + marks + _temporaries(op, operands))
         live += sum(new.values()) - sum(sizes.get(name, 0) for name in new)
         sizes.update(new)
         live -= sum(sizes.pop(name, 0) for name in dead)

@@ -3,6 +3,8 @@
 Arithmetic is reproducible bit for bit. Math functions and sums are not, and each such operator
 states its error bound. From there on a value is a range. Rounding is monotone, so an operator that
 is evaluated at the corners of its operands' ranges, in its dtype, gives the range of its result.
+
+What unfused MindSpore leaves open is a range too: a subnormal may be zero, an open case anything.
 """
 
 from __future__ import annotations
@@ -30,6 +32,8 @@ from akgfix.ops.meaning import (
 from akgfix.testing import foreign
 from akgfix.testing.corners import aligned_corners, all_corners, mixed_corners
 from akgfix.testing.enclosure import Enclosure
+from akgfix.testing.foreign import Bound
+from akgfix.testing.marks import Pin, can_flush, holds_at, is_subnormal, pinned
 
 # An operator's unrounded results, and the operands from which their error bound follows.
 Outcome = tuple[tuple[Array, ...], Sequence[Array]]
@@ -49,8 +53,12 @@ class Rounding(Enum):
     FOREIGN = auto()  # another compiler made it
     FOREIGN_CPU = auto()  # AKG did, with its own exp
 
+    @property
+    def is_foreign(self) -> bool:
+        return self in (Rounding.FOREIGN, Rounding.FOREIGN_CPU)
 
-def error_bound(op: Op, rounding: Rounding) -> Callable[..., Array] | None:
+
+def error_bound(op: Op, rounding: Rounding) -> Bound | None:
     """None for an operator that gives the same bits everywhere."""
     entry = OPERATORS[op.name]
     if not any(tensor.dtype.is_float for tensor in (*op.inputs, *op.outputs)):
@@ -59,6 +67,13 @@ def error_bound(op: Op, rounding: Rounding) -> Callable[..., Array] | None:
     if rounding == Rounding.FOREIGN_CPU:
         return foreign.error_bound_on_cpu(op, own)
     return foreign.error_bound(op, own) if rounding == Rounding.FOREIGN else own
+
+
+def _error_bounds(kernel: Kernel, rounding: Rounding, is_random: bool) -> Iterator[Bound | None]:
+    strict = foreign.cancelling(kernel) if rounding.is_foreign else set()
+    for op in kernel.ops:
+        bound = None if op.output.name in strict else error_bound(op, rounding)
+        yield foreign.in_any_order(op, bound) if rounding.is_foreign and not is_random else bound
 
 
 def is_sampled(op: Op, inexact: Sequence[bool]) -> bool:
@@ -72,41 +87,85 @@ def is_sampled(op: Op, inexact: Sequence[bool]) -> bool:
 
 
 def enclose(
-    kernel: Kernel, inputs: Mapping[str, Array], rounding: Rounding, narrow: Narrow | None = None
+    kernel: Kernel,
+    inputs: Mapping[str, Array],
+    rounding: Rounding,
+    narrow: Narrow | None = None,
+    is_random: bool = True,
 ) -> dict[str, Enclosure]:
-    """What a correct run may leave in the real outputs and the assigned inputs."""
-    values = {t.name: Enclosure.exactly(inputs[t.name].reshape(t.shape)) for t in kernel.inputs}
+    """What a correct run may leave in the real outputs and the assigned inputs.
+
+    `is_random` tells that the inputs are independent draws, whose roundings in a sum mostly cancel.
+    """
+    bounds, pins = _error_bounds(kernel, rounding, is_random), pinned(kernel, inputs)
     with np.errstate(all="ignore"):
-        for op, dead in lifetimes(kernel):
-            values.update(_step(op, values, rounding, narrow))
+        given = ((t, Enclosure.exactly(inputs[t.name].reshape(t.shape))) for t in kernel.inputs)
+        values = {tensor.name: _or_flushed(value, tensor) for tensor, value in given}
+        for (op, dead), error in zip(lifetimes(kernel), bounds, strict=True):
+            values.update(_step(op, values, error, next(pins), narrow))
             for name in dead:
                 del values[name]
     return {tensor.name: values[tensor.name] for tensor in observable(kernel)}
 
 
 def _step(
-    op: Op, values: Mapping[str, Enclosure], rounding: Rounding, narrow: Narrow | None
+    op: Op,
+    values: Mapping[str, Enclosure],
+    error: Bound | None,
+    pin: Pin | None,
+    narrow: Narrow | None,
 ) -> dict[str, Enclosure]:
-    operands = [
-        Enclosure.exactly(constant_array(t)) if t.is_constant else values[t.name] for t in op.inputs
-    ]
-    error = error_bound(op, rounding)
+    operands = [_constant(t) if t.is_constant else values[t.name] for t in op.inputs]
     if not error and all(operand.is_exact for operand in operands):
         results = [Enclosure.exactly(x) for x in apply(op, [operand.low for operand in operands])]
     else:
         results = [Enclosure.empty(tensor) for tensor in written(op)]
         is_elementwise = OPERATORS[op.name].family == "elementwise"
         (_fill_by_blocks if is_elementwise else _fill)(results, op, operands, error)
+        if pin:
+            results[0].narrow(pin.value, pin.where)
+    results[0] = _or_anything(results[0], op, operands)
+    results = [_or_flushed(*pair) for pair in zip(results, written(op), strict=True)]
     if narrow:
         results = [narrow(op, result) for result in results]
     return {tensor.name: result for tensor, result in zip(written(op), results, strict=True)}
+
+
+def _constant(tensor: Tensor) -> Enclosure:
+    return _or_flushed(Enclosure.exactly(constant_array(tensor)), tensor)
+
+
+def _or_flushed(value: Enclosure, tensor: Tensor) -> Enclosure:
+    """Some of MindSpore's threads take a subnormal for zero, and others do not."""
+    if not can_flush(tensor.dtype):
+        return value
+    for block in blocks(tensor.shape):
+        for side in ("low",) if value.is_exact else ("low", "high"):
+            end = getattr(value, side)[block]
+            if (is_tiny := is_subnormal(end, tensor.dtype)).any():
+                value = value.as_ranges()
+                value[block].include(np.where(is_tiny, end * 0, end))
+    return value
+
+
+def _or_anything(result: Enclosure, op: Op, operands: Sequence[Enclosure]) -> Enclosure:
+    """Where an end of the operands' ranges is an open case."""
+    if not (is_open := OPERATORS[op.name].is_open):
+        return result
+    corners = [[x.low for x in operands]]
+    corners += [[x.high for x in operands]] if not all(x.is_exact for x in operands) else []
+    for corner in corners:
+        if (where := holds_at(op, is_open, corner)) is not None:
+            result = result.as_ranges()
+            result.open(where, op.output.dtype)
+    return result
 
 
 def _fill_by_blocks(
     results: list[Enclosure],
     op: Op,
     operands: Sequence[Enclosure],
-    error: Callable[..., Array] | None,
+    error: Bound | None,
 ) -> None:
     dtypes = computed_dtypes(op)
     lows, highs, nans = (
@@ -127,7 +186,7 @@ def _fill(
     results: list[Enclosure],
     op: Op,
     operands: Sequence[Enclosure],
-    error: Callable[..., Array] | None,
+    error: Bound | None,
 ) -> None:
     dtypes = computed_dtypes(op)
     for outcome in _outcomes(op, operands):
@@ -204,7 +263,7 @@ def _include(
     op: Op,
     dtypes: Sequence[DType],
     outcome: Outcome,
-    error: Callable[..., Array] | None,
+    error: Bound | None,
 ) -> None:
     """Add an outcome to the results: moved both ways by its error bound, and then rounded."""
     values, operands = outcome
@@ -226,7 +285,8 @@ def _moved(value: Array, bound: Array, precision: str) -> list[Array]:
     # Near underflow a unit in the last place no longer shrinks with the value.
     least = np.fmin(np.abs(value), _SUBNORMAL_ULPS * _SUBNORMAL[precision])
     reach = np.where(np.isfinite(reach) & (reach > 0), np.maximum(reach, least), 0)
-    return [value - reach, value + reach] if reach.any() else [value]
+    # Subtracting zero keeps the sign of a zero, and adding it would not.
+    return [value - reach, -(-value - reach)] if reach.any() else [value]
 
 
 def _allow_nan_where_unbounded(result: Enclosure, tensor: Tensor) -> None:

@@ -1,20 +1,24 @@
-"""Find the operator behind a CPU binary's wrong result."""
+"""Turn a run that went wrong into a finding, with the operator behind it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from akgfix.akg.audit.result import Audit
 from akgfix.akg.rules.hazards import hazards
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel, Op, ancestors, producers
 from akgfix.ops import OPERATORS, observable, overwritten
 from akgfix.testing.verdict import Execution
 
-_REMEDY = "keep the kernel out of fusion, and report what akgfix reduce --mismatch leaves of it"
+_APPLY = "run akgfix apply on the cache"
+_REMEDY = f"{_APPLY}, and report what akgfix reduce --mismatch leaves of the kernel"
+_SETTLED = ("miscompiled", "abort")
 _NAMED = 4  # suspects in a message
 
 
-def suspects(kernel: Kernel, wrong: Sequence[str]) -> list[Op]:
+def suspects(kernel: Kernel, wrong: Sequence[str], known: Mapping[str, Finding]) -> list[Op]:
     """The operators behind the first wrong result that are behind no right one.
 
     With no wrong result, as after a crash, that is all of them. One with a known fault goes first,
@@ -22,14 +26,13 @@ def suspects(kernel: Kernel, wrong: Sequence[str]) -> list[Op]:
     """
     right = [tensor.name for tensor in observable(kernel) if tensor.name not in wrong]
     behind = _cone(kernel, wrong[:1] or right)
-    known = hazards(kernel, transposes=True)
     if faulty := [n for n in sorted(behind) if _fault_of(kernel.ops[n], known)]:
         return [kernel.ops[faulty[0]]]
     ops = [kernel.ops[n] for n in sorted(behind - _cone(kernel, right) or behind)]
     return [op for op in ops if OPERATORS[op.name].family != "reshape"] or ops
 
 
-def _fault_of(op: Op, known: dict[str, Finding]) -> Finding | None:
+def _fault_of(op: Op, known: Mapping[str, Finding]) -> Finding | None:
     return next((known[t.name] for t in (*op.outputs, *overwritten(op)) if t.name in known), None)
 
 
@@ -40,20 +43,51 @@ def _cone(kernel: Kernel, results: Sequence[str]) -> set[int]:
     return ancestors(kernel.ops, producers(kernel.ops), ends)
 
 
-def with_run(
-    earlier: Sequence[Finding], kernel: Kernel, execution: Execution
-) -> tuple[Finding, ...]:
-    """A run settles what was predicted about the values."""
-    if execution.status == "skipped":
-        return tuple(earlier)
-    kept = tuple(f for f in earlier if not (f.predicted and f.code in ("miscompiled", "abort")))
-    if execution.status == "match":
-        return kept
-    ops = suspects(kernel, execution.wrong)
-    message = f"when AKG's binary runs, {execution.reason}"
-    if fault := ops and _fault_of(ops[0], hazards(kernel, transposes=True)):
-        return (*kept, finding("mismatch", None, f"{message}: {fault.message}", fault.remedy))
+def blamed(audit: Audit) -> list[Op]:
+    """For a run that went wrong: the one operator that is known to be at fault, or the suspects."""
+    kernel, run = audit.kernel, audit.execution
+    if not kernel or not run or run.status != "mismatch":
+        return []
+    if run.blame:
+        return [op for op in kernel.ops if op.output.name == run.blame.output]
+    return suspects(kernel, run.wrong, {} if audit.replaced else hazards(kernel, transposes=True))
+
+
+def with_run(audit: Audit, is_full: bool) -> Audit:
+    """A run of a CPU's binary settles what was predicted of it, unless it had the user's inputs."""
+    run, findings = audit.execution, audit.findings
+    assert run
+    if audit.binary and is_full and run.status != "skipped":
+        findings = tuple(f for f in findings if not (f.predicted and f.code in _SETTLED))
+    if run.status == "mismatch":
+        findings += (_finding(audit, run),)
+    return replace(audit, findings=findings)
+
+
+def _finding(audit: Audit, run: Execution) -> Finding:
+    kernel, ops = audit.kernel, blamed(audit)
+    assert kernel
+    whose = (
+        "its replacement" if audit.replaced else "AKG's binary" if audit.binary else "AKG's code"
+    )
     names = [f"the {op.name} to {op.output.name}" for op in ops]
     names[_NAMED:] = [f"{len(ops) - _NAMED} more"] * (len(ops) > _NAMED)
-    blame = f"; the fault is in {'one of ' * (len(ops) > 1)}{', '.join(names)}" if ops else ""
-    return (*kept, finding("mismatch", None, message + blame, _REMEDY))
+    known = {} if audit.replaced or not ops else hazards(kernel, transposes=True)
+    remedy, cause = _APPLY if audit.replaced else _REMEDY, ""
+    if run.blame and run.blame.cause:
+        why, remedy, cause = (
+            f"; the fault is in {names[0]}: {run.blame.cause}",
+            _APPLY,
+            run.blame.cause,
+        )
+    elif run.blame:
+        why = f"; {names[0]} is the first to meet a special value"
+    elif known and (fault := _fault_of(ops[0], known)):
+        why, remedy, cause = f": {fault.message}", fault.remedy, fault.cause
+    else:
+        why = f"; the fault is in {'one of ' * (len(ops) > 1)}{', '.join(names)}" if ops else ""
+    if run.only_special:
+        remedy += "; or give --finite-only, if the network never meets such values"
+    witness = run.witness(kernel, ops[0].name if len(ops) == 1 else None)
+    message = f"when {whose} runs, {run.evidence}{why}"
+    return replace(finding(run.code, None, message, remedy, witness=witness), cause=cause)

@@ -10,16 +10,20 @@ from akgfix.akg.analysis import analyze
 from akgfix.akg.audit.ascend import audit_ascend
 from akgfix.akg.audit.cpu import audit_cpu
 from akgfix.akg.audit.cuda import audit_cuda
+from akgfix.akg.audit.outdated import is_outdated, old_faults
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.compiler.runner import Akg, Compiled
 from akgfix.akg.cuda.launch import launch_of
-from akgfix.akg.dumps.cache import binary_of, needed_file, ptx_of
+from akgfix.akg.dumps.cache import binary_of, is_unbuilt, needed_file, ptx_of
 from akgfix.akg.dumps.files import Dump, find_dumps, kernel_of, meta_file
 from akgfix.akg.dumps.loops import pass_file
 from akgfix.akg.dumps.records import Record, replacement_of, why_kept
+from akgfix.akg.rules.diagnose import abort_finding
+from akgfix.akg.rules.hazards import aborts
 from akgfix.akg.rules.model import with_predictions
+from akgfix.akg.rules.renamed import changed_meanings
 from akgfix.formats.files import loads
-from akgfix.ir.graph import Kernel
+from akgfix.ir.graph import Kernel, require_static
 from akgfix.prove.verdict import Cause, Subject, unknown
 from akgfix.support.deadlines import DeadlineError
 from akgfix.support.errors import UnsupportedError, brief, require
@@ -42,7 +46,17 @@ def audit_compiled(kernel: Kernel, compiled: Compiled) -> Audit:
 
 
 def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | None = None) -> Audit:
+    audit = _audited(dump, kernel, compiled)
+    changes = changed_meanings(audit.kernel) if audit.kernel else ()
+    return replace(
+        audit, findings=(*audit.findings, *(f for f in changes if f not in audit.findings))
+    )
+
+
+def _audited(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
     kernel = kernel or (_cached_kernel(dump) if dump.meta else kernel_of(dump))
+    if kernel and is_unbuilt(dump):
+        return _unbuilt(kernel)
     if kernel and (info := meta_file(dump, ".info")) and (record := replacement_of(info)):
         return _replaced(dump, kernel, record)
     try:
@@ -59,38 +73,49 @@ def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | No
     return replace(audit, analysis=analysis, findings=(*audit.findings, *predicted))
 
 
-def _replaced(dump: Dump, kernel: Kernel, record: Record) -> Audit:
-    """AKG's trees and source, and what is predicted of them, are about code that no longer runs."""
-    analysis, is_cuda = analyze(kernel), kernel.process == "cuda"
-    reason = "akgfix apply has replaced the kernel"
-    tree, code = (
-        unknown(about, Cause.NO_SCHEDULE, reason)
-        for about in (Subject.AKG_TREE, Subject.AKG_SOURCE)
-    )
+def _without_code(kernel: Kernel, reason: str) -> Audit:
+    """For an entry with no code of AKG's, and so with neither its trees nor its source."""
+    analysis = analyze(kernel)
     return Audit(
-        kernel.name,
-        "",
-        launch_of(dump) if is_cuda else None,
-        0,
-        (),
-        (),
-        tree,
-        "",
-        code_proof=code,
+        name=kernel.name,
+        error="",
+        launch=None,
+        vector_bytes=0,
+        parts=(),
+        findings=(),
+        proof=unknown(Subject.AKG_TREE, Cause.NO_SCHEDULE, reason),
+        source="",
+        code_proof=unknown(Subject.AKG_SOURCE, Cause.NO_SCHEDULE, reason),
         kernel=kernel,
         process=kernel.process,
         target=analysis.target,
-        binary=None if is_cuda else binary_of(dump, kernel),
-        ptx=ptx_of(dump) if is_cuda else None,
         analysis=analysis,
-        replaced=record,
     )
+
+
+def _unbuilt(kernel: Kernel) -> Audit:
+    require_static(kernel, "AKG")
+    error = "it failed on this kernel, or was stopped, and left only the .info file"
+    abort = abort_finding(error, next(aborts(kernel), None))
+    if kernel.process != "aicore":
+        abort = replace(abort, remedy="run akgfix apply on the cache, which builds the kernel")
+    return replace(_without_code(kernel, "AKG did not finish"), error=error, findings=(abort,))
+
+
+def _replaced(dump: Dump, kernel: Kernel, record: Record) -> Audit:
+    audit = replace(_without_code(kernel, "akgfix apply has replaced the kernel"), replaced=record)
+    if kernel.process == "cuda":
+        audit = replace(audit, launch=launch_of(dump), ptx=ptx_of(dump))
+    else:
+        audit = replace(audit, binary=binary_of(dump, kernel))
+    return replace(audit, findings=old_faults(kernel, audit.ptx)) if is_outdated(record) else audit
 
 
 def _cached_kernel(dump: Dump) -> Kernel:
     kernel = loads(read_bytes(needed_file(dump, ".info")))
     require(kernel.name == dump.name, f"it describes another kernel, {brief(kernel.name)}")
-    needed_file(dump, ".json")
+    if not is_unbuilt(dump):
+        needed_file(dump, ".json")
     return kernel
 
 

@@ -49,7 +49,7 @@ def both_timed(one: Audit, other: Audit) -> tuple[Audit, Audit]:
     assert one.kernel and other.kernel
     if one.process == "cuda":
         return timed(one, one.kernel), timed(other, other.kernel)
-    ran = all(audit.execution and audit.execution.status == "match" for audit in (one, other))
+    ran = all(audit.execution and audit.execution.agreed for audit in (one, other))
     if not (ran and one.binary and other.binary):
         return one, other
     first, second = best_times(one.kernel, [one.binary, other.binary], cached.cores())
@@ -74,4 +74,5 @@ def _seconds(audit: Audit, kernel: Kernel, gpu: Gpu) -> float:
         raise UnsupportedError(audit.code_proof.reason)
     if sum(tensor.nbytes for tensor in slots) > _LARGEST:
         raise UnsupportedError(f"its arguments take more than {_LARGEST >> 30} GB")
-    return on_gpu(audit.code, slots, draw(kernel), (), audit.headers, gpu).seconds
+    with on_gpu(audit.code, slots, audit.headers, gpu) as loaded:
+        return loaded.run(draw(kernel)).seconds

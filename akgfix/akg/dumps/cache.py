@@ -31,11 +31,20 @@ def find_entries(path: str | Path) -> Iterator[Dump]:
             yield from (Dump(folder, stem, (), folder) for stem in sorted(described | built))
 
 
-def entry_at(path: str) -> Dump | None:
+def entry_at(path: str, built_only: bool = False) -> Dump | None:
     """The cached kernel whose .info file this is."""
     file = Path(path)
-    is_built = file.suffix == ".info" and any(file.with_suffix(s).is_file() for s in _PRODUCTS)
-    return Dump(file.parent, file.stem, (), file.parent) if is_built else None
+    if file.suffix != ".info":
+        return None
+    is_built = any(file.with_suffix(suffix).is_file() for suffix in _PRODUCTS)
+    is_cached = file.is_file() and file.parent.resolve().name.endswith("kernel_meta")
+    is_entry = is_built or (is_cached and not built_only)
+    return Dump(file.parent, file.stem, (), file.parent) if is_entry else None
+
+
+def is_unbuilt(dump: Dump) -> bool:
+    """A cached kernel that MindSpore has described, and AKG has not finished."""
+    return bool(dump.meta) and not any(meta_file(dump, s) for s in (".json", ".so", ".ptx"))
 
 
 def has_cpu_binary(dump: Dump) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -22,10 +22,11 @@ State = Literal["original", "installed", "rewritten"]
 @dataclass(frozen=True, slots=True)
 class Record:
     why: str
-    original: Digests
+    original: Digests  # empty if AKG had built nothing
     installed: Digests = field(default_factory=dict)  # empty if the kernel was kept
-    by: str = ""  # whose code was installed: akgfix, fix or tune
+    by: str = ""  # whose code was installed: akgfix, fix or tune; apply if that is not known
     tried: str = ""  # under which a kept kernel won its races, so that they are not run again
+    version: str = ""  # of the akgfix that installed it. Release 0.1.0 wrote none
 
     @property
     def text(self) -> str:
@@ -46,16 +47,23 @@ def has_digests(info: Path, digests: Digests) -> bool:
 
 
 def state_of(info: Path, record: Record) -> State:
-    if has_digests(info, record.original):
+    added = record.installed.keys() - record.original.keys()
+    if has_digests(info, record.original) and not any(info.with_suffix(s).exists() for s in added):
         return "original"
     return "installed" if record.installed and has_digests(info, record.installed) else "rewritten"
+
+
+def digests_of(info: Path, suffixes: Iterable[str] = _SUFFIXES) -> dict[str, str]:
+    """Of those files that exist."""
+    paths = {suffix: info.with_suffix(suffix) for suffix in suffixes}
+    return {suffix: digest(read_bytes(path)) for suffix, path in paths.items() if path.is_file()}
 
 
 def record_of(info: Path) -> Record | None:
     """`info` is the entry's .info file."""
     path = folder_of(info) / RECORD
     if not path.exists():
-        return None
+        return _recovered(info)
     with located(str(path)):
         found = parse_json(read_bytes(path))
         require(isinstance(found, dict), "it must hold a JSON object")
@@ -64,6 +72,7 @@ def record_of(info: Path) -> Record | None:
                 f"it has format {brief(version)}, and this akgfix reads {FORMAT}"
             )
         texts = {key: found.get(key) for key in ("why", "by", "tried")}
+        texts["version"] = found.get("version", "")
         digests = {key: found.get(key) for key in ("original", "installed")}
         for key, value in texts.items():
             require(isinstance(value, str), f"its {key} must be a string")
@@ -71,6 +80,21 @@ def record_of(info: Path) -> Record | None:
             is_sound = isinstance(value, dict) and value.keys() <= set(_SUFFIXES)
             require(is_sound, f"its {key} must give digests for some of {', '.join(_SUFFIXES)}")
     return Record(**texts, **digests)
+
+
+def _recovered(info: Path) -> Record | None:
+    """What a lost record said, from the files that were kept beside it."""
+    folder = folder_of(info)
+    old, new = (digests_of(folder / side / info.name) for side in ("old", "new"))
+    is_installed = bool(new) and new != old and has_digests(info, new)
+    if not is_installed and has_digests(info, old):
+        return None
+    require(
+        is_installed and (not old or old.keys() == new.keys()),
+        f"{folder / RECORD} is missing, and the files beside it do not tell what was replaced; "
+        f"copy those in {folder / 'old'} back, or delete the entry to rebuild it",
+    )
+    return Record("its record is lost", old, new, by="apply")
 
 
 def replacement_of(info: Path) -> Record | None:

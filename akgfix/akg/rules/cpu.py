@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from akgfix.akg.rules.diagnose import FIX_DOES, LEAST_WORTH_VECTORS, shared_scalar
 from akgfix.akg.rules.vectorization import Band
@@ -36,7 +37,8 @@ def miscompiled(kernel: Kernel, transposes: bool | None = None) -> Iterator[tupl
         elif op.name in ("MatMul", "BatchMatMul") and attrs.get(PACKED_PRODUCT, True):
             message, remedy = _product_fault(op, transposes), PLAIN_PRODUCT
         if message:
-            yield op.output.name, finding("miscompiled", None, message, remedy)
+            fault = finding("miscompiled", None, message, remedy)
+            yield op.output.name, replace(fault, cause="AKG misuses its MatrixTranspose")
 
 
 def _is_tiled(op: Op, transposes: bool | None) -> bool:

@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from akgfix.akg.rules import cpu
 from akgfix.akg.rules.diagnose import FIX_DOES
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel, Op
 from akgfix.ops import OPERATORS
-from akgfix.ops.arguments import arguments_of
+from akgfix.ops.arguments import arguments_of, assigned_values
 from akgfix.ops.base import flag
+from akgfix.ops.elementwise import has_flags_for_rows, may_be_read_by_rows
 from akgfix.prove.source.meant import as_it_was, meaning_of
 from akgfix.prove.verdict import UnknownError
 from akgfix.support.errors import UnsupportedError
 
 NAME_THE_DTYPE = f"write the dtype's name; {FIX_DOES}"
+_CALLS = ("Log", "Exp", "Sqrt", "Rsqrt", "Tanh", "Abs", "Floor", "Erf", "Sin", "Cos", "Pow")
 _STAY_IN_PLACE = ("elementwise", "broadcast", "reshape", "reduction", "assignment")
 
 
 def hazards(kernel: Kernel, transposes: bool | None = None) -> dict[str, Finding]:
     """By the tensor that goes wrong. `transposes` is as for `cpu.miscompiled`."""
+    found = [*_skipped_sums(kernel), *_moves_in_place(kernel)]
+    if kernel.process != "aicore":
+        found = [*_selects_by_rows(kernel), *_unwritten_assignments(kernel), *found]
     on_cpu = cpu.miscompiled(kernel, transposes) if kernel.process == "cpu" else ()
-    return dict([*on_cpu, *_skipped_sums(kernel), *_moves_in_place(kernel)])
+    return dict([*on_cpu, *found])
 
 
 def aborts(kernel: Kernel) -> Iterator[Finding]:
@@ -34,6 +40,62 @@ def aborts(kernel: Kernel) -> Iterator[Finding]:
     if cast := next(filter(has_type_id, kernel.ops), None):
         message = f"AKG cannot read the type id that the Cast to {cast.output.name} has as dst_type"
         yield finding("abort", None, message, NAME_THE_DTYPE)
+    if kernel.process != "aicore" and (clamp := _summed_clamp(kernel)):
+        message = (
+            f"AKG crashes on a ReduceSum of the {clamp.name} to {clamp.output.name}, as that has a "
+            "math function among its operands"
+        )
+        remedy = f"run akgfix apply on the cache, or set {_keep_out(clamp)}"
+        yield finding("abort", None, message, remedy)
+
+
+def _keep_out(op: Op) -> str:
+    return f"MS_DEV_GRAPH_KERNEL_FLAGS=--disable_cluster_ops={op.name}"
+
+
+def _summed_clamp(kernel: Kernel) -> Op | None:
+    """Only where AKG inlines it all, which it does not with what is stored."""
+    stored = {tensor.name for tensor in kernel.outputs}
+    calling: dict[str, Op] = {}
+    for op in kernel.ops:
+        behind = [calling[t.name] for t in op.inputs if not t.is_constant and t.name in calling]
+        if op.name == "ReduceSum" and behind and behind[0].name in ("Maximum", "Minimum"):
+            return behind[0]
+        is_inlined = OPERATORS[op.name].family == "elementwise" and op.output.name not in stored
+        if is_inlined and (behind or op.name in _CALLS):
+            calling[op.output.name] = op
+    return None
+
+
+def _selects_by_rows(kernel: Kernel) -> Iterator[tuple[str, Finding]]:
+    for op in kernel.ops:
+        if may_be_read_by_rows(op) and not has_flags_for_rows(op):
+            message = (
+                f"AKG takes the condition {op.inputs[0].name} of the Select to {op.output.name} "
+                "along the first axis, where MindSpore broadcasts it along the last"
+            )
+            remedy = "run akgfix apply on the cache, or give the condition the result's rank"
+            cause = "AKG takes a 1-D condition along the first axis"
+            yield (
+                op.output.name,
+                replace(finding("miscompiled", None, message, remedy), cause=cause),
+            )
+
+
+def _unwritten_assignments(kernel: Kernel) -> Iterator[tuple[str, Finding]]:
+    optional = arguments_of(kernel).optional
+    for name, op in assigned_values(kernel).items():
+        if name not in optional and (
+            name == op.output.name or name not in {t.name for t in kernel.inputs}
+        ):
+            role = "result" if name == op.output.name else "source"
+            message = (
+                f"AKG never writes the output {name}, which is the {role} of the Assign to "
+                f"{op.inputs[0].name}, and MindSpore may read it"
+            )
+            cause = "AKG writes neither the result of an Assign nor its source"
+            fault = finding("miscompiled", None, message, "run akgfix apply on the cache")
+            yield name, replace(fault, cause=cause)
 
 
 def has_type_id(op: Op) -> bool:

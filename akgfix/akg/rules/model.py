@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from akgfix.akg.rules import ascend, cpu, diagnose, facts
 from akgfix.akg.rules.hazards import aborts, hazards
+from akgfix.akg.rules.renamed import changed_meanings
 from akgfix.akg.rules.vectorization import Band, lead_of, outcome, shared_by
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
@@ -78,6 +79,7 @@ def _launch_findings(
 def with_predictions(analysis: AnyAnalysis) -> AnyAnalysis:
     """Unless AKG would compile it for another kind of machine, or not at all, as it has symbols."""
     kernel = analysis.kernel
+    analysis = replace(analysis, findings=(*analysis.findings, *changed_meanings(kernel)))
     if analysis.target.process != kernel.process or analysis.schedule.program.symbols:
         return analysis
     if kernel.process == "cuda":

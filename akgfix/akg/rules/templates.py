@@ -11,7 +11,7 @@ from akgfix.poly.tree import Band, Branch, Node
 
 HEAVY_FUNCTIONS = frozenset(["exp", "log", "tanh", "sqrt"])
 LIGHT_FUNCTIONS = frozenset(
-    "pow atan2 expm1 erf sin cos asin acos atan asinh acosh floor round".split()  # noqa: SIM905
+    "pow atan2 expm1 erf sin cos asin acos atan asinh acosh floor floor_rest round".split()  # noqa: SIM905
 )
 
 

@@ -128,6 +128,9 @@ def _operation(node: Node, cases: Cases, scope: Scope) -> tuple[str, list[tuple[
 
 def _branches(node: Node, cases: Cases, scope: Scope) -> Iterator[tuple[Node, Cases]]:
     test, then, otherwise = parts(node)
+    if (value := _constant(test)) is not None and (not value or value == 1):
+        yield then if value else otherwise, cases
+        return
     try:
         holds = scope.integers.condition(test)
     except NotAnIndexError:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from akgfix.akg.source.arithmetic import MATH
@@ -15,13 +17,13 @@ from akgfix.akg.source.signature import parameters_of
 from akgfix.akg.source.syntax import Function, function_in
 from akgfix.codegen.cuda import KernelCall
 from akgfix.codegen.source import Source
-from akgfix.ir.arrays import Array
 from akgfix.ir.dtypes import DTYPES, INT64
 from akgfix.ir.graph import Names, Tensor
 from akgfix.prove.verdict import UnknownError
 from akgfix.runtime import toolchain
-from akgfix.runtime.gpu import Gpu, compile_with_nvcc, register_cap, run_on_gpu
-from akgfix.runtime.host import GUARD_BYTES, Ran, run_library
+from akgfix.runtime.gpu import Gpu, compile_with_nvcc, loaded_on_gpu, register_cap
+from akgfix.runtime.host import GUARD_BYTES, Called, Loaded, loaded_on_host
+from akgfix.runtime.server import Condition
 from akgfix.support.errors import UnsupportedError
 
 _STAND_INS = Path(__file__).with_name("include")
@@ -45,14 +47,8 @@ def _buffers(code: Code, slots: Sequence[Tensor]) -> tuple[Function, tuple[Tenso
     return function, buffers
 
 
-def on_gpu(
-    code: Code,
-    slots: Sequence[Tensor],
-    inputs: Mapping[str, Array],
-    wanted: Sequence[Tensor],
-    headers: str,
-    gpu: Gpu,
-) -> Ran:
+@contextmanager
+def on_gpu(code: Code, slots: Sequence[Tensor], headers: str, gpu: Gpu) -> Iterator[Loaded]:
     """`headers` is the folder of AKG's own, or empty."""
     function, buffers = _buffers(code, slots)
     call = KernelCall(
@@ -60,7 +56,8 @@ def on_gpu(
     )
     with tempfile.TemporaryDirectory(prefix="akgfix-") as folder:
         image = cubin(code, gpu.architecture, headers, Path(folder))
-        return run_on_gpu(Source("", buffers, {}), [call], inputs, wanted, image, GUARD_BYTES)
+        with loaded_on_gpu(Source("", buffers, {}), [call], image, GUARD_BYTES) as loaded:
+            yield loaded
 
 
 def for_nvcc(code: Code) -> str:
@@ -73,10 +70,9 @@ def cubin(code: Code, architecture: str, headers: str, folder: Path) -> Path:
     return compile_with_nvcc(for_nvcc(code), architecture, flags, folder)
 
 
-def emulated(
-    code: Code, slots: Sequence[Tensor], inputs: Mapping[str, Array], headers: str, seconds: float
-) -> tuple[dict[str, Array], int]:
-    """What is in the slots afterwards, and how many blocks ran before the time was up."""
+@contextmanager
+def emulated(code: Code, slots: Sequence[Tensor], headers: str, seconds: float) -> Iterator[Loaded]:
+    """The first call starts no block after `seconds`, and a later one after a quarter of that."""
     function, buffers = _buffers(code, slots)
     if "wmma::" in function.text:
         raise UnsupportedError("the emulator has no tensor cores")
@@ -89,8 +85,13 @@ def emulated(
         raise UnsupportedError(
             f"the emulator needs a C++ compiler that takes the code: {error}"
         ) from None
-    ran = run_library(library, source, inputs, (*slots, progress), guard=GUARD_BYTES)
-    return ran.results, int(ran.results.pop(progress.name)[0])
+    with loaded_on_host(source, library, GUARD_BYTES) as loaded:
+
+        def call(condition: Condition) -> Called:
+            loaded.call(condition)
+            return Called(blocks=(int(loaded.buffers.view(progress)[0]), code.launch.blocks))
+
+        yield replace(loaded, call=call)
 
 
 def _host_text(code: Code, function: Function, headers: str, seconds: float) -> str:
@@ -119,11 +120,13 @@ __shared__ char last_guard[1024];
 static void *const *buffers;
 }}
 extern "C" void akgfix_kernel(void *const *buffers) {{
+  static int calls;
   emulator::buffers = buffers;
   emulator::global_start = (char *)buffers[0];
   emulator::global_end = (char *)buffers[{len(parameters)}];
   *(int64_t *)emulator::global_end = emulator::launch(
-      [] {{ {function.name}({arguments}); }}, {grid}, {block}, {int(waits)}, {seconds});
+      [] {{ {function.name}({arguments}); }}, {grid}, {block}, {int(waits)},
+      calls++ ? {seconds / 4} : {seconds});
 }}""",
         ]
     )

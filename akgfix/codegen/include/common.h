@@ -38,6 +38,19 @@ INLINE int64_t int_pow(int64_t base, int64_t exponent) {
   return base == 1 || base == -1 ? (exponent & 1 ? base : 1) : 0;
 }
 
+/* MindSpore's Mod and FloorMod of floats. */
+INLINE double rest(double a, double b) {
+  const double quotient = a / b;
+  return a - (quotient != quotient ? 0 : trunc(quotient)) * b;
+}
+INLINE double floor_rest(double a, double b) {
+  double r = a - floor(a / b) * b;
+  if (fabs(r) > 1e-9 && (r < 0) != (b < 0)) r += b;
+  if (fabs(r) < fabs(b)) return r;
+  r = fmod(a, b);
+  return r != 0 && (r < 0) != (b < 0) ? r + b : r;
+}
+
 INLINE uint32_t bits_of(float x) { uint32_t u; memcpy(&u, &x, 4); return u; }
 INLINE float float_of(uint32_t u) { float x; memcpy(&x, &u, 4); return x; }
 
@@ -75,9 +88,10 @@ INLINE float from_float16(uint16_t h) { _Float16 x; memcpy(&x, &h, 2); return x;
 INLINE uint16_t to_float16(float x) { _Float16 y = x; uint16_t h; memcpy(&h, &y, 2); return h; }
 #else
 INLINE float from_float16(uint16_t h) {
-  const uint32_t rest = (uint32_t)(h & 0x7fff) << 13;
-  const float x = rest >= 0x7c00u << 13 ? float_of(rest | 0x7f800000) : float_of(rest) * 0x1p112f;
-  return h & 0x8000 ? -x : x;
+  /* No float32 on the way is subnormal, as MindSpore's threads would take that for zero. */
+  const uint32_t size = h & 0x7fff, moved = (size << 13) + (size >= 0x7c00 ? 0x70000000 : 0x38000000);
+  const float x = pick(size < 0x400, float_of(moved + 0x800000) - 0x1p-14f, float_of(moved));
+  return float_of(bits_of(x) | (uint32_t)(h & 0x8000) << 16);
 }
 INLINE uint16_t to_float16(float x) {
   const uint32_t u = bits_of(x) & 0x7fffffff, sign = bits_of(x) >> 16 & 0x8000;

@@ -13,7 +13,7 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import DTYPES, FLOAT32, DType
 from akgfix.ir.graph import Shape, Tensor
 from akgfix.ir.sizes import is_symbolic, symbols_in, unbound
-from akgfix.ops.base import normal_axis
+from akgfix.ops.base import AS_IN_ONNX, ONNX, normal_axis
 from akgfix.support.errors import InvalidError, UnsupportedError, located, require
 
 _NAMES = {"FLOAT": "float32", "DOUBLE": "float64"}
@@ -235,6 +235,7 @@ class Node:
 
     def op(self, operator: str, *operands: Tensor | float, **attrs: Any) -> Tensor:
         """Add an operator. Its result has rank 0 if all its operands have."""
+        attrs |= {ONNX: True} if operator in AS_IN_ONNX else {}
         result = self.graph.builder.op(operator, *operands, name=f"{self.output}_part", **attrs)
         scalars = all(x.rank0 for x in operands if isinstance(x, Tensor))
         return replace(result, rank0=scalars and result.shape == (1,))

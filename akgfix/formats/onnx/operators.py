@@ -137,9 +137,13 @@ def _sigmoid(n: Node, x: Tensor) -> Tensor:
 
 
 def _softplus(n: Node, x: Tensor) -> Tensor:
-    """As its definition, but no large x overflows."""
-    rest = n.op("Log", n.op("Add", n.op("Exp", n.op("Neg", n.op("Abs", x))), 1))
-    return n.op("Add", n.op("Maximum", x, 0), rest)
+    """max(x, 0) + log(1 + e), where e = exp(-|x|), so that no large x overflows.
+
+    1 + e would lose a small e. AKG has no log1p, but that is asinh(e (2 + e) / (2 + 2e)).
+    """
+    e = n.op("Exp", n.op("Neg", n.op("Abs", x)))
+    above, below = n.op("Mul", e, n.op("Add", e, 2)), n.op("Mul", n.op("Add", e, 1), 2)
+    return n.op("Add", n.op("Maximum", x, 0), n.op("Asinh", n.op("RealDiv", above, below)))
 
 
 def _batch_normalization(n: Node, x: Tensor, *by_channel: Tensor) -> Tensor:
@@ -211,7 +215,7 @@ def _scan(ours: str, n: Node) -> Tensor:
 
 
 def _where(n: Node) -> Tensor:
-    """A 1-D condition goes with the last axis, where Select would take the first."""
+    """A 1-D condition gets the result's rank, as AKG would take it along the first axis."""
     condition, rank = n[0], max(len(operand.shape) for operand in n.operands)
     if len(condition.shape) == 1 < rank and condition.size != 1:
         condition = n.reshaped(condition, (*[1] * (rank - 1), condition.size))

@@ -9,6 +9,7 @@ from typing import Any
 from akgfix.formats.onnx import folding, functions
 from akgfix.formats.onnx.layout import TRANSLATIONS as LAYOUTS
 from akgfix.formats.onnx.node import Graph, Node, array_of, opset_of, text_of
+from akgfix.formats.onnx.normalization import TRANSLATIONS as NORMALIZATIONS
 from akgfix.formats.onnx.operators import TRANSLATIONS as COMPUTATIONS
 from akgfix.formats.reader import check_shape
 from akgfix.ir.arrays import Array, np
@@ -24,7 +25,7 @@ from akgfix.support.errors import (
     suggestion,
 )
 
-TRANSLATIONS = {**COMPUTATIONS, **LAYOUTS}
+TRANSLATIONS = {**COMPUTATIONS, **LAYOUTS, **NORMALIZATIONS}
 _DEEPEST = 32  # calls inside calls
 
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from akgfix.ir.expr import Call, walk
 from akgfix.ir.graph import Kernel, ancestors, producers
 from akgfix.ops import OPERATORS
-from akgfix.ops.arguments import arguments_of
+from akgfix.ops.arguments import assigned_values
 from akgfix.poly.program import Program, Statement
 
 # Each is a routine of many instructions, with a branch for hard cases.
 _SLOW = frozenset(
     "div floordiv mod floormod sqrt rsqrt exp expm1 log pow tanh erf sin cos asin acos atan atan2 "  # noqa: SIM905
-    "asinh acosh".split()
+    "asinh acosh quotient rest floor_rest".split()
 )
 _UNMODELLED = {
     "contraction": "matrix products and convolutions are not modelled",
@@ -71,7 +71,7 @@ def _repeated(kernel: Kernel, touched: Counter[tuple[str, bool]]) -> int:
 
 def compiled_statements(kernel: Kernel, program: Program) -> list[Statement]:
     """AKG writes neither the result of an Assign nor its source. An empty tensor needs no work."""
-    unwritten = arguments_of(kernel).optional
+    unwritten = assigned_values(kernel).keys()
     read = {a.tensor.name for s in program.statements for a in s.accesses[:-1]}
     dropped = unwritten - read
     return [s for s in program.statements if s.box_size and s.write.tensor.name not in dropped]

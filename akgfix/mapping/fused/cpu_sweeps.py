@@ -18,7 +18,7 @@ FEWEST_LANES, _LONG_RUN = 4, 64
 _BLOCK = 8  # rows and columns that are transposed in registers
 _TILE_BYTES = 256  # of a tile's side
 _SHORT_CHAIN, _LONG_CHAIN = 8, 48  # operations
-_FUNCTIONS, _FUNCTION = ("exp", "tanh", "div", "sqrt"), 8  # each counts as so many
+_FUNCTIONS, _FUNCTION = ("exp", "tanh", "div", "quotient", "sqrt"), 8  # each counts as so many
 
 
 def loop(

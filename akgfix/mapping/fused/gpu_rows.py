@@ -97,7 +97,7 @@ def can_add_atomically(group: Group, program: Program, zeroed: Collection[str]) 
 
 
 class Rows:
-    def __init__(self, layout: Layout, group: Group, atomic: bool) -> None:
+    def __init__(self, layout: Layout, group: Group, atomic: bool, may_split: bool) -> None:
         self.layout, self.group, self.lead = layout, group, group.lead
         self.across, self.last = group.is_across, group.lead.order[-1]
         self.outer = [dim for dim in group.lead.order if dim in self.lead.row_dims]
@@ -111,7 +111,7 @@ class Rows:
         self.team = self._team()
         self.slots = THREAD.extent // self.team
         self.tile = layout.supply.loop(-(-self.units // self.slots))
-        self.part = layout.supply.loop(self._parts(atomic) if group.can_split else 1)
+        self.part = layout.supply.loop(self._parts(atomic) if may_split and group.can_split else 1)
         self.atomic = atomic and self.part.extent > 1
         self.shared: list[Tensor] = []
         size, hidden = self.slots * self.row_lanes, row_values(group, layout.program)

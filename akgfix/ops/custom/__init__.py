@@ -143,6 +143,7 @@ OPERATORS = (
     Operator(
         "Custom", "loops", (1, MANY), _infer, _evaluate,
         stores=_stores, domains=_domains, overwrites=lambda op: tuple(_changed(op)), error=_error,
-        erratic=lambda op: True, temporaries=_temporaries, is_static=True,
+        erratic=lambda op: True, takes_any_values=False,
+        temporaries=_temporaries, is_static=True,
     ),
 )  # fmt: skip

@@ -113,7 +113,8 @@ def _temporaries(op: Op) -> int:
 OPERATORS = (
     Operator(
         NAME, "loops", (2, 4), _infer, _evaluate,
-        stores=_stores, domains=_domains, erratic=lambda op: True, temporaries=_temporaries,
+        stores=_stores, domains=_domains, erratic=lambda op: True, takes_any_values=False,
+        temporaries=_temporaries,
         is_static=True,
     ),
 )  # fmt: skip

@@ -22,8 +22,8 @@ from akgfix.support.limits import within
 
 POSITION = "an index"  # the source of an index that is used as a value
 _MOST_OPERANDS = 4096
-_NEVER_CANCEL = ("max", "min")
-_UNITS = {"add": (0,), "sub": (0,), "mul": (0, 1), "div": (1,), "pow": (1,)}
+_NEVER_CANCEL = ("max", "min", "larger", "smaller")
+_UNITS = {"add": (0,), "sub": (0,), "mul": (0, 1), "div": (1,), "quotient": (1,), "pow": (1,)}
 _RELATIONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
@@ -202,7 +202,7 @@ def _may_absorb(node: Call, constant: Expr) -> bool:
     if node.function == "select":
         is_twice = all(isinstance(b, Const) and b.value == value for b in node.args[1:])
         return constant is node.args[0] or is_twice or node.args[1] is node.args[2]
-    if node.function in ("mul", "div"):
+    if node.function in ("mul", "div", "quotient"):
         return not value
     is_arithmetic = node.function in ("add", "sub", "pow", *_RELATIONS) and constant.dtype.is_float
     return not is_arithmetic or (node.function == "pow" and value in (None, 0, 1))

@@ -14,7 +14,6 @@ from akgfix.akg.audit.kernel import audit_dump, audit_kernel
 from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.dumps.cache import meta_of, ptx_of
 from akgfix.akg.dumps.files import Dump
-from akgfix.ir.findings import is_fault
 from akgfix.ir.graph import Kernel
 from akgfix.ops import OPERATORS
 from akgfix.repair.apply import cpu, cuda
@@ -22,6 +21,7 @@ from akgfix.repair.apply.candidates import TITLES, Cached, Candidate, Maker, Rac
 from akgfix.repair.apply.options import Options
 from akgfix.repair.fix.checked import fix
 from akgfix.repair.tune.search import tune
+from akgfix.runtime.gpu import Gpu, find_gpu
 from akgfix.support.errors import AkgfixError, UnsupportedError
 from akgfix.support.units import duration
 
@@ -45,6 +45,8 @@ def examined(entry: Dump, options: Options) -> Cached:
     assert kernel
     if kernel.process == "aicore":
         raise UnsupportedError(ON_ASCEND)
+    if audit.error:
+        return Cached(entry, kernel, audit, _new_meta(kernel))
     if kernel.process == "cuda":
         ptx = ptx_of(entry)
         if akg and not audit.code and not audit.replaced:
@@ -52,45 +54,46 @@ def examined(entry: Dump, options: Options) -> Cached:
             again = audit_kernel(kernel, akg)
             audit = replace(again, ptx=ptx) if again.launch == audit.launch else audit
     headers = akg.headers if akg and audit.code else ""
-    audit = executed(with_estimate(audit, options.card), headers, options.memory, options.timeout)
+    audit = executed(with_estimate(audit, options.card), headers, options.run)
     return Cached(entry, kernel, audit, meta_of(entry))
 
 
-def fault_of(cached: Cached) -> str:
-    """What shows that it is wrong."""
-    return next((f.message for f in cached.audit.findings if f.severity == "error"), "")
-
-
-def _suspicion(cached: Cached) -> str:
-    """A predicted fault that neither a run nor a proof could rule out."""
-    audit = cached.audit
-    is_cleared = audit.code_proof.status == "proved" or bool(audit.binary and _is_match(cached))
-    return "" if is_cleared else next((f.message for f in audit.findings if is_fault(f)), "")
-
-
-def _is_match(cached: Cached) -> bool:
-    return bool(cached.audit.execution and cached.audit.execution.status == "match")
+def _new_meta(kernel: Kernel) -> dict[str, str]:
+    if kernel.process == "cuda":
+        return {"kernelName": f"{kernel.name}_kernel0"}
+    return {"kernelName": f"{kernel.name}_kernel", "threadNumber": "null"}
 
 
 def standing(cached: Cached) -> str:
     """What is known of the cached kernel, as the start of a reason."""
-    if fault := fault_of(cached):
-        return f"it is wrong ({fault})"
-    if suspicion := _suspicion(cached):
-        return f"it is predicted to be wrong ({suspicion})"
     run = cached.audit.execution
-    return "it matches NumPy" if _is_match(cached) else f"it was not run ({run and run.reason})"
+    if cached.audit.error:
+        return "AKG failed on it, and left only its .info file"
+    if cached.fault:
+        where = " at special values" if run and run.only_special else ""
+        return f"it is wrong{where} ({cached.fault})"
+    if cached.suspicion:
+        return f"it is predicted to be wrong ({cached.suspicion.removeprefix('predicted: ')})"
+    assert run
+    known = "it matches the reference" if cached.matches else f"it was not checked ({run.reason})"
+    return f"{known}, but {cached.risk}" if cached.risk else known
 
 
 def choose(cached: Cached, options: Options) -> Choice:
     kernel, known = cached.kernel, standing(cached)
-    must_go = bool(fault_of(cached) or _suspicion(cached))
+    must_go = cached.is_wrong or bool(cached.risk)
     if not (kernel.name.isascii() and kernel.name.isidentifier()):
         return Choice(f"{known}; its name is unfit for a C function")
     if not (must_go or options.all) and any(
         OPERATORS[op.name].family == "contraction" for op in kernel.ops
     ):
         return Choice(f"{known}; MatMul and Conv2D are left to AKG")
+    if (
+        not (must_go or options.all)
+        and kernel.process == "cuda"
+        and not isinstance(gpu := find_gpu(), Gpu)
+    ):
+        return Choice(f"{known}; only a run on a GPU could show a gain, and {gpu}")
     race = cpu.race if kernel.process == "cpu" else cuda.race
     notes, runners = [], []
     for by, make in _makers(cached, options, must_go):
@@ -127,6 +130,8 @@ def choose(cached: Cached, options: Options) -> Choice:
 def _raced(
     race: Callable[[Cached, Candidate], Race], cached: Cached, candidate: Candidate
 ) -> Race | str:
+    if cached.audit.error:
+        return "there is nothing to compare it with"
     try:
         return race(cached, candidate)
     except UnsupportedError as error:
@@ -153,7 +158,7 @@ def _makers(
 ) -> Iterator[tuple[Maker, Callable[[], Candidate | None]]]:
     back_end = cpu if cached.kernel.process == "cpu" else cuda
     yield "akgfix", partial(back_end.own, cached, options)
-    if options.akg and (must_go or not options.all):
+    if options.akg and (cached.is_wrong or not (must_go or options.all)):
         yield "fix", partial(_fixed, cached, options)
         yield "tune", partial(_tuned, cached, options)
 
@@ -165,8 +170,10 @@ def _fixed(cached: Cached, options: Options) -> Candidate | None:
 
 def _tuned(cached: Cached, options: Options) -> Candidate | None:
     back_end = cpu if cached.kernel.process == "cpu" else cuda
-    if not (_is_match(cached) or cached.kernel.process == "cuda") or not back_end.is_worth_tuning(
-        cached
+    if (
+        cached.audit.error
+        or not (cached.matches or cached.kernel.process == "cuda")
+        or not back_end.is_worth_tuning(cached)
     ):
         return None
     tuning = tune(cached.kernel, None, options.akg, None, options.card)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 from akgfix.akg.audit.execution import execute_binary
@@ -10,21 +9,19 @@ from akgfix.akg.audit.timing import best_times
 from akgfix.akg.compiler.runner import Compiled
 from akgfix.akg.dumps.cache import binary_of, needed_file
 from akgfix.akg.dumps.files import Dump, meta_file
-from akgfix.codegen.mindspore import baseline_symbol
 from akgfix.ir.graph import Kernel
 from akgfix.repair.apply.candidates import (
     Cached,
     Candidate,
     Maker,
     Race,
+    evidence_of,
     meta_file_for,
-    require_match,
 )
 from akgfix.repair.apply.options import Options
 from akgfix.repair.apply.own import own_binary, own_schedule, require_proved
 from akgfix.runtime.cached import Binary, cores
 from akgfix.support.errors import UnsupportedError
-from akgfix.testing.tolerance import Rounding
 
 _ROUNDS = 5
 _GAIN, _LEAST_SAVED = 0.9, 1e-7  # of the time, and seconds, under one condition at least
@@ -34,17 +31,13 @@ _WORTH_TUNING = 1e-4  # seconds. A search takes AKG several compiles
 
 
 def own(cached: Cached, options: Options) -> Candidate:
-    kernel, run = cached.kernel, cached.audit.execution
-    code = own_schedule(kernel, run.also_wrote if run else ())
-    binary = own_binary(code)
+    kernel, code = cached.kernel, own_schedule(cached.kernel)
+    binary, scratch = own_binary(code), sum(tensor.nbytes for tensor in code.workspace)
 
     def checked() -> str:
         require_proved(code)
-        for one in (binary, replace(binary, symbol=baseline_symbol(binary.symbol))):
-            require_match(
-                execute_binary(kernel, one, options.memory, options.timeout, Rounding.OURS)
-            )
-        return "is proved and matches NumPy"
+        run = execute_binary(kernel, binary, options.full_run, scratch)
+        return f"is proved and {evidence_of(run, cached)}"
 
     files = {".so": binary.data, ".json": meta_file_for(cached.meta, binary.data)}
     return Candidate("akgfix", files, binary, checked)
@@ -55,16 +48,18 @@ def from_akg(
 ) -> Candidate:
     made = Dump(compiled.folder, compiled.name, ())
     binary = binary_of(made, kernel)
-    suffixes = (suffix for suffix in (".so", ".o", ".json") if meta_file(cached.entry, suffix))
+    suffixes = [
+        ".so",
+        ".json",
+        *([".o"] if meta_file(cached.entry, ".o") and not cached.audit.error else []),
+    ]
     files = {suffix: needed_file(made, suffix).read_bytes() for suffix in suffixes}
     return Candidate(by, files, binary, partial(_akgs_checked, cached, options, by, binary))
 
 
 def _akgs_checked(cached: Cached, options: Options, by: Maker, binary: Binary) -> str:
-    require_match(execute_binary(cached.kernel, binary, options.memory, options.timeout))
-    return (
-        "matches NumPy" + ", and the rewrite is proved" * (by == "fix") + "; a binary has no proof"
-    )
+    evidence = evidence_of(execute_binary(cached.kernel, binary, options.full_run), cached)
+    return evidence + ", and the rewrite is proved" * (by == "fix") + "; a binary has no proof"
 
 
 def is_worth_tuning(cached: Cached) -> bool:
@@ -76,7 +71,9 @@ def race(cached: Cached, candidate: Candidate) -> Race:
     """It must be no slower on one thread or on all, and clearly faster on either, twice over."""
     old, new, run = cached.audit.binary, candidate.code, cached.audit.execution
     assert old and run and isinstance(new, Binary)
-    if run.status == "skipped" or (run.status == "mismatch" and not run.mismatch):
+    if (run.status == "skipped" and not run.agreed) or (
+        run.status == "mismatch" and not run.mismatch
+    ):
         raise UnsupportedError("the cached kernel does not run to its end")
     for _ in range(2):
         times = {}

@@ -1,8 +1,10 @@
-"""Candidates for a cached CUDA kernel, and their race with it: on a GPU, or by the estimate."""
+"""Candidates for a cached CUDA kernel, and their race with it on a GPU."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from akgfix.akg.audit.execution import execute_code, execute_ptx, execute_through
@@ -12,9 +14,9 @@ from akgfix.akg.compiler.runner import Compiled
 from akgfix.akg.dumps.cache import ptx_of
 from akgfix.akg.rules.speed import is_slow
 from akgfix.akg.source.run import for_nvcc
-from akgfix.codegen.cuda import CudaSource
+from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array
-from akgfix.ir.graph import Kernel
+from akgfix.ir.graph import Kernel, Names, Tensor
 from akgfix.mapping.cost.model import Estimate
 from akgfix.ops.arguments import arguments_of
 from akgfix.repair.apply.candidates import (
@@ -22,54 +24,67 @@ from akgfix.repair.apply.candidates import (
     Candidate,
     Maker,
     Race,
+    evidence_of,
     meta_file_for,
-    require_match,
 )
 from akgfix.repair.apply.options import Options
 from akgfix.repair.apply.own import own_cuda, own_estimate, own_schedule, require_proved
 from akgfix.runtime.emulator import RECORD_BYTES, emulated
 from akgfix.runtime.gpu import Gpu, find_gpu
-from akgfix.runtime.host import SECONDS, FaultError, run_on_host
-from akgfix.runtime.ptx import Ptx, compiled_to_ptx, run_ptx
+from akgfix.runtime.host import SECONDS, FaultError, loaded_on_host
+from akgfix.runtime.ptx import Ptx, compiled_to_ptx, loaded_ptx
 from akgfix.support.errors import UnsupportedError
 from akgfix.testing.inputs import draw
 from akgfix.testing.tolerance import Rounding
 
 _TIMED_GAIN = 0.9
-_ESTIMATED_GAIN, _LEAST_SAVED = 0.7, 2e-6  # of the time, and seconds. Less is within its error
+_OLDEST_GPU = 70  # a V100, for a kernel that names none
 
 
 def own(cached: Cached, options: Options) -> Candidate:
+    """Only with --all may it keep a counter of finished blocks, which two streams would share."""
     kernel, run = cached.kernel, cached.audit.execution
-    code = own_schedule(kernel, run.also_wrote if run else ())
+    mapped = partial(own_schedule, kernel, run.also_wrote if run else ())
+    code = mapped(is_stateless=not options.all)
+    if code.launches > 1 and (cached.is_wrong or cached.risk):
+        code = mapped(is_stateless=True)
     source, workspace = own_cuda(code), tuple(max(t.nbytes, 1) for t in code.workspace)
-    (call,), data = source.launches, compiled_to_ptx(source.text, ptx_of(cached.entry).data)
+    (call,), data = source.launches, compiled_to_ptx(source.text, _limits(cached))
     ptx = Ptx(data, call.function, call.grid, call.block, workspace)
     rounding = Rounding.REORDERED if source.atomic else Rounding.OURS
 
     def checked() -> str:
         require_proved(code)
         if isinstance(gpu := find_gpu(), Gpu):
-            require_match(execute_ptx(kernel, ptx, options.memory, rounding))
-            return f"is proved and matches NumPy on {gpu.name}"
+            evidence = evidence_of(execute_ptx(kernel, ptx, options.full_run, rounding), cached)
+            return f"is proved and {evidence} on {gpu.name}"
         tables = RECORD_BYTES * sum(t.size for t in source.buffers if t.name in source.written)
-        run = partial(_emulated, kernel, source)
-        require_match(
-            execute_through(kernel, run, options.memory, rounding, tables + sum(workspace))
-        )
-        return f"is proved and matches NumPy in the emulator, as {gpu}"
+        load = partial(loaded_on_host, _behind_slots(kernel, emulated(source)))
+        run = execute_through(kernel, load, options.full_run, rounding, tables + sum(workspace))
+        return f"is proved and {evidence_of(run, cached)} in the emulator, as {gpu}"
 
     return _candidate(cached, "akgfix", ptx, checked, own_estimate(code, options.card))
 
 
-def _emulated(kernel: Kernel, source: CudaSource, before: Mapping[str, Array]) -> dict[str, Array]:
-    pairs = list(zip(arguments_of(kernel).slots, source.buffers, strict=False))
-    inputs = {own.name: before[slot.name] for slot, own in pairs if slot.name in before}
-    after = run_on_host(emulated(source), inputs, [own for _, own in pairs]).results
-    return {
-        slot.name: after[own.name].reshape(-1).view(slot.dtype.numpy).reshape(slot.shape)
-        for slot, own in pairs
+def _limits(cached: Cached) -> bytes:
+    """PTX with the newest version and target that the cache's driver and GPU are known to take."""
+    if not cached.audit.error:
+        return ptx_of(cached.entry).data
+    capability = {**cached.kernel.extra, **cached.kernel.target_info}.get("compute_capability")
+    found = re.fullmatch(r"([0-9]{1,2})\.([0-9])", str(capability))
+    return f".target sm_{found[1] + found[2] if found else _OLDEST_GPU}".encode()
+
+
+def _behind_slots(kernel: Kernel, source: Source) -> Source:
+    """The same code, with its buffers under the names of MindSpore's arguments."""
+    slots = arguments_of(kernel).slots
+    taken = Names(slot.name for slot in slots)
+    workspace = (replace(t, name=taken.fresh(t.name)) for t in source.buffers[len(slots) :])
+    buffers = (*slots, *workspace)
+    names = {
+        new.name: source.names[old.name] for new, old in zip(buffers, source.buffers, strict=True)
     }
+    return replace(source, buffers=buffers, names=names)
 
 
 def from_akg(
@@ -81,15 +96,15 @@ def from_akg(
         raise UnsupportedError(
             f"its source is {proof.status}: {proof.reason or proof.witnesses[0].message}"
         )
-    data = compiled_to_ptx(for_nvcc(code), ptx_of(cached.entry).data, compiled.headers)
+    data = compiled_to_ptx(for_nvcc(code), _limits(cached), compiled.headers)
     ptx = Ptx(data, f"{kernel.name}_kernel0", code.launch.grid, code.launch.block, code.workspace)
 
     def checked() -> str:
         if isinstance(gpu := find_gpu(), Gpu):
-            require_match(execute_ptx(cached.kernel, ptx, options.memory))
-            return f"is proved and matches NumPy on {gpu.name}"
-        require_match(execute_code(cached.kernel, code, audit.headers, options.memory, SECONDS))
-        return f"is proved and matches NumPy in the emulator, as {gpu}"
+            run = execute_ptx(cached.kernel, ptx, options.full_run)
+            return f"is proved and {evidence_of(run, cached)} on {gpu.name}"
+        run = execute_code(cached.kernel, code, audit.headers, options.full_run, SECONDS)
+        return f"is proved and {evidence_of(run, cached)} in the emulator, as {gpu}"
 
     return _candidate(cached, by, ptx, checked, audit.estimate)
 
@@ -117,7 +132,7 @@ def race(cached: Cached, candidate: Candidate) -> Race:
     if isinstance(gpu, Gpu) and old.parameters:
         slots, inputs = arguments_of(cached.kernel).slots, draw(cached.kernel)
         try:
-            before, after = (run_ptx(x, slots, inputs, ()).seconds for x in (old, candidate.code))
+            before, after = (_seconds(x, slots, inputs) for x in (old, candidate.code))
         except FaultError as fault:
             raise UnsupportedError(str(fault)) from None
         return Race({f"on {gpu.name}": (before, after)}, after < _TIMED_GAIN * before)
@@ -125,6 +140,10 @@ def race(cached: Cached, candidate: Candidate) -> Race:
     if not theirs or not ours or theirs.work.demand.caveat:
         why = theirs.work.demand.caveat if theirs else "there is no estimate"
         raise UnsupportedError(f"there is no GPU, and {why}")
-    before, after = theirs.seconds, ours.seconds
-    is_won = after < min(_ESTIMATED_GAIN * before, before - _LEAST_SAVED)
-    return Race({f"by the estimate for {theirs.card.title}": (before, after)}, is_won)
+    # An estimate wins nothing. It only ranks the candidates for a kernel that must go.
+    return Race({f"by the estimate for {theirs.card.title}": (theirs.seconds, ours.seconds)})
+
+
+def _seconds(ptx: Ptx, slots: Sequence[Tensor], inputs: Mapping[str, Array]) -> float:
+    with loaded_ptx(ptx, slots) as loaded:
+        return loaded.run(inputs).seconds

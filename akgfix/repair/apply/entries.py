@@ -11,15 +11,18 @@ from typing import Literal
 
 from akgfix.akg.dumps.cache import find_entries
 from akgfix.akg.dumps.files import Dump, kernel_of, meta_file
-from akgfix.akg.dumps.records import FOLDER, Record, record_of, state_of
+from akgfix.akg.dumps.records import FOLDER, Record, digests_of, record_of, state_of
+from akgfix.akg.rules.renamed import changed_meanings
 from akgfix.repair.apply import store
 from akgfix.repair.apply.candidates import TITLES
-from akgfix.repair.apply.choice import ON_ASCEND, choose, examined, fault_of, standing
+from akgfix.repair.apply.choice import ON_ASCEND, choose, examined, standing
 from akgfix.repair.apply.options import Options
+from akgfix.runtime.cached import Binary
 from akgfix.runtime.features import widest_target
 from akgfix.runtime.gpu import Gpu, find_gpu
 from akgfix.support.errors import AkgfixError, InvalidError, UnsupportedError, require
-from akgfix.support.files import locked
+from akgfix.support.files import locked, read_bytes
+from akgfix.support.version import VERSION
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +33,13 @@ class Applied:
     path: str  # of its .info file
     action: Literal["kept", "replaced", "restored"]
     why: str
-    is_wrong: bool = False  # what the cache now holds is known to be
+    is_wrong: bool = False  # what the cache now holds is known or predicted to be
     by: str = ""  # whose code it now holds, if not AKG's original: akgfix, fix or tune
     # The seconds before and after, by a phrase such as "on 2 threads"
     times: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
     dry_run: bool = False
     error: AkgfixError | None = None  # why it could not be judged or written
+    warning: str = ""  # of a change of meaning that no replacement can undo
 
 
 def entries_in(cache: str, undo: bool) -> list[Dump]:
@@ -78,8 +82,9 @@ def applied(entry: Dump, options: Options) -> Applied:
             _conditions(cached.kernel.process, options),
         )
         by = record.by if record and state == "installed" else ""
-        result = replace(result, is_wrong=bool(fault_of(cached)), by=by)
-        if record and not result.is_wrong:
+        changes = (f"{f.message}; {f.remedy}" for f in changed_meanings(cached.kernel))
+        result = replace(result, is_wrong=cached.is_wrong, by=by, warning=next(changes, ""))
+        if record and not (cached.is_wrong or cached.risk):
             if by and (by == "akgfix" or not options.all):
                 return replace(
                     result, why=f"it is already {TITLES.get(by, by)}, and {standing(cached)}"
@@ -94,7 +99,7 @@ def applied(entry: Dump, options: Options) -> Applied:
                 with suppress(InvalidError):  # a cache that needs no change may be read-only
                     store.remember(
                         info,
-                        Record(choice.why, store.digests_of(info, (binary, ".json")), tried=tried),
+                        Record(choice.why, digests_of(info, (binary, ".json")), tried=tried),
                     )
             return result
         if not options.dry_run:
@@ -113,7 +118,12 @@ def _conditions(process: str, options: Options) -> str:
         gpu.name if isinstance(gpu, Gpu) else options.card.name if gpu else widest_target().name
     )
     flags = ", --akg" * bool(options.akg) + ", --all" * options.all
-    return f"akgfix {options.version}, {machine}{flags}"
+    return f"akgfix {VERSION}, {machine}{flags}"
+
+
+def _holds_our_library(entry: Dump) -> bool:
+    path = meta_file(entry, ".so")
+    return bool(path and Binary(read_bytes(path), f"{entry.name}_kernel").is_ours)
 
 
 def undone(entry: Dump, dry_run: bool) -> Applied:
@@ -132,6 +142,11 @@ def undone(entry: Dump, dry_run: bool) -> Applied:
             )
         if state == "rewritten":
             return replace(kept, why="it has been rewritten since it was replaced")
+        require(
+            record or not _holds_our_library(entry),
+            f"it is akgfix's code, and the original is gone from {FOLDER}; delete the entry's "
+            "files, and MindSpore compiles it anew",
+        )
         if not dry_run:
             store.forget(info)
     except AkgfixError as error:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from akgfix.akg.audit.execution import Run
 from akgfix.akg.compiler.runner import Akg
 from akgfix.ir.gpus import Card
 
@@ -13,7 +14,10 @@ class Options:
     akg: Akg | None
     all: bool
     dry_run: bool
-    memory: int  # MB, for one check
-    timeout: int
+    run: Run  # of the cached kernel
     card: Card
-    version: str  # of akgfix
+
+    @property
+    def full_run(self) -> Run:
+        """Of a candidate, which must be right on special values too."""
+        return replace(self.run, finite_only=False)

@@ -49,15 +49,14 @@ class Own:
         return tuple(t for t in buffers_of(self.mapped) if t.name not in given)
 
 
-def own_schedule(kernel: Kernel, also_written: Collection[str] = ()) -> Own:
-    """The result and the source of an Assign are left unwritten, except for the slots named.
-
-    MindSpore reads neither, and may pass the assigned tensor's own memory for them.
-    """
+def own_schedule(
+    kernel: Kernel, also_written: Collection[str] = (), is_stateless: bool = False
+) -> Own:
+    """On a GPU an Assign's result is the assigned tensor's memory. It is written only if named."""
     arguments, names = arguments_of(kernel), Names.of(kernel)
     ops, outputs, parameters = list(kernel.ops), [], list(kernel.inputs)
     for slot, tensor in zip(arguments.outputs, kernel.outputs, strict=True):
-        is_spared = slot.name in arguments.optional and slot.name not in also_written
+        is_spared = kernel.process == "cuda" and slot.name in arguments.optional - {*also_written}
         is_written = slot.name in arguments.results and not is_spared
         named = tensor
         if not is_written or slot.name != tensor.name:
@@ -68,7 +67,7 @@ def own_schedule(kernel: Kernel, also_written: Collection[str] = ()) -> Own:
         parameters.append(named)
     called = replace(kernel, ops=tuple(ops), outputs=tuple(outputs), segments=(), stitched=())
     if kernel.process == "cuda":
-        mapped = on_gpu(plan_for(called, TARGETS["cuda"]), arguments.zeroed)
+        mapped = on_gpu(plan_for(called, TARGETS["cuda"]), arguments.zeroed, is_stateless)
     else:
         mapped = on_cpu(plan_for(called, widest_target()))
     return Own(kernel, mapped, tuple(map(buffer_of, parameters)))

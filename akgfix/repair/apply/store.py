@@ -22,13 +22,14 @@ from akgfix.akg.dumps.records import (
     RECORD,
     Record,
     digest,
+    digests_of,
     folder_of,
     has_digests,
     record_of,
     state_of,
 )
 from akgfix.support.errors import InvalidError, require
-from akgfix.support.files import read_bytes
+from akgfix.support.version import VERSION
 
 
 @contextmanager
@@ -39,10 +40,6 @@ def _writing(info: Path) -> Iterator[None]:
         with suppress(OSError):
             _settle(info)
         raise InvalidError(f"cannot write in {info.parent}: {error.strerror}") from None
-
-
-def digests_of(info: Path, suffixes: Iterable[str]) -> dict[str, str]:
-    return {suffix: digest(read_bytes(info.with_suffix(suffix))) for suffix in suffixes}
 
 
 def remember(info: Path, record: Record) -> None:
@@ -60,15 +57,16 @@ def install(info: Path, files: Mapping[str, bytes], by: str, why: str) -> None:
         require(
             not path.is_symlink(), f"{path.name} is a symbolic link; apply to what it points to"
         )
-    record = Record(why, digests_of(info, files), by=by)
+    record = Record(why, digests_of(info, files), by=by, version=VERSION)
     with _writing(info):
         _forget(info)
         for side in ("old", "new"):
             (folder / side).mkdir(parents=True)
         for path, data in zip(paths, files.values(), strict=True):
-            os.link(path, folder / "old" / path.name)
             _write(folder / "new" / path.name, data)
-            shutil.copymode(path, folder / "new" / path.name)
+            if path.suffix in record.original:
+                os.link(path, folder / "old" / path.name)
+                shutil.copymode(path, folder / "new" / path.name)
         _sync(folder / "old", folder / "new")
         _save(folder, replace(record, installed={s: digest(data) for s, data in files.items()}))
         _switch(info, paths, "old", "new")
@@ -82,7 +80,10 @@ def restore(info: Path, record: Record) -> None:
         is_intact, f"the original in {folder / 'old'} is damaged; delete the entry to rebuild it"
     )
     with _writing(info):
-        shutil.rmtree(folder / "new", ignore_errors=True)  # in a copy of the cache it is no link
+        if not (folder / RECORD).exists():
+            _save(folder, record)
+        (folder / "old").mkdir(exist_ok=True)  # some ways to copy a cache drop an empty folder
+        _remove(folder / "new")  # in a copy of the cache its files are no links
         (folder / "new").mkdir()
         for path in paths:
             os.link(path, folder / "new" / path.name)
@@ -105,23 +106,39 @@ def _settle(info: Path) -> None:
     record = record_of(info)
     for suffix in record.installed if record else ():
         path = info.with_suffix(suffix)
-        if path.is_symlink() and os.readlink(path) == _through_now(path, info) and path.exists():
-            _replace(info, path, hard_link=path.resolve())
+        if path.is_symlink() and os.readlink(path) == _through_now(path, info):
+            _become(info, path, path.resolve())
     if not record or (record.installed and state_of(info, record) == "original"):
         _forget(info)
 
 
 def _switch(info: Path, paths: Iterable[Path], before: str, after: str) -> None:
     folder = folder_of(info)
-    if not (folder / "now").is_symlink():  # a copy that followed links has a folder here
-        shutil.rmtree(folder / "now", ignore_errors=True)
+    if not (folder / "now").is_symlink():
+        _remove(folder / "now")
     _replace(info, folder / "now", soft_link=before)
     for path in paths:
         _replace(info, path, soft_link=_through_now(path, info))
     _replace(info, folder / "now", soft_link=after)
     for path in paths:
-        _replace(info, path, hard_link=folder / after / path.name)
+        _become(info, path, folder / after / path.name)
     (folder / "now").unlink()
+
+
+def _become(info: Path, path: Path, kept: Path) -> None:
+    """A plain file again; or none, on the side where AKG had built nothing."""
+    if kept.exists():
+        _replace(info, path, hard_link=kept)
+    else:
+        path.unlink()
+
+
+def _remove(path: Path) -> None:
+    """A copy of the cache that followed links has a folder where there was a link to one."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _through_now(path: Path, info: Path) -> str:
@@ -130,7 +147,7 @@ def _through_now(path: Path, info: Path) -> str:
 
 def _replace(info: Path, path: Path, soft_link: str = "", hard_link: Path | None = None) -> None:
     partial = folder_of(info) / "partial"
-    partial.unlink(missing_ok=True)
+    _remove(partial)
     if hard_link:
         os.link(hard_link, partial)
     else:
@@ -140,17 +157,17 @@ def _replace(info: Path, path: Path, soft_link: str = "", hard_link: Path | None
 
 
 def _save(folder: Path, record: Record) -> None:
+    _remove(folder / "partial")
     _write(folder / "partial", record.text.encode())
     (folder / "partial").replace(folder / RECORD)
     _sync(folder, folder.parent)
 
 
 def _forget(info: Path) -> None:
-    """The record goes first. A folder without one holds nothing that is needed."""
+    """The record outlasts the files, so that a kill never leaves them looking like lost ones."""
     folder = folder_of(info)
-    if folder.exists():
-        (folder / RECORD).unlink(missing_ok=True)
-        shutil.rmtree(folder)
+    for path in (folder / "new", folder / "old", folder):
+        _remove(path)
     if folder.parent.exists() and not next(folder.parent.iterdir(), None):
         folder.parent.rmdir()
 

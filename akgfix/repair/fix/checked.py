@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from akgfix.akg.analysis import Analysis, analyze
-from akgfix.akg.audit.execution import executed
+from akgfix.akg.audit.execution import between_compiles, executed
 from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.audit.speed import with_estimate
@@ -107,7 +107,7 @@ def fix(kernel: Kernel, akg: Akg | None = None, card: Card = MEASURED) -> Fix:
 def _audited(kernel: Kernel, akg: Akg, card: Card) -> Audit:
     """A CPU kernel has no proof, so it runs."""
     audit = with_estimate(audit_kernel(kernel, akg), card)
-    return executed(audit, timeout=akg.seconds) if audit.binary else audit
+    return executed(audit, how=between_compiles(akg)) if audit.binary else audit
 
 
 def _check_values(original: Kernel, rewritten: Kernel) -> str | None:
@@ -128,7 +128,7 @@ def _check_values(original: Kernel, rewritten: Kernel) -> str | None:
     # The meaning ignores groups. The generated code does not.
     execution = execute(small, analyze(small).plan, "c", 0, _LARGEST_CHECK >> 20)
     assert execution.status != "mismatch", execution.reason
-    how = "through NumPy" + " and as compiled C" * (execution.status == "match")
+    how = "through NumPy" + " and as compiled C" * execution.agreed
     return f"same signature, and same values {how}" + ", on a shrunk shape" * (
         small is not rewritten
     )

@@ -7,7 +7,7 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from akgfix.akg.audit.execution import executed
+from akgfix.akg.audit.execution import Run, executed
 from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.compiler.runner import Akg
@@ -19,6 +19,8 @@ from akgfix.repair.fix.proposal import analyzed
 from akgfix.repair.reduce.search import Test
 from akgfix.support.errors import require
 from akgfix.support.processes import run_child
+
+_OF_A_RUN = ("mismatch", "special-values")
 
 
 def command_passes(command: str, seconds: int) -> Test:
@@ -48,7 +50,7 @@ def fails_alike(original: Kernel, akg: Akg) -> Test:
 
 def has_finding(code: str, akg: Akg | None) -> Test:
     """In the audit if there is an AKG, and otherwise in the analysis. For mismatch, it runs."""
-    require(akg or code != "mismatch", "a mismatch needs --akg PYTHON")
+    require(akg or code not in _OF_A_RUN, "a mismatch needs --akg PYTHON")
     require(code in CODES, f"no finding has the code {code!r}; the codes are {', '.join(CODES)}")
 
     def test(kernel: Kernel) -> bool:
@@ -56,7 +58,7 @@ def has_finding(code: str, akg: Akg | None) -> Test:
             return any(f.code == code for f in analyzed(kernel, MEASURED).findings)
         audit = audit_kernel(kernel, akg)
         audit = with_estimate(audit, MEASURED) if code == "slow" else audit
-        audit = executed(audit, timeout=akg.seconds) if code == "mismatch" else audit
+        audit = executed(audit, how=Run(timeout=akg.seconds)) if code in _OF_A_RUN else audit
         return any(finding.code == code for finding in audit.findings)
 
     return test

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
-from akgfix.akg.audit.execution import executed
+from akgfix.akg.audit.execution import between_compiles, executed
 from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.audit.timing import CPU, best_times
@@ -58,7 +58,7 @@ def raced(analysis: Analysis, akg: Akg) -> tuple[Group, Audit, Audit | None]:
     """
     kernel, key = analysis.kernel, repository.key_of(analysis.kernel)
     group = Group(key, tuple(part.number for part in analysis.filters), (), Counter())
-    before = executed(audit_kernel(kernel, akg), timeout=akg.seconds)
+    before = executed(audit_kernel(kernel, akg), how=between_compiles(akg))
     if why := _fault(before):
         return replace(group, why_none=f"AKG's own kernel is no measure: {why}"), before, None
     if any(op.name == "BatchMatMul" for op in kernel.ops):
@@ -71,7 +71,7 @@ def raced(analysis: Analysis, akg: Akg) -> tuple[Group, Audit, Audit | None]:
         )
         if any(audit.binary == other.binary for other in audits.values()):
             group.pruned["AKG makes the same binary as without it, or with another"] += 1
-        elif why := _fault(audit := executed(audit, timeout=akg.seconds)):
+        elif why := _fault(audit := executed(audit, how=between_compiles(akg))):
             group.pruned[why] += 1
         else:
             audits[bits] = audit
@@ -89,7 +89,7 @@ def _fault(audit: Audit) -> str:
     if audit.error:
         return f"AKG aborted: {audit.error}"
     run = audit.execution
-    return "" if run.status == "match" else f"its run gives {run.status}: {run.reason}"
+    return "" if run.agreed else f"its run gives {run.status}: {run.reason}"
 
 
 def _candidate(bits: int, audit: Audit) -> Candidate:

@@ -1,0 +1,3 @@
+"""The release, for the layers that may not import the package's top."""
+
+VERSION = "0.2.0"
