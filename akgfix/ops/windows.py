@@ -21,6 +21,8 @@ from akgfix.ops.base import (
     flag,
     identity,
     ints,
+    magnitudes,
+    normal_range,
     pointwise,
     widened,
 )
@@ -161,6 +163,15 @@ def _conv_error(op: Op, result: Array, x: Array, w: Array) -> Array:
     return sum_error(w.size) * _conv(op, np.abs(x), np.abs(w))
 
 
+def _is_open_conv(op: Op, x: Array, w: Array) -> Array:
+    """Padding may be skipped or multiplied, which differs for a weight that is not finite."""
+    window, greatest = _conv_window(op), max(normal_range(op.output.dtype)[1], 3.4e38)
+    overflows = _conv(op, magnitudes(x), magnitudes(w)) > greatest
+    if not any(window.before + window.after) or np.isfinite(w).all():
+        return overflows
+    return overflows | np.isnan(_conv(op, np.zeros_like(x), w))
+
+
 def _pool_window(op: Op) -> _Window:
     x = op.inputs[0]
     layout = attr(op, "data_layout", str, "NHWC")
@@ -228,6 +239,7 @@ OPERATORS = (
         _conv,
         stores=_lower_conv,
         error=_conv_error,
+        is_open=_is_open_conv,
         temporaries=_conv_temporaries,
     ),
     Operator(

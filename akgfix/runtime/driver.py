@@ -2,8 +2,9 @@
 costs no more than one process, and so that akgfix can still fork its workers.
 
 Without an argument it prints the GPU's name and architecture. With the path of a request, it runs
-that on the buffers in a file, and prints the seconds that one run takes. With an architecture and
-two paths, it compiles the second to the first, which needs no GPU.
+that on the buffers in a file for each byte of its input, and answers with a line. After the first
+run it writes the seconds that one takes beside the request. With an architecture and two paths, it
+compiles the second to the first, which needs no GPU.
 """
 
 import json
@@ -95,7 +96,8 @@ def timed(work: Callable[[Any], object]) -> float:
     return statistics.median(samples(runs, _SAMPLES))
 
 
-def run(request: dict[str, Any]) -> float:
+def serve(path: Path) -> None:
+    request = json.loads(path.read_text())
     _, architecture = open_gpu()
     image = request["image"] and Path(request["image"]).read_bytes()
     module = loaded(image or compiled(request["text"], architecture), request["registers"])
@@ -111,11 +113,14 @@ def run(request: dict[str, Any]) -> float:
             for function, grid, block, parameters in launches:
                 call(cu.cuLaunchKernel, function, *grid, *block, 0, stream, parameters, 0)
 
-        call(cu.cuMemcpyHtoD, base, memory, len(memory))
-        work(0)
-        call(cu.cuCtxSynchronize)
-        call(cu.cuMemcpyDtoH, memory, base, len(memory))
-    return timed(work)
+        while sys.stdin.buffer.read(1):
+            call(cu.cuMemcpyHtoD, base, memory, len(memory))
+            work(0)
+            call(cu.cuCtxSynchronize)
+            call(cu.cuMemcpyDtoH, memory, base, len(memory))
+            if not (seconds := path.with_suffix(".seconds")).exists():
+                seconds.write_text(str(timed(work)))
+            print(flush=True)
 
 
 def main() -> int:
@@ -124,7 +129,7 @@ def main() -> int:
             architecture, product, source = sys.argv[1:]
             Path(product).write_bytes(compiled(Path(source).read_text(), architecture))
         elif len(sys.argv) > 1:
-            print(run(json.loads(Path(sys.argv[1]).read_text())))
+            serve(Path(sys.argv[1]))
         else:
             call(nvrtc.nvrtcVersion)
             print(json.dumps(open_gpu()))

@@ -57,12 +57,9 @@ class Buffers:
                 array = np.ascontiguousarray(inputs[tensor.name])
                 self.of(tensor)[:] = array.reshape(-1).view(np.uint8)
 
-    def results(self, done: Finished, wanted: Iterable[Tensor]) -> Ran:
-        """What a child left here. It prints the time of one run."""
-        if done.status != 0:
-            raise self.failure(done)
+    def copies(self, wanted: Iterable[Tensor]) -> dict[str, Array]:
         self.require_guards_intact()
-        return Ran({tensor.name: self.view(tensor).copy() for tensor in wanted}, float(done.output))
+        return {tensor.name: self.view(tensor).copy() for tensor in wanted}
 
     def failure(self, done: Finished) -> Exception:
         if done.status in (None, -signal.SIGKILL) or (
@@ -102,8 +99,7 @@ class Loaded:
     def run(self, inputs: Mapping[str, Array], wanted: Iterable[Tensor] = ()) -> Ran:
         self.buffers.put(inputs)
         seconds = self.call(Condition.PLAIN).seconds
-        self.buffers.require_guards_intact()
-        return Ran({t.name: self.buffers.view(t).copy() for t in wanted}, seconds or 0.0)
+        return Ran(self.buffers.copies(wanted), seconds or 0.0)
 
 
 def _room_for(tensor: Tensor) -> int:
@@ -149,7 +145,10 @@ def run_on_host(
     library = toolchain.build(source.text, *["-DAKGFIX_CHECK"] * checked)
     doing("running the code")
     with staged(source, inputs, for_cpu=True) as buffers:
-        return buffers.results(run_child(_command(library, buffers, repeats), SECONDS), wanted)
+        done = run_child(_command(library, buffers, repeats), SECONDS)
+        if done.status != 0:
+            raise buffers.failure(done)
+        return Ran(buffers.copies(wanted), float(done.output))
 
 
 @contextmanager

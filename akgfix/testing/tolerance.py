@@ -118,13 +118,13 @@ def _step(
     operands = [_constant(t) if t.is_constant else values[t.name] for t in op.inputs]
     if not error and all(operand.is_exact for operand in operands):
         results = [Enclosure.exactly(x) for x in apply(op, [operand.low for operand in operands])]
+        results[0] = _or_anything(results[0], op, [operand.low for operand in operands])
     else:
         results = [Enclosure.empty(tensor) for tensor in written(op)]
         is_elementwise = OPERATORS[op.name].family == "elementwise"
         (_fill_by_blocks if is_elementwise else _fill)(results, op, operands, error)
         if pin:
             results[0].narrow(pin.value, pin.where)
-    results[0] = _or_anything(results[0], op, operands)
     results = [_or_flushed(*pair) for pair in zip(results, written(op), strict=True)]
     if narrow:
         results = [narrow(op, result) for result in results]
@@ -148,16 +148,12 @@ def _or_flushed(value: Enclosure, tensor: Tensor) -> Enclosure:
     return value
 
 
-def _or_anything(result: Enclosure, op: Op, operands: Sequence[Enclosure]) -> Enclosure:
-    """Where an end of the operands' ranges is an open case."""
-    if not (is_open := OPERATORS[op.name].is_open):
-        return result
-    corners = [[x.low for x in operands]]
-    corners += [[x.high for x in operands]] if not all(x.is_exact for x in operands) else []
-    for corner in corners:
-        if (where := holds_at(op, is_open, corner)) is not None:
-            result = result.as_ranges()
-            result.open(where, op.output.dtype)
+def _or_anything(result: Enclosure, op: Op, operands: Sequence[Array]) -> Enclosure:
+    """Where these operands are an open case."""
+    is_open = OPERATORS[op.name].is_open
+    if is_open and (where := holds_at(op, is_open, operands)) is not None:
+        result = result.as_ranges()
+        result.open(where, op.output.dtype)
     return result
 
 
@@ -167,7 +163,7 @@ def _fill_by_blocks(
     operands: Sequence[Enclosure],
     error: Bound | None,
 ) -> None:
-    dtypes = computed_dtypes(op)
+    dtypes, is_open = computed_dtypes(op), OPERATORS[op.name].is_open
     lows, highs, nans = (
         spread_out(op, [getattr(x, field) for x in operands]) for field in ("low", "high", "nan")
     )
@@ -179,6 +175,8 @@ def _fill_by_blocks(
         pieces = {operand: view[block] for operand, view in views.items()}
         for outcome in _outcomes(op, [pieces[operand] for operand in operands]):
             _include([results[0][block]], op, dtypes, outcome, error)
+            if is_open and (where := is_open(op, *outcome[1])).any():
+                results[0][block].open(where, op.output.dtype)
     _allow_nan_where_unbounded(results[0], op.output)
 
 
@@ -191,6 +189,7 @@ def _fill(
     dtypes = computed_dtypes(op)
     for outcome in _outcomes(op, operands):
         _include(results, op, dtypes, outcome, error)
+        _or_anything(results[0], op, outcome[1])
         del outcome  # or it would still be in memory while the next is computed
     for result, tensor in zip(results, written(op), strict=True):
         _allow_nan_where_unbounded(result, tensor)

@@ -50,7 +50,14 @@ def blamed(audit: Audit) -> list[Op]:
         return []
     if run.blame:
         return [op for op in kernel.ops if op.output.name == run.blame.output]
-    return suspects(kernel, run.wrong, {} if audit.replaced else hazards(kernel, transposes=True))
+    return suspects(kernel, run.wrong, _known_faults(audit))
+
+
+def _known_faults(audit: Audit) -> Mapping[str, Finding]:
+    """These move or drop elements, so they are no cause of what the first set did not show."""
+    assert audit.kernel and audit.execution
+    is_in_doubt = audit.replaced or audit.execution.sets
+    return {} if is_in_doubt else hazards(audit.kernel, transposes=True)
 
 
 def with_run(audit: Audit, is_full: bool) -> Audit:
@@ -72,7 +79,7 @@ def _finding(audit: Audit, run: Execution) -> Finding:
     )
     names = [f"the {op.name} to {op.output.name}" for op in ops]
     names[_NAMED:] = [f"{len(ops) - _NAMED} more"] * (len(ops) > _NAMED)
-    known = {} if audit.replaced or not ops else hazards(kernel, transposes=True)
+    known = _known_faults(audit) if ops else {}
     remedy, cause = _APPLY if audit.replaced else _REMEDY, ""
     if run.blame and run.blame.cause:
         why, remedy, cause = (

@@ -101,6 +101,12 @@ def _one_by_one(op: Op, x: Array) -> Array:
     return np.add.accumulate(rows, axis=1, dtype=x.dtype)[:, -1]
 
 
+def _compensated(op: Op, x: Array) -> Array:
+    """The correction of an infinite total is inf - inf."""
+    (total,) = apply(op, [x])
+    return np.where(np.isinf(total), np.nan, total)
+
+
 def _elementwise(function: Callable[..., Array]) -> Callable[..., Array]:
     return lambda op, *operands: function(op, *spread_out(op, operands))
 
@@ -164,6 +170,12 @@ _HABITS = (
         "AKG prints a constant with only seven digits",
         _has_long_constant,
         _with_short_constants,
+        "cuda",
+    ),
+    _Habit(
+        "AKG's compensated sum turns an infinity into NaN",
+        _on_floats("ReduceSum"),
+        _compensated,
         "cuda",
     ),
     _Habit("AKG adds up float16 in float16", _is("ReduceSum", dtype="float16"), _one_by_one),

@@ -58,7 +58,7 @@ def _mean_variance_normalization(n: Node) -> Tensor:
     x = n.widened(n[0])
     axes = sorted({normal_axis(axis, len(x.shape)) for axis in n.take("axes", [0, 2, 3])})
     _, centred, variance = _moments(n, x, axes or range(len(x.shape)))
-    deviation = n.op("Add", n.op("Sqrt", variance), 1e-9)
+    deviation = n.op("Add", n.op("Sqrt", variance), n.take("epsilon", 1e-9))
     return n.cast(n.op("RealDiv", centred, deviation), n[0].dtype)
 
 
