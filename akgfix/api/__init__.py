@@ -368,8 +368,10 @@ def reduce(
     kernel, compiler = _static(kernel, shape, "reduce"), Akg(akg, timeout) if akg else None
     if (test is not None) + same_failure + mismatch + (finding is not None) != 1:
         raise InvalidError("give exactly one of --test, --same-failure, --mismatch and --finding")
-    if mismatch or finding is not None:
-        test = predicates.has_finding("mismatch" if finding is None else finding, compiler)
+    if mismatch:
+        test = predicates.runs_wrong(kernel, compiler)
+    elif finding is not None:
+        test = predicates.has_finding(finding, compiler)
     elif isinstance(test, str):
         test = predicates.command_passes(test, timeout)
     elif test is None:

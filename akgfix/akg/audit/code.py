@@ -36,7 +36,12 @@ def with_code(
         hazard = fault.witness and known.get(fault.witness.tensor)
         if not hazard:
             return fault
-        return replace(fault, message=f"{fault.message}: {hazard.message}", remedy=hazard.remedy)
+        return replace(
+            fault,
+            message=f"{fault.message}: {hazard.message}",
+            remedy=hazard.remedy,
+            cause=hazard.cause,
+        )
 
     # One in the middle of the kernel shows in other tensors.
     blamed = {fault.witness.tensor for fault in found if fault.witness}

@@ -62,3 +62,11 @@ def has_finding(code: str, akg: Akg | None) -> Test:
         return any(finding.code == code for finding in audit.findings)
 
     return test
+
+
+def runs_wrong(original: Kernel, akg: Akg | None) -> Test:
+    """In the way that the original does: on ordinary values, or else at special ones."""
+    ordinary = has_finding("mismatch", akg)
+    if ordinary(original):
+        return lambda kernel: kernel is original or ordinary(kernel)
+    return has_finding("special-values", akg)
