@@ -4,9 +4,10 @@
     python benchmarks/values.py cpu|cuda CORPUS --akg PYTHON [--count 300]
     python benchmarks/values.py own CORPUS [--count 300]
 
-edits changes one operator, constant, comparison or branch of a kernel, and checks code for the edit
-against the original, with the tolerance that AKG's code gets. cpu and cuda check AKG's code, and ask
-a second judge about each mismatch. own checks akgfix's code, as C and as CUDA. Large kernels shrink.
+edits changes one operator, constant, comparison or branch of a kernel, and checks code for the
+edit against the original, with the tolerance that AKG's code gets. cpu and cuda check AKG's code,
+and ask a second judge about each mismatch. own checks akgfix's code, as C and as CUDA. Large
+kernels shrink.
 """
 
 import argparse

@@ -23,8 +23,9 @@ from akgfix.repair.apply import cpu, store
 from akgfix.repair.apply.own import own_binary, own_schedule
 from akgfix.runtime.gpu import register_cap
 from akgfix.support.errors import InvalidError
+from akgfix.testing.memory import footprint
 from tests.support import ROOT, cli, fixture, json_lines
-from tests.targets import on_cpu, product
+from tests.targets import on_cpu, product, transposed
 from tests.test_cache import store as cached
 from tests.test_targets import train
 
@@ -75,7 +76,9 @@ def test_a_wrong_kernel_is_replaced_and_restored(cache):
     done = cli("apply", cache.parent, "--format=json")
     (record,) = json_lines(done)
     assert (done.returncode, record["action"], record["by"]) == (0, "replaced", "akgfix")
-    assert all(words in record["why"] for words in ("z[77]", "proved", "matches NumPy", "against"))
+    assert all(
+        words in record["why"] for words in ("z[77]", "proved", "matches the reference", "against")
+    )
     after = snapshot(cache)
     assert all(after[path][0] == mode for path, (mode, _) in before.items())
     (audited,) = json_lines(cli("audit", cache, "--run", "--format=json"))
@@ -300,6 +303,120 @@ def test_a_record_that_cannot_be_trusted_changes_nothing(cache, file, text, word
     assert (done.returncode, words in done.stderr, snapshot(cache)) == (2, True, before)
 
 
+@pytest.mark.parametrize("is_rewritten", [False, True])
+def test_a_lost_record_loses_no_original(cache, is_rewritten):
+    info = cached(cache, "k", WRONG)
+    before = snapshot(cache)
+    akgfix.apply(cache)
+    (cache / ".akgfix/k.info/record.json").unlink()
+    if is_rewritten:
+        info.with_suffix(".so").unlink(), cached(cache, "k")
+    damaged, done = snapshot(cache), cli("apply", cache, "--undo")
+    assert (done.returncode, snapshot(cache)) == ((2, damaged) if is_rewritten else (0, before))
+
+
+def test_our_code_without_its_original_is_not_called_akgs(cache):
+    cached(cache, "k", WRONG)
+    akgfix.apply(cache)
+    shutil.rmtree(cache / ".akgfix")
+    done = cli("apply", cache, "--undo")
+    assert (done.returncode, "the original is gone" in done.stderr) == (2, True)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("is_built", [True, False])
+def test_a_killed_cache_and_a_copy_that_follows_its_links_can_be_undone(cache, tmp_path, is_built):
+    info = cached(cache, "k", WRONG)
+    for suffix in () if is_built else (".so", ".json"):
+        info.with_suffix(suffix).unlink()
+    before, new = snapshot(cache), {".so": b"binary", ".json": b"{}"}
+    for number in count():
+        has_stopped = interrupted(lambda: store.install(info, new, "akgfix", ""), number)
+        assert info.with_suffix(".so").exists() == info.with_suffix(".json").exists()
+        (copy := tmp_path / str(number)).mkdir()
+        subprocess.run(["cp", "-rLp", cache, copy], capture_output=True)  # links may dangle
+        for one in (copy / cache.name, cache):
+            assert not any(result.error for result in akgfix.apply(one, undo=True))
+            assert snapshot(one) == before
+        if not has_stopped:
+            break
+
+
+# What AKG, or an earlier akgfix, has left
+
+
+def test_a_kernel_with_only_its_info_is_built(cache):
+    info = cached(cache, "k")
+    info.with_suffix(".so").unlink(), info.with_suffix(".json").unlink()
+    before, done = snapshot(cache), cli("audit", cache, "--run", "--format=json")
+    (record,) = json_lines(done)
+    assert (done.returncode, record["akg"]["status"]) == (1, "aborted")
+    assert [found["code"] for found in record["findings"]] == ["abort"]
+    assert cli("apply", cache).returncode == 0
+    assert akgfix.audit(info, run=True).execution.status == "match"
+    assert actions(cache) == {"k": "kept"}
+    assert (actions(cache, undo=True), snapshot(cache)) == ({"k": "restored"}, before)
+
+
+def test_the_code_of_the_last_release_is_found_and_mended(cache):
+    """That release let a NaN through Maximum, and wrote no version into its record."""
+    b = on_cpu("k")
+    kernel = b.build(b.op("Maximum", b.input("x", [40]), 0.0))
+    loop = "int k_kernel(float **a) { for (int i = 0; i < 40; i++) a[2][i] = %s; }"
+    old = contents(cached(cache, "k", "", kernel, loop % "a[1][i] < 0 ? 0 : a[1][i]"))
+    info = cached(cache, "k", "", kernel, loop % "a[1][i] > 0 ? a[1][i] : 0")
+    before = snapshot(cache)
+    store.install(info, old, "akgfix", "it was faster")
+    record = json.loads((path := cache / ".akgfix/k.info/record.json").read_text())
+    path.write_text(json.dumps({key: value for key, value in record.items() if key != "version"}))
+    assert [(f.code, f.predicted) for f in akgfix.audit(info).findings] == [("miscompiled", True)]
+    assert [f.code for f in akgfix.audit(info, run=True).findings] == ["special-values"]
+    assert actions(cache, finite_only=True) == {"k": "replaced"}
+    assert (akgfix.audit(info, run=True).findings, actions(cache)) == ((), {"k": "kept"})
+    assert (actions(cache, undo=True), snapshot(cache)) == ({"k": "restored"}, before)
+
+
+def test_a_kernel_that_is_wrong_only_at_special_values_goes_unless_finite_only(cache, times):
+    cached(cache, "k", "if (z[i] > 3e38f) z[i] = 3e38f")
+    assert actions(cache, finite_only=True) == {"k": "kept"}
+    assert actions(cache) == {"k": "replaced"}
+
+
+def test_a_finite_result_stays_finite_where_the_reference_is_open(cache, times):
+    b = on_cpu("k")
+    kernel = b.build(b.op("Reciprocal", b.op("Mul", b.op("Abs", b.input("x", [640])), 1e-38)))
+    text = """int k_kernel(float **a) {
+      for (int i = 0; i < 640; i++) a[2][i] = 1 / (__builtin_fabs(a[1][i]) * 1e-38);
+    }"""
+    cached(cache, "k", "", kernel, text)
+    times[1][1] = times[2][1] = 1e-6
+    (result,) = akgfix.apply(cache)
+    assert (result.action, "the reference has no one answer" in result.why) == ("kept", True)
+
+
+def test_a_large_kernel_is_checked_in_slabs_and_a_predicted_fault_that_is_left_gives_1(cache):
+    kernel = transposed([6, 512, 1024], "float16", (0, 2, 1))
+    cached(cache, "k", "", kernel, "int k_kernel(void **a) { return 0; }")
+    assert footprint(kernel) > 40 << 20
+    done = cli("apply", cache, "--memory=8")
+    assert (done.returncode, "predicted to be wrong" in done.stdout) == (1, True)
+    done = cli("apply", cache, "--memory=32")
+    assert (done.returncode, done.stdout.startswith("replaced")) == (0, True)
+
+
+def test_a_change_of_meaning_in_the_name_is_a_warning(cache, times):
+    b, name = on_cpu("k"), "Fused_Less_LogicalNot_fusion_1"
+    kernel = b.build(b.op("GreaterEqual", b.input("x", [40]), 1.0))
+    text = f"int {name}_kernel(void **a) {{ for (int i = 0; i < 40; i++) "
+    info = cached(cache, name, "", kernel, text + "((char *)a[2])[i] = ((float *)a[1])[i] >= 1; }")
+    for result in (akgfix.analyze(info), akgfix.audit(info), akgfix.audit(info, run=True)):
+        assert [f.code for f in result.findings if f.severity != "note"] == ["changed-meaning"]
+    (result,) = akgfix.apply(cache)
+    assert (result.is_wrong, "--disable_cluster_ops=LogicalNot" in result.warning) == (False, True)
+    plain = akgfix.analyze(replace(kernel, name="Fused_GreaterEqual_fusion_1"))
+    assert "changed-meaning" not in [found.code for found in plain.findings]
+
+
 # MindSpore's call
 
 
@@ -355,22 +472,48 @@ def test_assigned_repeated_and_fake_outputs(tmp_path):
     w, g = b.input("w", [100]), b.input("g", [100])
     new, old = b.op("Sub", w, g), b.op("Mul", w, 2.0)
     kernel = b.build(b.op("Assign", w, new), new, old, old, g)
-    ws, gs, first, second, copy = (np.full(100, value, "f") for value in (5, 1, 0, 0, 0))
-    # MindSpore passes the assigned tensor for its aliases, and need pass nothing that is usable.
-    call(kernel, [ws, gs, ws, None, first, second, copy], tmp_path)
-    assert [{*array} for array in (ws, first, second, copy)] == [{4}, {10}, {10}, {1}]
+    arrays = [np.full(100, value, "f") for value in (5, 1, 0, 0, 0, 0, 0)]
+    call(kernel, arrays, tmp_path)
+    assert [{*array} for array in arrays] == [{4}, {1}, {4}, {4}, {10}, {10}, {1}]
 
 
-def test_an_alias_that_the_cached_kernel_writes_is_written_too(cache):
+def negated_in_place(cache, size, writes):
     b = on_cpu("k")
-    w = b.input("w", [8])
+    w = b.input("w", [size])
+    stores = "".join(f"a[{slot}][i] = " for slot in writes)
+    text = f"int k_kernel(float **a) {{ for (int i = 0; i < {size}; i++) {stores} a[1][i] *= -1; }}"
     new = b.op("Neg", w, name="new")
-    text = (
-        "int k_kernel(float **a) { for (int i = 0; i < 8; i++) a[3][i] = a[1][i] *= -1; return 0; }"
-    )
-    info = cached(cache, "k", "", b.build(b.op("Assign", w, new), new), text)
-    assert actions(cache, all=True) == {"k": "replaced"}
-    assert akgfix.audit(info, run=True).execution.also_wrote == ("new",)
+    return cached(cache, "k", "", b.build(b.op("Assign", w, new, name="result"), new), text)
+
+
+@pytest.mark.parametrize(("writes", "missing"), [([2], "new"), ([3], "result")])
+def test_the_result_and_the_source_of_an_assign_must_be_written(cache, writes, missing):
+    info = negated_in_place(cache, 8, writes)
+    assert {f.code for f in akgfix.audit(info).findings} == {"miscompiled"}
+    (found,) = akgfix.audit(info, run=True).findings
+    assert (found.code, f"never writes the output {missing}" in found.message) == ("mismatch", True)
+    assert actions(cache) == {"k": "replaced"}
+    assert akgfix.audit(info, run=True).execution.status == "match"
+
+
+def test_a_single_result_of_an_assign_may_be_a_placeholder_and_is_written_all_the_same(cache):
+    info = negated_in_place(cache, 1, [3])
+    run = akgfix.audit(info, run=True).execution
+    assert (run.status, run.unwritten) == ("match", ("result",))
+    assert actions(cache) == {"k": "replaced"}
+    assert akgfix.audit(info, run=True).execution.also_wrote == ("result",)
+
+
+def test_a_failed_allocation_stops_the_process(tmp_path):
+    b = on_cpu("k")
+    kernel = b.build(b.op("Neg", b.op("CumSum", b.input("x", [1 << 16]), axis=0)))
+    (path := tmp_path / "k.so").write_bytes(own_binary(own_schedule(kernel)).data)
+    program = f"""import ctypes as c
+nothing = c.CFUNCTYPE(c.c_void_p, c.c_size_t)(lambda size: None)
+host = (c.c_void_p * 4)(None, c.cast(nothing, c.c_void_p))
+c.CDLL({str(path)!r}).k_kernel((c.c_void_p * 3)(c.addressof(host)))"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, "k_kernel is out of memory" in done.stderr) == (-6, True)
 
 
 # CUDA
@@ -419,10 +562,10 @@ def test_cuda_entries(cache, on_gpu):
     before, first = snapshot(cache), {result.kernel: result for result in akgfix.apply(cache)}
     assert first[wrong.stem].action == "replaced"
     assert ("in the emulator" in first[wrong.stem].why) == (not on_gpu)
-    assert on_gpu or (first[right[0].stem].action, "estimate" in first[right[0].stem].why) == (
-        "kept",
-        True,
-    )
+    assert on_gpu or {first[info.stem].action for info in right} == {"kept", "replaced"}
+    assert on_gpu or "only a run on a GPU could show a gain" in first[right[0].stem].why
+    assert "at special values" in first[right[1].stem].why
+    assert not any(b".global .align" in as_mindspore_loads_it(info) for info in right[1:])
     assert {result.by for result in akgfix.apply(cache, all=True)} == {"akgfix"}
     for info in (wrong, *right):
         ptx, audit = as_mindspore_loads_it(info), akgfix.audit(info, run=True)
@@ -452,6 +595,22 @@ def test_a_kernel_that_needs_two_launches_is_kept(cache):
     akgfix.save(b.build(b.op("Sub", x, b.op("ReduceMax", x, axis=[0]))), info)
     (result,) = akgfix.apply(cache, all=True)
     assert (result.action, "it needs 2 launches" in result.why) == ("kept", True)
+
+
+@pytest.mark.nvcc
+@pytest.mark.parametrize("shape", [[1 << 19], [40, 1 << 13]])
+def test_cuda_that_must_be_built_takes_one_launch_and_keeps_no_state(cache, shape):
+    b = Builder("k")
+    x = b.input("x", shape)
+    most = b.op("ReduceMax", x, axis=[0], keep_dims=True)
+    akgfix.save(
+        b.build(b.op("Sub", x, most), b.op("ReduceSum", x, axis=[])), info := cache / "k.info"
+    )
+    before = snapshot(cache)
+    assert "arrivals" in akgfix.emit(info, "cuda")
+    assert actions(cache) == {"k": "replaced"}
+    assert b"arrivals" not in as_mindspore_loads_it(info)
+    assert (actions(cache, undo=True), snapshot(cache)) == ({"k": "restored"}, before)
 
 
 # With the real MindSpore

@@ -159,7 +159,8 @@ def test_the_footprint_bounds_each_operator(name, after_tanh):
     ids=lambda kernel: kernel.name,
 )  # fmt: skip
 def test_the_footprint_bounds_a_graph_closely(kernel):
-    assert footprint(kernel) / 2 <= reference_peak(kernel) <= footprint(kernel)
+    """The bound allows for subnormals in every value, which these inputs do not have."""
+    assert footprint(kernel) / 3 <= reference_peak(kernel) <= footprint(kernel)
 
 
 @pytest.mark.cc

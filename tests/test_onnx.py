@@ -303,3 +303,46 @@ def test_arithmetic_on_shapes_holds_for_every_size_or_names_the_symbol():
         akgfix.loads(model([node("Slice", ["x", *backward], ["y"])], x, **backward))
     with pytest.raises(InvalidError, match="input 1 is missing"):
         akgfix.loads(model([shape, node("Greater", ["s", ""], ["y"])], x))
+
+
+LARGE_MEAN = np.resize(np.float32([40000, 40001, 40002, 40003]), (2, 4, 2, 4))
+EDGES = np.resize(np.float32([np.nan, -17, -30, 0, -0.0, 1, 100, np.inf]), (2, 4, 2, 4))
+ONES = np.ones(4, "f")
+
+
+@pytest.mark.parametrize(
+    ("operator", "x", "weights", "attrs"),
+    [
+        ("LayerNormalization", LARGE_MEAN, {"s": ONES}, {}),
+        ("MeanVarianceNormalization", LARGE_MEAN, {}, {}),
+        *((name, EDGES, {}, {}) for name in ("Softplus", "Relu", "Sign", "Mish")),
+        *((name, EDGES, {"s": ONES * np.float32(-0.0)}, {}) for name in ("Max", "Min", "Div")),
+        ("Mod", EDGES, {"s": np.float32([np.inf, 0, 3, 7])}, {"fmod": 1}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("c", marks=pytest.mark.cc)])
+def test_edges_are_onnxruntimes(operator, x, weights, attrs, backend):
+    runtime = pytest.importorskip("onnxruntime")
+    data = model(
+        [node(operator, ["x", *weights], ["y"], **attrs)], {"x": (FLOAT, x.shape)}, **weights
+    )
+    proto = onnx.load_from_string(data)
+    proto.ir_version = 9
+    (theirs,) = runtime.InferenceSession(proto.SerializeToString()).run(None, {"x": x})
+    if operator == "MeanVarianceNormalization":  # onnxruntime expands ONNX's body too
+        theirs = (x - x.mean()) / x.astype(float).std()
+    kernel = akgfix.loads(data)
+    for one in (
+        kernel,
+        akgfix.loads(re.sub(r'"name": ?"onnx"', '"name": "old"', akgfix.dumps(kernel))),
+    ):
+        ours = akgfix.run(one, {"x": x, **weights}, backend=backend)["y"]
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-30)
+
+
+def test_a_group_normalization_with_a_large_mean():
+    nodes = [node("GroupNormalization", ["x", "s", "b"], ["y"], num_groups=2)]
+    kernel = akgfix.loads(model(nodes, {"x": (FLOAT, LARGE_MEAN.shape)}, 21, s=ONES, b=ONES * 0))
+    y = akgfix.run(kernel, {"x": LARGE_MEAN})["y"]
+    np.testing.assert_allclose(y, (LARGE_MEAN - 40001.5) / np.sqrt(1.25), rtol=1e-5)

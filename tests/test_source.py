@@ -12,7 +12,7 @@ import pytest
 
 import akgfix
 from akgfix import Builder
-from akgfix.akg.audit.execution import execute_code
+from akgfix.akg.audit.execution import Run, execute_code
 from akgfix.akg.audit.kernel import audit_dump
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.cuda.launch import Dimensions
@@ -24,10 +24,8 @@ from tests import edits
 from tests.support import ROOT, cli, json_lines
 
 SOURCES = ROOT / "tests" / "sources"
-RUN = (
-    "scale_in_vectors transpose_half squares_by_row atomic_columns two_groups any_nan "
-    "rows_by_condition"
-).split()
+RUN = "scale_in_vectors transpose_half squares_by_row atomic_columns two_groups any_nan".split()
+FINITE = Run(finite_only=True)
 SOUND = (
     *RUN,
     *"bias_with_tail stitched_rows centred_rows padded times_zero long_vectors one_step".split(),
@@ -66,8 +64,49 @@ def test_sound_code_is_proved(name):
 @pytest.mark.cc
 @pytest.mark.parametrize("name", RUN)
 def test_sound_code_matches(name):
-    run = execute_code(*case(name))
+    run = execute_code(*case(name), how=FINITE)
     assert (run.status, run.blocks[0] / run.blocks[1]) == ("match", 1)
+
+
+@pytest.mark.cc
+def test_akgs_compensated_sum_is_wrong_at_infinity():
+    run = execute_code(*case("squares_by_row"))
+    assert (run.code, run.mismatch.expected, run.mismatch.actual) == (
+        "special-values",
+        "inf",
+        "nan",
+    )
+    assert "compensated sum" in run.blame.cause
+
+
+@pytest.mark.cc
+@pytest.mark.parametrize(
+    ("make", "value", "cause"),
+    [
+        (
+            lambda b, x: b.op("Floor", b.op("RealDiv", x, 3.0)),
+            "floorf(x[tx] * 3.333333e-01f)",
+            "reciprocal",
+        ),
+        (
+            lambda b, x: b.op("Equal", x, -3.4028234663852886e38, out_dtype="float32"),
+            "x[tx] == -3.402823e+38f",
+            "seven digits",
+        ),
+    ],
+)
+def test_a_constant_of_seven_digits_is_no_rounding_before_a_step(make, value, cause):
+    run = execute_code(*by_hand(f"y[tx] = {value};", make=make))
+    assert (run.status, run.code, cause in run.blame.cause) == ("mismatch", "mismatch", True)
+
+
+@pytest.mark.cc
+def test_a_branch_that_a_constant_turns_off_is_refuted():
+    kernel, code = by_hand("y[tx] = -(0 ? x[tx] : 1.0f);")
+    assert (prove_code(kernel, code).status, execute_code(kernel, code).status) == (
+        "refuted",
+        "mismatch",
+    )
 
 
 @pytest.mark.cc
@@ -290,7 +329,7 @@ def test_no_edit_that_runs_wrong_is_proved(kind):
         kernel, code = case(SOUND[seed % len(SOUND)])
         if edit := edits.edited(code, kind, seed):
             statuses.add(status := prove_code(kernel, edit[0]).status)
-            assert status != "proved" or execute_code(kernel, edit[0]).status == "match", edit[1]
+            assert status != "proved" or execute_code(kernel, edit[0], how=FINITE).agreed, edit[1]
     assert "refuted" in statuses
 
 
@@ -333,7 +372,7 @@ def test_a_kernel_that_is_too_large_runs_a_sample_or_is_skipped():
         execute_code(*case("bias_with_tail", " + bias", " - bias"), seconds=0).status == "mismatch"
     )
     assert "ran out of time" in execute_code(*case("atomic_columns"), seconds=0).reason
-    assert "raise --memory" in execute_code(*case("all_blocks_repeat")).reason
+    assert "raise --memory" in execute_code(*case("all_blocks_repeat"), how=Run(memory=64)).reason
 
 
 @pytest.fixture
@@ -410,16 +449,12 @@ def test_what_the_composite_implies_is_predicted_and_not_promised_to_fix():
     assert not any(remedy.endswith("fix does") for remedy in remedies)
 
 
-def test_select_takes_rows_and_where_takes_columns(tmp_path):
+def test_select_and_where_take_columns_and_akg_takes_rows(tmp_path):
     inputs = {"c": np.arange(6) < 2, "x": np.ones((6, 6), "f"), "z": np.zeros((6, 6), "f")}
-    assert akgfix.run(case("rows_by_condition")[0], inputs)["y"].sum(1).tolist() == [
-        6,
-        6,
-        0,
-        0,
-        0,
-        0,
-    ]
+    y = akgfix.run(case("rows_by_condition")[0], inputs)["y"]
+    assert y.sum(0).tolist() == [6, 6, 0, 0, 0, 0]
+    (found,) = audited("rows_by_condition").findings
+    assert (found.code, "along the first axis" in found.message) == ("wrong-dependence", True)
     helper = pytest.importorskip("onnx.helper")
     values = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)

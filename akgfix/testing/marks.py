@@ -146,7 +146,8 @@ def pinned(kernel: Kernel, inputs: Mapping[str, Array]) -> Iterator[Pin | None]:
     loose: set[str] = set()  # other code may round these where the reference does not
     walk = zip(range(last + 1), steps(kernel, inputs), lifetimes(kernel), strict=False)
     for _, (op, operands, results), (_, dead) in walk:
-        before = [None if tensor.is_constant else rounded[tensor.name] for tensor in op.inputs]
+        pairs = zip(op.inputs, operands, strict=True)
+        before = [_tiny(t, x) if t.is_constant else rounded[t.name] for t, x in pairs]
         own = _rounds(op, operands, results[0])
         for tensor, value, mark in zip(
             written(op), results, _reached(op, before, operands), strict=True
