@@ -59,7 +59,10 @@ def beside_torch(kernel, own):
     tensors, function = torch_peer.arguments(kernel, "cpu"), torch_peer.compiled(kernel, "cpu")
     names = [*(tensor.name for tensor in kernel.inputs), *torch_peer.written_outputs(kernel)]
     pointers = {name: tensor.data_ptr() for name, tensor in zip(names, tensors, strict=True)}
-    ours = in_this_process(own_binary(own), [pointers.get(t.name) for t in own.parameters])
+    unread = (tensor for tensor in own.parameters if tensor.name not in pointers)
+    spare = {t.name: ctypes.create_string_buffer(t.nbytes) for t in unread}
+    pointers = {name: ctypes.addressof(buffer) for name, buffer in spare.items()} | pointers
+    ours = in_this_process(own_binary(own), [pointers[t.name] for t in own.parameters])
     empty, one = torch.compile(lambda x: x.add_(1), dynamic=False), torch.zeros(1)
     calls = {"torch": lambda: function(*tensors), "ours": ours, "call": lambda: empty(one)}
     rounds = [{name: best_time(call, 4) for name, call in calls.items()} for _ in range(ROUNDS)]

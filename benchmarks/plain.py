@@ -21,7 +21,7 @@ SAME = {
     "ElemAny": lambda x: (x > 0).any(),
 }  # fmt: skip
 KNOWN = {*SAME, "Reshape", "BroadcastTo", "Transpose", "ReduceSum", "ReduceMax", "MatMul"}
-KNOWN |= {"Assign", "InplaceAssign"}
+KNOWN |= {"Assign", "InplaceAssign", "Conv2D"}
 
 
 def knows(kernel):
@@ -29,6 +29,17 @@ def knows(kernel):
     formats = {t.get("format") for op in ops for group in op["input_desc"] for t in group}
     is_packed = any(a["name"] == "pack_b" for op in ops for a in op.get("attr") or ())
     return {op["name"] for op in ops} <= KNOWN and "FRACTAL_NZ" not in formats and not is_packed
+
+
+def convolved(x, weights, attrs):
+    """Both have their channels last."""
+    top, bottom, left, right = attrs["pad_list"]
+    (down, across), (high, wide) = attrs["stride"][-2:], attrs["dilation"][-2:]
+    padded = np.pad(x.astype(float), [(0, 0), (top, bottom), (left, right), (0, 0)])
+    reach = (weights.shape[1] - 1) * high + 1, (weights.shape[2] - 1) * wide + 1
+    windows = np.lib.stride_tricks.sliding_window_view(padded, reach, (1, 2))
+    windows = windows[:, ::down, ::across, :, ::high, ::wide]
+    return np.tensordot(windows, weights.astype(float), [(3, 4, 5), (3, 1, 2)])
 
 
 def computed(name, operands, attrs, shape):
@@ -39,6 +50,8 @@ def computed(name, operands, attrs, shape):
         return x.reshape(shape) if name == "Reshape" else np.broadcast_to(x, shape)
     if name == "Transpose":
         return x.transpose(attrs["perm"])
+    if name == "Conv2D":
+        return convolved(*operands, attrs)
     if name == "MatMul":
         a, b = (
             m.T if attrs.get(f"transpose_{s}") else m for s, m in zip("ab", operands, strict=False)

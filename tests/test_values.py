@@ -89,6 +89,14 @@ def variance(b, x):
     return b.op("ReduceSum", b.op("Mul", centred, centred), axis=[1])
 
 
+def clipped(b, x, norm):
+    return b.op("RealDiv", x, b.op("Maximum", b.op("Sqrt", norm), 5.0))
+
+
+def weighted_loss(b, x, z):
+    return b.op("ReduceSum", b.op("Mul", b.op("Maximum", b.op("Tanh", x), 0.0), z), axis=[0])
+
+
 def folded(start, step, count, kind="float"):
     return f"({{ {kind} s = {start}; for (int j = 0; j < {count}; j++) s = {step}; s; }})"
 
@@ -119,6 +127,22 @@ FAULTS = {
         FLAGS,
         "*step + 1 > 1e4f ? x[i] * (*limit == 3 ? .5f : 1) : -x[i]",
         "*step + 1 > 1e4f ? x[i] : -x[i]",
+        "mismatch",
+        "",
+    ),
+    "a clipped norm": (
+        clipped,
+        {"x": [N], "norm": [1]},
+        "x[i] / fmaxf(sqrtf(*norm), 5)",
+        "x[i] / (sqrtf(*norm) < 6 ? fmaxf(sqrtf(*norm), 5) : 6)",
+        "mismatch",
+        "",
+    ),
+    "a fault that cancels": (
+        weighted_loss,
+        {"x": [1 << 17], "z": [1 << 17]},
+        folded(0, "s + fmaxf(tanhf(x[j]), 0) * z[j]", 1 << 17),
+        folded(0, "s + fmaxf(tanhf(x[j]), x[j] < 0 ? -1e-2f : 0) * z[j]", 1 << 17),
         "mismatch",
         "",
     ),
@@ -325,6 +349,12 @@ def test_a_run_that_a_constant_passes_is_no_match(cache, make, value, words):
         True,
         True,
     )
+
+
+def test_the_operand_of_a_softplus_takes_both_signs_on_the_first_set():
+    b = on_cpu("k")
+    x = draw(b.build(b.op("Log", b.op("Add", b.op("Exp", b.input("x", [N])), 1.0))))["x"]
+    assert x.min() < -1 and x.max() > 1
 
 
 def test_a_result_that_is_meant_to_be_a_constant_matches(cache):

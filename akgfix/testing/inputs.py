@@ -23,8 +23,11 @@ def domains(kernel: Kernel) -> dict[str, Interval]:
     wanted: dict[str, Interval] = {}
     for op in reversed(kernel.ops):
         required = OPERATORS[op.name].domains(op)
+        passed = wanted.get(op.output.name)
+        if op.name == "Exp" and passed and passed[0] > 0:  # it is positive whatever its operand is
+            passed = None
         for position, tensor in enumerate(op.inputs):
-            interval = required.get(position) or wanted.get(op.output.name)
+            interval = required.get(position) or passed
             if interval and not tensor.is_constant:
                 low, high = wanted.get(tensor.name, interval)
                 narrowed = max(low, interval[0]), min(high, interval[1])

@@ -11,7 +11,7 @@ from akgfix.ir.graph import Kernel
 from akgfix.ops import OPERATORS
 from akgfix.poly.resize import axes_of, resized, tensors_of
 from akgfix.testing import styles
-from akgfix.testing.branches import is_threshold, most_telling, outcomes
+from akgfix.testing.branches import Search, is_threshold, most_telling
 from akgfix.testing.inputs import domains, draw, fixed_inputs
 from akgfix.testing.landmarks import landmarks
 from akgfix.testing.marks import may_trap
@@ -98,6 +98,7 @@ def _finite_sets(inputs: Sequence[Input], terms: int) -> Iterator[InputSet]:
     if not terms:
         return
     yield InputSet("positive values", _all(fractions))
+    yield InputSet("negative values", _all(styles.negative, fractions))
     yield InputSet("zeros", _all(among(0), fractions))
     yield InputSet("ones", _all(among(1)))
     # So few that a sum of them is exact even in float16, and that a single one decides a maximum.
@@ -142,11 +143,11 @@ def _searched(
     tries = [InputSet(name, choose, number, has_specials) for number in range(count)]
     if not (small := _small(kernel)):
         return tries[:_FEWEST_TRIES]
-    arrays = draw(small, seed)
+    arrays, search = draw(small, seed), Search(small, has_specials)
 
     def outcomes_of(one: InputSet) -> set[object]:
         one.fill(inputs, arrays, seed)
-        return outcomes(small, arrays, has_specials)
+        return search.outcomes(arrays)
 
     return most_telling(tries, outcomes_of, _MOST_SPECIAL if has_specials else _MOST_FINITE)
 

@@ -71,6 +71,12 @@ def fractions(input: Input, count: int, rng: Rng) -> Array:
     return rng.uniform(0.25, 1, count) * (4 if input.tensor.dtype.is_integer else 1)
 
 
+def negative(input: Input, count: int, rng: Rng) -> Array:
+    """Where its readers take such values. With both signs, a fault may cancel in a sum."""
+    sizes = fractions(input, count, rng)
+    return sizes if input.domain and input.domain[0] >= 0 else -sizes
+
+
 def whole(input: Input, count: int, rng: Rng) -> Array:
     """With many ties and multiples, and with sums that are exact."""
     return _signed(input, rng.choice([0.0, 1, 1, 2, 2, 3, 4, 6], count), rng)
