@@ -88,8 +88,6 @@ def open_elements(kernel, inputs, ours):
     if entry.family == "elementwise":
         for x in operands:
             found = found | is_subnormal(x)
-        if op.name in ("FloorDiv", "FloorMod") and ours.dtype == "f8":
-            found |= is_subnormal(operands[0] / operands[1])
     marks = holds_at(op, entry.is_open, operands) if entry.is_open else None
     return found if marks is None else found | marks
 

@@ -184,6 +184,10 @@ def _arithmetic(name: str, primitive: str, ufunc: str, kinds: str) -> Operator:
     return _elementwise(name, 2, primitive, ufunc, kinds, is_open=overflows)
 
 
+def _has_no_opposite(x: Array) -> Array:
+    return x == np.iinfo(x.dtype).min if x.dtype.kind == "i" and x.itemsize >= 4 else np.False_
+
+
 def _division(
     name: str, lower: Any, meaning: Any, is_open: Any, turns: Extremes | None = None
 ) -> Operator:
@@ -514,10 +518,10 @@ OPERATORS = (
         lambda *terms: reduce(np.add, terms),
         dtype=_same_shapes,
     ),
-    _elementwise("Neg", 1, "neg", "negative", _ADDITIVE),
+    _elementwise("Neg", 1, "neg", "negative", _ADDITIVE, is_open=_has_no_opposite),
     _elementwise("Relu", 1, lambda x: _lower_larger(x, 0), lambda x: _larger(x, np.zeros_like(x))),
     _clip_operator(),
-    _elementwise("Abs", 1, "abs", "abs"),
+    _elementwise("Abs", 1, "abs", "abs", is_open=_has_no_opposite),
     _or_as_in_onnx(
         _elementwise("Sign", 1, _lower_sign, _sign),
         lambda x: select(call("ne", x, x), x, _lower_sign(x)),

@@ -74,7 +74,14 @@ def floor_divide(a: Array, b: Array) -> Array:
 
 
 def open_floor_quotients(a: Array, b: Array) -> Array:
-    return open_quotients(a, b) | is_past_double(a, b)
+    found = open_quotients(a, b) | is_past_double(a, b)
+    # A subnormal quotient may be flushed before its floor is taken.
+    return found | _is_subnormal_quotient(a, b) if a.dtype == np.float64 else found
+
+
+def _is_subnormal_quotient(a: Array, b: Array) -> Array:
+    quotient = a / b
+    return (quotient != 0) & (np.abs(quotient) <= np.finfo(np.float64).tiny)
 
 
 def is_past_double(*operands: Array) -> Array:
@@ -111,7 +118,8 @@ def open_floor_remainders(a: Array, b: Array) -> Array:
     if a.dtype.kind in "iu":
         return open_remainders(a, b)
     formula, ours = _by_formula(a.astype(np.float64), b.astype(np.float64)), floor_mod(a, b)
-    return (formula != ours) & ~np.isnan(ours)
+    found = (formula != ours) & ~np.isnan(ours)
+    return found | _is_subnormal_quotient(a, b) if a.dtype == np.float64 else found
 
 
 def lower_mod(a: Expr, b: Expr) -> Expr:

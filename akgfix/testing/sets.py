@@ -7,20 +7,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.graph import Kernel
+from akgfix.ir.graph import Kernel, Op
 from akgfix.ops import OPERATORS
 from akgfix.poly.resize import axes_of, resized, tensors_of
 from akgfix.testing import styles
 from akgfix.testing.branches import Search, is_threshold, most_telling
 from akgfix.testing.inputs import domains, draw, fixed_inputs
 from akgfix.testing.landmarks import landmarks
-from akgfix.testing.marks import may_trap
+from akgfix.testing.marks import jumps, may_trap
 from akgfix.testing.styles import Input, Rng, Style, among, fractions, mixture, plain
 
 _SEARCHED_SIZE = 4096  # elements, up to which a kernel is searched as it is
 _SEARCHED_OPERATORS = 4000  # evaluated for one search, which sets the number of tries
 _FEWEST_TRIES, _MOST_TRIES = 4, 96
 _MOST_FINITE, _MOST_SPECIAL = 20, 6  # sets that are kept
+_EXTREMES = ("ReduceMax", "ReduceMin", "Argmax", "Argmin")
 Chooser = Callable[[Input, Rng], Style]
 
 
@@ -55,12 +56,27 @@ def input_sets(kernel: Kernel, inputs: Sequence[Input], seed: int) -> list[Input
         return []
     terms = _longest_reduction(kernel)
     found = [*_finite_sets(inputs, terms), *_searched(kernel, inputs, seed, has_specials=False)]
+    found += _counting_sets(kernel)
     if any(input.tensor.dtype.real.is_float for input in inputs):
         found += [
             *_special_sets(inputs, terms),
             *_searched(kernel, inputs, seed, has_specials=True),
         ]
     return found
+
+
+def _counting_sets(kernel: Kernel) -> Iterator[InputSet]:
+    if any(map(_counts, kernel.ops)):
+        sizes = mixture({styles.large_whole: 1, among(3, 5, 7, 11, 60, 1000): 1})
+        yield InputSet("large whole numbers", _all(sizes))
+    if any(op.name in _EXTREMES and op.inputs[0].dtype.is_integer for op in kernel.ops):
+        yield InputSet("nothing but the least integer", _all(styles.at_an_end(False)))
+        yield InputSet("nothing but the greatest integer", _all(styles.at_an_end(True)))
+
+
+def _counts(op: Op) -> bool:
+    """It takes a floor or a remainder, or computes with integers."""
+    return op.output.dtype.is_integer or (jumps(op) and op.output.dtype.is_float)
 
 
 def _longest_reduction(kernel: Kernel) -> int:

@@ -35,7 +35,7 @@ class Input:
         return self.tensor.dtype.name == "float16"
 
 
-Style = Callable[[Input, int, Rng], Array]  # gives so many values, as float64
+Style = Callable[[Input, int, Rng], Array]  # gives so many values, as float64 if that holds them
 
 
 def fill(array: Array, input: Input, style: Style, rng: Rng) -> None:
@@ -45,7 +45,7 @@ def fill(array: Array, input: Input, style: Style, rng: Rng) -> None:
             values = style(input, piece.size, rng)
             if dtype.kind == "bool":
                 values = values > 0
-            elif dtype.is_integer:
+            elif dtype.is_integer and values.dtype.kind == "f":
                 values = np.rint(np.nan_to_num(values, posinf=1, neginf=-1))
                 values = np.abs(values) if dtype.kind == "uint" else values
                 values = np.clip(values, dtype.lowest + 1 if dtype.lowest else 0, dtype.highest)
@@ -82,6 +82,13 @@ def whole(input: Input, count: int, rng: Rng) -> Array:
     return _signed(input, rng.choice([0.0, 1, 1, 2, 2, 3, 4, 6], count), rng)
 
 
+def large_whole(input: Input, count: int, rng: Rng) -> Array:
+    """Past what a float counts to, so that a detour through one shows."""
+    dtype = input.tensor.dtype.real
+    bits = {2: 15, 4: 36, 8: 66}[dtype.size] if dtype.is_float else min(8 * dtype.size - 1, 36)
+    return _signed(input, np.rint(np.exp2(rng.uniform(bits * 0.6, bits, count))), rng)
+
+
 def wide(input: Input, count: int, rng: Rng) -> Array:
     if input.tensor.dtype.is_integer:
         low, high = 0, min(8 * input.tensor.dtype.size - 1, 15)
@@ -100,6 +107,18 @@ def near_landmarks(input: Input, count: int, rng: Rng) -> Array:
 
 def among(*values: float) -> Style:
     return lambda input, count, rng: rng.choice(np.array(values, np.float64), count)
+
+
+def at_an_end(is_greatest: bool) -> Style:
+    """Of an integer type. Other inputs get fractions."""
+
+    def style(input: Input, count: int, rng: Rng) -> Array:
+        dtype = input.tensor.dtype
+        if not dtype.is_integer or input.is_divisor:
+            return fractions(input, count, rng)
+        return np.full(count, dtype.highest if is_greatest else dtype.lowest, dtype.numpy)
+
+    return style
 
 
 def around(mean: float) -> Style:
