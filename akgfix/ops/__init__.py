@@ -6,6 +6,7 @@ from akgfix.ops import (
     assignment,
     confusion,
     custom,
+    division,
     elementwise,
     indexing,
     layout,
@@ -20,6 +21,7 @@ from akgfix.ops.nms import operator as nms
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, suggestion
 
 _FAMILIES = (
+    division,
     elementwise,
     layout,
     slicing,

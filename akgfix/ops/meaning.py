@@ -8,7 +8,7 @@ from akgfix.ir.dtypes import DType
 from akgfix.ir.graph import Kernel, Op, Tensor
 from akgfix.ops import OPERATORS, infer, observable, overwritten
 from akgfix.ops.blocks import blocks
-from akgfix.ops.elementwise import operand_shapes
+from akgfix.ops.pointwise import operand_shapes
 from akgfix.support.errors import located
 
 Compute = Callable[[Op, Sequence[Array]], list[Array]]  # as `apply` does

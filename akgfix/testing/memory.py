@@ -12,8 +12,8 @@ from collections.abc import Iterable, Sequence
 from akgfix.ir.graph import Kernel, Op, Tensor
 from akgfix.ops import OPERATORS, observable
 from akgfix.ops.blocks import BLOCK
-from akgfix.ops.elementwise import operand_shapes
 from akgfix.ops.meaning import lifetimes, written
+from akgfix.ops.pointwise import operand_shapes
 from akgfix.poly.resize import tensors_of
 from akgfix.runtime.backends import Runner
 from akgfix.runtime.emulator import RECORD_BYTES

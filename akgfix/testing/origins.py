@@ -10,8 +10,8 @@ from akgfix.ir.findings import InputValue
 from akgfix.ir.graph import Kernel, Op, Shape, Tensor
 from akgfix.ops import OPERATORS
 from akgfix.ops.blocks import blocks
-from akgfix.ops.elementwise import operand_shapes
 from akgfix.ops.meaning import as_tuple, steps, written
+from akgfix.ops.pointwise import operand_shapes
 from akgfix.testing.marks import only_moves
 
 _SHOWN = 3  # elements of one input

@@ -13,7 +13,7 @@ from itertools import product
 from akgfix.ir.components import components
 from akgfix.ir.graph import Kernel, Op, Tensor
 from akgfix.ops import OPERATORS
-from akgfix.ops.elementwise import operand_shapes
+from akgfix.ops.pointwise import operand_shapes
 from akgfix.poly.resize import Axis, axes_of, resized, tensors_of
 from akgfix.testing.marks import may_trap
 

@@ -9,7 +9,7 @@ from akgfix.akg.rules.diagnose import predicted
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel, Op
 from akgfix.ops.arguments import arguments_of, assigned_values
-from akgfix.ops.elementwise import has_flags_for_rows, may_be_read_by_rows
+from akgfix.ops.pointwise import has_flags_for_rows, may_be_read_by_rows
 from akgfix.runtime.ptx import Ptx
 
 _ON_FLOATS = (

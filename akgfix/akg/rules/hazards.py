@@ -12,7 +12,7 @@ from akgfix.ir.graph import Kernel, Op
 from akgfix.ops import OPERATORS
 from akgfix.ops.arguments import arguments_of, assigned_values
 from akgfix.ops.base import flag
-from akgfix.ops.elementwise import has_flags_for_rows, may_be_read_by_rows
+from akgfix.ops.pointwise import has_flags_for_rows, may_be_read_by_rows
 from akgfix.prove.source.meant import as_it_was, meaning_of
 from akgfix.prove.verdict import UnknownError
 from akgfix.support.errors import UnsupportedError
