@@ -1,15 +1,12 @@
 """What the benchmarks share."""
 
-import json
 import math
-import subprocess
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import akgfix
 from akgfix.akg.dumps.cache import find_entries
-from akgfix.formats.npz import write_arrays
 from akgfix.ops import OPERATORS
 
 HERE = Path(__file__).parent
@@ -36,20 +33,6 @@ def for_cpu(kernel, feature="avx2"):
     info = {"arch": "x86_64", "cpu": "core-avx2", "system": "linux", "feature": feature}
     ops = tuple(replace(op, feature=feature) for op in kernel.ops)
     return replace(kernel, process="cpu", target_info=info, ops=ops, segments=(), stitched=())
-
-
-def stage_for_akg(folder, kernel, inputs):
-    folder.mkdir()
-    akgfix.save(kernel, folder / "kernel.json")
-    write_arrays(folder / "in.npz", inputs)
-    return folder
-
-
-def run_akg_cpu(python, folders, repeats=1):
-    command = [python, HERE / "akg_cpu.py", str(repeats), *folders]
-    subprocess.run(command, capture_output=True, check=True)
-    paths = [folder / "result.json" for folder in folders]
-    return [json.loads(p.read_text()) if p.exists() else {"error": "it died"} for p in paths]
 
 
 def cached_kernels(folder):

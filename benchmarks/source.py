@@ -1,9 +1,8 @@
-"""source.py proofs|runs|edits FOLDER [COUNT [SEED]]: the proof of AKG's CUDA, and its runs.
+"""source.py proofs|edits FOLDER [COUNT [SEED]]: the proof of AKG's CUDA, and its runs.
 
 FOLDER holds what AKG wrote with MS_DEV_DUMP_CODE=on. COUNT kernels are drawn from it at random.
 
 proofs  proves each, and runs those that are refuted
-runs    runs each
 edits   makes COUNT edits of sources that are proved, and both proves and runs each edit
 """
 
@@ -16,13 +15,14 @@ from itertools import count
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from akgfix.akg.audit.execution import execute_code
+from akgfix.akg.audit.execution import Run, execute_code
 from akgfix.akg.dumps.cache import find_entries
 from akgfix.akg.dumps.files import kernel_of
 from akgfix.akg.source.code import code_of
 from akgfix.akg.source.proof import prove_code
 from tests import edits
 
+FINITE = Run(finite_only=True)  # the proof does not cover arithmetic
 EDITED_BYTES = 4 << 20  # of arguments, so that a thousand runs take minutes
 
 
@@ -34,7 +34,7 @@ def proofs(dumps):
         seconds.append(time.perf_counter() - start)
         tally[f"{proof.status} {proof.cause or ''}"] += 1
         if proof.witnesses:
-            run = execute_code(kernel, code).status
+            run = execute_code(kernel, code, how=FINITE).status
             print(
                 dump.path, "refuted, and the run is a", run, proof.witnesses[0].message, flush=True
             )
@@ -42,17 +42,6 @@ def proofs(dumps):
             print(dump.path, "unknown:", proof.reason, flush=True)
     slow = statistics.quantiles(seconds, n=100)[-1]
     print(f"seconds: median {statistics.median(seconds):.3f}, 99th percentile {slow:.1f}")
-    return tally
-
-
-def runs(dumps):
-    tally = Counter()
-    for dump in dumps:
-        run = execute_code(kernel_of(dump), code_of(dump))
-        outcome = run.status + " on a sample" * bool(run.blocks and run.blocks[0] < run.blocks[1])
-        tally[outcome] += 1
-        if outcome != "match":
-            print(dump.path, outcome, run.blocks, run.reason, flush=True)
     return tally
 
 
@@ -70,7 +59,7 @@ def edited(dumps, wanted, first):
             edit := edits.edited(code, kind, seed)
         ):
             continue
-        proof, run = prove_code(kernel, edit[0]), execute_code(kernel, edit[0], seconds=5)
+        proof, run = prove_code(kernel, edit[0]), execute_code(kernel, edit[0], "", FINITE, 5)
         tally[f"{kind:8} {proof.status:8} {run.status}"] += 1
         if (proof.status, run.status) in (("proved", "mismatch"), ("refuted", "match")):
             said = proof.witnesses[0].message if proof.witnesses else run.reason
@@ -86,7 +75,7 @@ def main():
     if task == "edits":
         tally = edited(dumps, wanted, seed)
     else:
-        tally = {"proofs": proofs, "runs": runs}[task](random.Random(seed).sample(dumps, wanted))
+        tally = proofs(random.Random(seed).sample(dumps, wanted))
     for outcome, number in sorted(tally.items()):
         print(f"{number:6} {outcome}")
 

@@ -176,8 +176,10 @@ def one_of_akgs(process, paths, akg, seed):
     except akgfix.AkgfixError as error:
         return ["refused"], f"{paths[seed]}: {error}"
     run = audit.execution
+    is_predicted = any(f.code == "miscompiled" for f in akgfix.analyze(kernel).findings)
+    predicted = [f"predicted to be miscompiled, and a {run.status}"] * is_predicted
     if run.status != "mismatch":
-        return [run.status], run.reason and f"{paths[seed]}: {run.reason}"
+        return [run.status, *predicted], run.reason and f"{paths[seed]}: {run.reason}"
     judged = cases[-1] if cases and run.mismatch else None
     word = {
         None: "not judged",
@@ -186,7 +188,7 @@ def one_of_akgs(process, paths, akg, seed):
     }.get(judged, "NOT CONFIRMED")
     (found,) = (f for f in audit.findings if f.code == run.code)
     is_plain = run.only_special and found.cause and word == "confirmed"
-    tallies = [f"{run.code}, {word}", f"cause: {found.cause or 'none is known'}"]
+    tallies = [f"{run.code}, {word}", f"cause: {found.cause or 'none is known'}", *predicted]
     return tallies, "" if is_plain else f"{paths[seed]}: {word}: {found.message}"
 
 
