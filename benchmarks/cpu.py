@@ -1,18 +1,21 @@
 """Our C beside AKG's binaries, both called as MindSpore calls them, and beside torch.compile.
 
-    python benchmarks/cpu.py CACHE [--torch COUNT] [--rows FILE.jsonl]
+    python benchmarks/cpu.py CACHE [--torch COUNT] [--rival CACHE] [--rows FILE.jsonl]
 
 CACHE comes from sample.py, or from a network. Ours is the library that `apply` would install. The
 two take turns on the same buffers, and each time is the best of several calls. torch.compile gets
 one thread and writes into given outputs, and the cost of an empty call is taken off its time.
+A rival is a copy of the cache with other libraries, as after another release's `apply --all`.
 """
 
 import argparse
 import ctypes
 import json
+import math
 import random
 import tempfile
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 
 from common import best_time, by_kind, cached_kernels, kind_of, ratio
@@ -31,12 +34,19 @@ LAUNCHER = ctypes.CFUNCTYPE(ctypes.c_int, TASK, ctypes.c_void_p, ctypes.c_int)
 ON_THIS_THREAD = LAUNCHER(lambda task, data, _wanted: task(0, 1, data))
 
 
-def beside_akg(entry, kernel, own):
-    binaries, slots = [binary_of(entry, kernel), own_binary(own)], arguments_of(kernel).slots
+def beside_akg(entry, kernel, own, rival):
+    binaries = {"akg": binary_of(entry, kernel), "ours": own_binary(own)}
+    if rival:
+        data = (rival / f"{kernel.name}.so").read_bytes()
+        binaries["rival"] = cached.Binary(data, binaries["ours"].symbol)
     row, inputs = {"kernel": kernel.name, "kind": kind_of(kernel)}, draw(kernel)
-    for threads in (1, 2):
-        rounds = cached.times(binaries, slots, inputs, threads, ROUNDS, SECONDS)
-        row[f"akg{threads}"], row[f"ours{threads}"] = map(min, zip(*rounds, strict=True))
+    slots = arguments_of(kernel).slots
+    # The place in the turns is worth a percent or two, so each has both.
+    for threads, order in product((1, 2), (list(binaries), list(binaries)[::-1])):
+        turns = [binaries[who] for who in order]
+        rounds = cached.times(turns, slots, inputs, threads, ROUNDS, SECONDS)
+        for who, times in zip(order, zip(*rounds, strict=True), strict=True):
+            row[f"{who}{threads}"] = min(*times, row.get(f"{who}{threads}", math.inf))
     return row | {"bytes": sum(slot.nbytes for slot in slots)}
 
 
@@ -84,12 +94,15 @@ def report(rows):
     for threads in (1, 2):
         theirs, ours = (sum(row[f"{who}{threads}"] for row in rows) for who in ("akg", "ours"))
         print(f"In all, on {threads}: AKG {1e3 * theirs:.3f} ms, ours {1e3 * ours:.3f} ms.")
+        if share := ratio(rows, f"ours{threads}", f"rival{threads}"):
+            print(f"Our time over the rival's, on {threads}: {share}.")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cache", type=Path)
     parser.add_argument("--torch", type=int, default=0, metavar="COUNT", help="so many, at random")
+    parser.add_argument("--rival", type=Path, metavar="CACHE", help="time its libraries too")
     parser.add_argument("--rows", type=Path, help="write each kernel's times here")
     args, rows = parser.parse_args(), []
     jobs, left = cached_kernels(args.cache), args.torch
@@ -99,7 +112,7 @@ def main():
         if max(s.box_size for s in own.mapped.program.statements) > MOST_PRODUCTS:
             print(f"{kernel.name} is left out, as too large a product")
             continue
-        rows.append(beside_akg(entry, kernel, own))
+        rows.append(beside_akg(entry, kernel, own, args.rival))
         if left and import_module("torch_peer").can_translate(kernel):
             rows[-1] |= beside_torch(kernel, own)
             left -= 1
