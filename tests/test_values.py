@@ -402,6 +402,28 @@ def test_the_users_inputs(cache, tmp_path):
     assert "exactly one kernel" in cli("audit", cache, "--inputs", path).stderr
 
 
+@pytest.mark.parametrize(
+    ("value", "finite_only", "status"),
+    [(0, False, "match"), (0, True, "skipped"), (-1, False, "skipped"), (2, True, "match")],
+)
+def test_the_users_inputs_must_leave_something_to_compare(cache, value, finite_only, status):
+    info, inputs = entry(cache, op("Log"), "logf(x[i])"), {"x": np.full(N, value, "f")}
+    audit = akgfix.audit(info, inputs=inputs, finite_only=finite_only)
+    assert audit.execution.status == status
+    assert ("match on finite values" in akgfix.to_text(audit)) == (value == 2)
+
+
+def test_a_report_tells_of_special_values_and_of_what_akg_never_built(cache, tmp_path):
+    def report(*options):
+        done = cli("report", cache, "-o", tmp_path / "r.html", *options)
+        return done.returncode, "left only the .info" in (tmp_path / "r.html").read_text()
+
+    info = entry(cache, op("Log"), "x[i] ? logf(x[i]) : NAN")
+    assert (report("--run"), report("--run", "--finite-only")) == ((1, False), (0, False))
+    akgfix.save(replace(akgfix.load(info), name="other"), cache / "other.info")
+    assert report() == (1, True)
+
+
 def test_the_users_inputs_may_be_an_undefined_case(cache):
     info = entry(cache, op("RealDiv"), "x[i] / z[i]", x=([4], "int32"), z=([4], "int32"))
     run = akgfix.audit(info, inputs={"x": np.ones(4, "i"), "z": np.zeros(4, "i")}).execution

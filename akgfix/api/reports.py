@@ -16,7 +16,7 @@ from akgfix.formats.files import Source, sources, with_sizes
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback
 from akgfix.network.ranking import Standing
-from akgfix.network.subjects import dump_or_each_kernel, dumps_or_kernels
+from akgfix.network.subjects import dump_or_each_kernel, dumps_or_kernels, dumps_or_sources
 from akgfix.render.batch import Ending, Endings, Outcome
 from akgfix.render.report import Section, audit_section, document, kernel_section
 from akgfix.support.errors import AkgfixError
@@ -25,13 +25,18 @@ from akgfix.support.files import require_apart, write_atomically
 
 def _outcome(section: Section) -> Outcome:
     ending: Ending = "refuted" if section.count("error") else "fine"
-    return Outcome(ending, {}, tallies=("ok",), payload=section)
+    return Outcome(
+        ending, {}, tallies=("ok", *["with errors"] * (ending == "refuted")), payload=section
+    )
 
 
-def _sections(subject: Dump | Source, run: bool, **options: Any) -> list[Outcome | Setback]:
+def _sections(
+    subject: Dump | Source, run: bool, finite_only: bool, **options: Any
+) -> list[Outcome | Setback]:
     def of_dump(dump: Dump) -> Outcome:
         try:
-            return _outcome(audit_section(audited(dump, run=run, gpu=options["gpu"])))
+            audit = audited(dump, run=run, gpu=options["gpu"], finite_only=finite_only)
+            return _outcome(audit_section(audit))
         except AkgfixError:
             if run or not dump.meta:
                 raise
@@ -73,9 +78,8 @@ def report(
         sections.append(replace(section, place=place))
 
     work = partial(_sections, **options)
-    endings = run_batch(
-        paths, with_sizes(dumps_or_kernels(paths), shape), work, jobs, None, collect
-    )
+    subjects = (dumps_or_sources if options["run"] else dumps_or_kernels)(paths)
+    endings = run_batch(paths, with_sizes(subjects, shape), work, jobs, None, collect)
     if not all(section.error for section in sections):
         write_atomically(output, document(sections, __version__))
     return endings

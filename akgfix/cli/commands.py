@@ -263,6 +263,7 @@ def graph(path: str, output: str, **settings: Any) -> None:
 @click.option(
     "--run", is_flag=True, help="Also run AKG's code against the reference, as audit --run does."
 )
+@options.finite_only
 @options.target
 @options.policy
 @options.device

@@ -31,13 +31,12 @@ def dumps_or_sources(paths: Sequence[str], has_akg: bool = False) -> Iterator[Du
 
 
 def dumps_or_kernels(paths: Sequence[str]) -> Iterator[Dump | Source]:
-    """The same, but what AKG has not built is a kernel like any other."""
+    """The same, but where AKG has built nothing at all, an .info is a kernel like any other."""
     for path in paths:
         if os.path.isdir(path):
-            yield from with_other_files(
-                path,
-                [d for d in find_compiled(path) if not d.meta or entry_at(d.path, built_only=True)],
-            )
+            found = find_compiled(path)
+            used = {d.meta for d in found if d.meta and entry_at(d.path, built_only=True)}
+            yield from with_other_files(path, [d for d in found if not d.meta or d.meta in used])
         else:
             yield from [entry] if (entry := entry_at(path, built_only=True)) else sources([path])
 

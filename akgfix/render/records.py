@@ -42,6 +42,7 @@ def execution_fields(execution: Execution) -> Record:
         "mismatch": execution.mismatch and asdict(execution.mismatch),
         "shrunk": {name: list(s) for name, s in (execution.shrunk or {}).items()},
         "finite_share": round(execution.finite, 4) if execution.status == "match" else None,
+        "finite_only": execution.finite_only or None,
         "input_sets": execution.sets or None,
         "unwritten": list(execution.unwritten) or None,
         "sizes": [dict(sizes) for sizes in execution.sizes] or None,

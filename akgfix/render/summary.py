@@ -166,8 +166,11 @@ def execution(result: Execution) -> str:
         text += f" with ({', '.join(result.sizes[0])}) = {', '.join(runs)}"
     if result.only_special:
         text += " at special values"
+    if result.finite_only and result.status == "match":
+        text += " on finite values"
     if result.finite < 0.5:
-        text += f", but only {result.finite:.0%} of one result is finite on the first set of inputs"
+        text += f", but only {result.finite:.0%} of one result is finite"
+        text += " on the first set of inputs" * (result.sets > 1)
     if result.unwritten and result.status == "match" and not result.place:
         names = listed(list(result.unwritten))
         text += f", but it leaves {names} unwritten, which the network may read"

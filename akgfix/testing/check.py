@@ -96,6 +96,7 @@ class _Check:
         return replace(
             verdict,
             sets=known.sets,
+            finite_only=self.trial.finite_only,
             blocks=known.blocks,
             seconds=known.seconds,
             also_wrote=known.also_wrote,

@@ -22,6 +22,7 @@ class Span:
     greatest: float = -math.inf
     low: float = -math.inf  # the constants from here to `high` would have passed
     high: float = math.inf
+    has_infinities: bool = False
 
     @property
     def tells(self) -> bool:
@@ -33,6 +34,7 @@ class Span:
             for block, *arrays in reference.allowed(tensor):
                 if self.tells:
                     return
+                self.has_infinities |= bool(np.isinf(arrays[0]).any())
                 where = np.isfinite(arrays[0]) & (True if judged is None else judged[block])
                 value, low, high = (array[where].astype(np.float64) for array in arrays)
                 if tensor.dtype.real.is_float:
@@ -49,14 +51,14 @@ class Span:
 def doubt(kernel: Kernel, name: str, span: Span, is_given: bool, finite_only: bool) -> str:
     """Why agreement on a result says nothing; or empty.
 
-    On inputs that the user gave, only the tolerance can be at fault.
+    Inputs that the user gave need not take every branch, and an infinity is an answer to them.
     """
     if span.tells:
         return ""
     is_constant = span.least == span.greatest
     if span.low <= 0 <= span.high and span.least <= span.greatest and (span.least or span.greatest):
-        return f"zeros would pass the tolerance of {name}"
-    if is_given:
+        return f"zeros would pass for {name}, by its tolerance or as an open case"
+    if is_given and (span.least <= span.greatest or (span.has_infinities and not finite_only)):
         return ""
     cone = _cone(kernel, name)
     if not cone:

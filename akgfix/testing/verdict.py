@@ -64,6 +64,7 @@ class Execution:
     values: tuple[InputValue, ...] = ()  # that the wrong element is computed from
     blame: Blame | None = None
     only_special: bool = False  # on ordinary values nothing differed
+    finite_only: bool = False  # special values were not compared
     agreed: bool = False  # nothing differed, even if that proves nothing
     # For each set, slab and result, a bit for each element that came out infinite or NaN.
     not_finite: Mapping[tuple[object, ...], int] = field(default_factory=dict, repr=False)

@@ -118,7 +118,10 @@ def _on_floats(*names: str) -> Callable[[Op], bool]:
 _RECIPROCAL = "AKG multiplies by the reciprocal of a constant, where it should divide"
 _HABITS = (
     _Habit(
-        "AKG's log is wrong at 0, at infinity and at NaN", _is("Log", dtype="float32"), _log, "cpu"
+        "AKG's log is wrong at 0, at subnormals, at infinity and at NaN",
+        _is("Log", dtype="float32"),
+        _log,
+        "cpu",
     ),
     _Habit(
         "AKG's exp stops growing at 88",

@@ -76,6 +76,7 @@ def standing(cached: Cached) -> str:
         return f"it is predicted to be wrong ({cached.suspicion.removeprefix('predicted: ')})"
     assert run
     known = "it matches the reference" if cached.matches else f"it was not checked ({run.reason})"
+    known += " on finite values" * (cached.matches and run.finite_only)
     return f"{known}, but {cached.risk}" if cached.risk else known
 
 
