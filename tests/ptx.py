@@ -60,6 +60,7 @@ def phases(ptx, launch):
     buffer_of, lines, found = _buffers(body, launch), body.splitlines(), set()
     for n, count in _barriers_before(lines).items():
         for kind, _, _, register in _ACCESS.findall(lines[n]):
-            found.add((buffer_of[register], "ld" if kind == "ld" else "st", count))
+            if kind != "atom" or register in buffer_of:  # the counter of blocks is no parameter
+                found.add((buffer_of[register], "ld" if kind == "ld" else "st", count))
     written = {buffer for buffer, kind, _ in found if kind == "st"}
     return {access for access in found if access[0] in written}

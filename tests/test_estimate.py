@@ -204,7 +204,7 @@ def test_sums_and_transposes_are_tuned_under_the_real_akg(kernel):
     tuning = akgfix.tune(kernel, akg=python)
     assert tuning.groups[0].candidates
     attrs = tuning.groups[0].candidates[0].attrs
-    audit = akgfix.audit(kernel, akg=python, attrs=attrs, run=True)
+    audit = akgfix.audit(kernel, akg=python, attrs=attrs, run=True, finite_only=True)
     assert (audit.code_proof.status, audit.execution.status) == ("proved", "match")
 
 

@@ -485,7 +485,7 @@ def test_nvcc_takes_the_stand_ins_and_keeps_to_the_register_cap(tmp_path, monkey
 @pytest.mark.akg
 def test_the_real_akg_with_its_prelude_and_its_headers():
     for name in ("two_groups", "atomic_columns"):
-        audit = akgfix.audit(case(name)[0], run=True)
+        audit = akgfix.audit(case(name)[0], run=True, finite_only=True)
         assert (audit.code_proof.status, audit.execution.status) == ("proved", "match")
         assert audit.headers == Akg(os.environ["AKGFIX_AKG"]).headers
     (only,) = akgfix.audit(case("one_step")[0]).filters

@@ -189,7 +189,7 @@ FAULTS = {
         "",
     ),
     "a long half sum": (
-        op("ReduceSum", axis=[0]),
+        op("ReduceSum", axis=[0], keep_dims=False),
         {"x": ([5000, 8], "float16")},
         folded(0, f"s + {COLUMN}", 5000),
         folded(0, f"s + {COLUMN}", 5000, "volatile _Float16"),
@@ -262,7 +262,7 @@ FAULTS = {
         "",
     ),
     "a finite start": (
-        op("ReduceMax", axis=[1]),
+        op("ReduceMax", axis=[1], keep_dims=False),
         {"x": [8, 16]},
         FIRST_NAN % "-INFINITY",
         FIRST_NAN % "-3.4028235e38f",
@@ -561,7 +561,10 @@ def test_akg_has_these_faults(cache, name, process, code):
     kernel = akgfix.load(entry(cache, make, right, **inputs))
     kernel = kernel if process == "cpu" else replace(kernel, process=process, target_info={})
     (found,) = (f for f in akgfix.audit(kernel, run=True).findings if f.severity == "error")
-    assert (found.code, cause in found.cause) == (code, True)
+    assert found.code == code
+    if name in ("a finite start", "no argmax"):  # the drawn sets show its fault at NaN first
+        (found,) = akgfix.audit(kernel, inputs={"x": np.full((8, 16), -np.inf, "f")}).findings
+    assert cause in found.cause
 
 
 @pytest.mark.parametrize("with_akg", [False, pytest.param(True, marks=pytest.mark.akg)])
