@@ -563,7 +563,7 @@ def test_akg_has_these_faults(cache, name, process, code):
     (found,) = (f for f in akgfix.audit(kernel, run=True).findings if f.severity == "error")
     assert found.code == code
     if name in ("a finite start", "no argmax"):  # the drawn sets show its fault at NaN first
-        (found,) = akgfix.audit(kernel, inputs={"x": np.full((8, 16), -np.inf, "f")}).findings
+        found = akgfix.audit(kernel, inputs={"x": np.full((8, 16), -np.inf, "f")}).execution.blame
     assert cause in found.cause
 
 

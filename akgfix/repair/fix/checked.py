@@ -147,7 +147,10 @@ def _no_better(before: Audit, after: Audit, repaired: bool) -> str | None:
     if fault := next((f for f in after.findings if f.code == "device-fault"), None):
         return fault.message
     if after.execution and after.execution.status == "mismatch":
-        return f"when it runs, {after.execution.reason}"
+        # A fault of AKG's arithmetic may be left, such as a sum in float16. It is still reported.
+        was = before.execution
+        is_less_wrong = was and was.status == "mismatch" and not was.sets and after.execution.sets
+        return None if is_less_wrong else f"when it runs, {after.execution.reason}"
     if after.proof.witnesses and not before.proof.witnesses and before.launch:
         return f"its tree is refuted: {after.proof.witnesses[0].message}"
     if repaired or not before.launch or count(after, "error") < count(before, "error"):
