@@ -27,7 +27,8 @@ def suspects(kernel: Kernel, wrong: Sequence[str], known: Mapping[str, Finding])
     right = [tensor.name for tensor in observable(kernel) if tensor.name not in wrong]
     behind = _cone(kernel, wrong[:1] or right)
     if faulty := [n for n in sorted(behind) if _fault_of(kernel.ops[n], known)]:
-        return [kernel.ops[faulty[0]]]
+        its_own = (n for n in faulty if kernel.ops[n].output.name in wrong[:1])
+        return [kernel.ops[next(its_own, faulty[0])]]
     ops = [kernel.ops[n] for n in sorted(behind - _cone(kernel, right) or behind)]
     return [op for op in ops if OPERATORS[op.name].family != "reshape"] or ops
 
