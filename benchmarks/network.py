@@ -24,7 +24,7 @@ PAIRS, TURNS = 3, 25  # of processes, and of each pair
 
 def started(folder, cores):
     return subprocess.Popen(
-        sys.argv[1:],
+        [os.path.abspath(word) if os.path.isfile(word) else word for word in sys.argv[1:]],
         cwd=folder,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
