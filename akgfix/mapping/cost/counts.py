@@ -6,17 +6,20 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import and_, sub, xor
 
 from akgfix.ir.index import Div, Index, Mod, Var
+from akgfix.mapping.cost.columns import Column, Masks, footprints
 from akgfix.mapping.cost.samples import (
     FIRST,
     OTHERS,
-    WARP,
-    Column,
-    Points,
-    all_threads,
+    Blocks,
+    all_warps,
+    block_points,
     some_blocks,
     some_warps,
+    warps_of,
 )
 from akgfix.mapping.schedule import (
     Allocate,
@@ -30,8 +33,6 @@ from akgfix.mapping.schedule import (
 )
 from akgfix.mapping.source import Line
 from akgfix.poly.program import Access
-
-SECTOR, _LINE, _BANKS, _BANK = 32, 128, 32, 4
 
 
 @dataclass(eq=False)
@@ -57,71 +58,91 @@ class Counts:
 
 
 def counts_of(launch: Launch) -> list[Counts]:
-    numbers, points = some_blocks(launch.blocks)
     total = math.prod(var.extent for var in launch.blocks)
+    sample = some_blocks(total)
+    if not _branches_on(launch.blocks, launch.body):
+        return [_counted(launch, launch.body, sample, total)]
+    numbers = list(chain(*sample))
     # Each sampled block stands for those up to the next.
-    weights = dict(zip(numbers, map(int.__sub__, [*numbers[1:], total], numbers), strict=True))
-    found = []
-    for mask, body in _kinds(launch.body, launch.blocks, points, [True] * len(numbers)):
-        if chosen := [number for number, is_in in zip(numbers, mask, strict=True) if is_in]:
-            counter = _Counter(launch, chosen, Counts(sum(map(weights.__getitem__, chosen))))
-            counter.body(body, counter.existing, ())
-            counter.counts.stages += counter.is_loading
-            found.append(counter.counts)
-    return found
+    weights = dict(zip(numbers, map(sub, [*numbers[1:], total], numbers), strict=True))
+    return [
+        _counted(launch, body, [chosen], sum(weights[number] for number in chosen))
+        for chosen, body in _kinds(launch.body, launch.blocks, numbers)
+    ]
+
+
+def _counted(launch: Launch, body: Body, sample: Blocks, blocks: int) -> Counts:
+    counter = _Counter(launch, sample, Counts(blocks))
+    counter.body(body, counter.existing, ())
+    counter.counts.stages += counter.is_loading
+    return counter.counts
+
+
+def _branches_on(blocks: Sequence[Var], body: Body) -> bool:
+    """The whole of the code branches on the numbers of the blocks."""
+    node = body[0] if len(body) == 1 else None
+    if isinstance(node, Allocate):
+        return _branches_on(blocks, node.body)
+    names = {var.name for var in blocks}
+    return isinstance(node, If) and all(c.loops <= names for guard in node.cases for c in guard)
 
 
 def _kinds(
-    body: Body, blocks: Sequence[Var], points: Points, mask: list[bool]
-) -> Iterator[tuple[list[bool], Body]]:
-    """Splits the blocks where the whole of the code branches on their numbers."""
-    names, node = {var.name for var in blocks}, body[0] if len(body) == 1 else None
+    body: Body, blocks: Sequence[Var], numbers: list[int]
+) -> Iterator[tuple[list[int], Body]]:
+    """Those of the numbered blocks that take each such branch, and its code."""
+    if not numbers:
+        return
+    node = body[0] if _branches_on(blocks, body) else None
     if isinstance(node, Allocate):
-        for its_mask, inside in _kinds(node.body, blocks, points, mask):
-            yield its_mask, (Allocate(node.tensors, node.space, inside),)
-    elif isinstance(node, If) and all(c.loops <= names for guard in node.cases for c in guard):
-        holds = points.holds(node.cases)
-        for branch, wanted in ((node.body, True), (node.otherwise, False)):
-            inside_mask = [m and h == wanted for m, h in zip(mask, holds, strict=True)]
-            yield from _kinds(branch, blocks, points, inside_mask)
+        for chosen, inside in _kinds(node.body, blocks, numbers):
+            yield chosen, (Allocate(node.tensors, node.space, inside),)
+    elif isinstance(node, If):
+        pairs = list(zip(numbers, block_points(numbers, blocks).holds(node.cases), strict=True))
+        yield from _kinds(node.body, blocks, [n for n, holds in pairs if holds])
+        yield from _kinds(node.otherwise, blocks, [n for n, holds in pairs if not holds])
     else:
-        yield mask, body
+        yield numbers, body
 
 
 class _Counter:
     """`active` says which threads of the sample get to a node, inside `loops`."""
 
-    def __init__(self, launch: Launch, blocks: Column, counts: Counts) -> None:
-        self.points, self.existing = some_warps(blocks, launch.blocks, launch.threads)
-        self.threads = all_threads(launch.threads)
-        self.warps = -(-self.threads.count // WARP)
+    def __init__(self, launch: Launch, sample: Blocks, counts: Counts) -> None:
+        self.points, self.existing = some_warps(sample, launch.blocks, launch.threads)
+        self.threads, self.warps = launch.threads, warps_of(launch.threads)
         self.counts, self.tested = counts, frozenset[str]()
         self.is_loading = False  # since the last barrier
         self.spaces: dict[str, str] = {}
         self.seen: set[object] = set()  # the compiler shares equal loads and equal subscripts
         self.footprints: dict[object, tuple[float, float]] = {}
 
-    def body(self, body: Body, active: list[bool], loops: tuple[Var, ...]) -> None:
+    def body(self, body: Body, active: Masks, loops: tuple[Var, ...]) -> None:
         for node in body if any(active) else ():
             if isinstance(node, Item):
-                self._item(node, active, tuple(loop for loop in loops if loop != node.lane))
+                around = tuple(loop for loop in loops if loop != node.lane) if node.lane else loops
+                self._item(node, active, around)
+            elif isinstance(node, Loop):
+                if node.kind == "lanes":
+                    self.points.columns[node.var] = Column([0] * len(active))
+                if node.var.extent == 1:
+                    self.body(node.body, active, loops)
+                else:
+                    self.points.of(node.var.index)
+                    self.body(node.body, active, (*loops, node.var))
             elif isinstance(node, Barrier):
                 runs = self._runs(active, loops)[0]
                 self.counts.barriers += runs
                 self.counts.stages += runs * self.is_loading
                 self.is_loading = False
             elif isinstance(node, If):
-                holds = self.points.holds(node.cases)
-                around = self.tested
-                self.tested = around.union(*(c.loops for guard in node.cases for c in guard))
-                self.body(node.body, list(map(min, active, holds)), loops)
-                self.body(node.otherwise, list(map(bool.__gt__, active, holds)), loops)
-                self.tested = around
-            elif isinstance(node, Loop):
-                if node.kind == "lanes":
-                    self.points.columns[node.var] = [0] * self.points.count
-                self.points.of(node.var.index)
-                self.body(node.body, active, (*loops, node.var))
+                inside = tuple(map(and_, active, self.points.holds(node.cases)))
+                tested = self.tested
+                self.tested = tested.union(*(c.loops for guard in node.cases for c in guard))
+                self.body(node.body, inside, loops)
+                if node.otherwise:
+                    self.body(node.otherwise, tuple(map(xor, active, inside)), loops)
+                self.tested = tested
             else:
                 if isinstance(node, Allocate):
                     self.spaces |= {tensor.name: node.space for tensor in node.tensors}
@@ -130,94 +151,85 @@ class _Counter:
     def _per_block(self, by_sample: Sequence[float]) -> float:
         return sum(by_sample[:FIRST]) / FIRST + sum(by_sample[FIRST:]) / OTHERS * (self.warps - 1)
 
-    def _runs(self, active: list[bool], loops: Sequence[Var]) -> tuple[float, float]:
+    def _runs(self, active: Masks, loops: Sequence[Var]) -> tuple[float, float]:
         """How often the first warp gets here, and how often all do."""
-        busy = [any(active[n : n + WARP]) for n in range(0, len(active), WARP)]
-        times = math.prod(loop.extent for loop in loops)
+        busy = list(map(bool, active))
+        times = math.prod([loop.extent for loop in loops])
         return times * sum(busy[:FIRST]) / FIRST, times * self._per_block(busy)
 
-    def _item(self, item: Item, active: list[bool], loops: tuple[Var, ...]) -> None:
+    def _warps_sharing(self, cell: Index) -> int:
+        """Those with a thread that has the same cell as the block's first thread."""
+        points, existing = all_warps(self.threads)
+        first = points.of(cell).bases[0]
+        return sum(map(bool, map(and_, existing, points.holds([(cell - first, first - cell)]))))
+
+    def _item(self, item: Item, active: Masks, loops: tuple[Var, ...]) -> None:
         counts, (first, every) = self.counts, self._runs(active, loops)
         if item.update == "group":
             counts.warp_reductions += every
             # The warps of a group halve their number from barrier to barrier.
-            cells = self.threads.of(item.placed(item.write.address))
-            warps = {n // WARP for n, cell in enumerate(cells) if cell == cells[0]}
-            counts.barriers += first * math.log2(len(warps))
+            warps = self._warps_sharing(item.placed(item.write.address))
+            counts.barriers += first * math.log2(warps)
             return
         counts.steps += first * (item.lane.extent if item.lane and not item.transfer else 1)
+        once = self._runs(active, ()) if loops else (first, every)
         for access, width in zip(item.accesses, item.widths, strict=True):
-            space, address = self.spaces.get(access.tensor.name), item.placed(access.address)
+            space = self.spaces.get(access.tensor.name)
+            if space == "private":
+                continue
+            address = item.placed(access.address)
             is_atomic = item.update == "atomic" and access.accumulator
             key = (access.tensor.name, address, access.mode)
-            if space == "private" or key in self.seen:
-                continue
-            if is_atomic and (not access.is_write or _sets_a_flag(item)):
+            if key in self.seen or (is_atomic and (not access.is_write or _sets_a_flag(item))):
                 continue
             self.seen.add(key)
             # What does not move with a loop is kept in a register.
             moving = [loop for loop in loops if is_atomic or loop.name in address.loops]
-            times = math.prod(loop.extent for loop in moving)
+            times = math.prod([loop.extent for loop in moving])
             if item.lane and item.lane.name in address.loops:
                 times *= -(-item.lane.extent // width)
-            self._access(access, address, width, space == "shared", active, times)
-            if not space and not access.is_write and moving and moving[-1].name in self.tested:
-                counts.guarded_loads += times * self._runs(active, ())[0]
-            if is_atomic and not space:
-                threads = self._per_block([sum(active[n : n + WARP]) for n in _starts(active)])
+            size = access.tensor.dtype.size
+            counts.accesses += times * once[1]
+            counts.divisions += times * once[1] * self._new_divisions(address)
+            passes, sectors = self._footprint(address, size, space == "shared", active)
+            counts.passes += times * passes
+            if space == "shared":
+                continue
+            counts.sectors_of[access.tensor.name] += round(times * sectors)
+            if width > 1:
+                counts.vector_bytes = max(counts.vector_bytes, size * width)
+            if access.is_write:
+                counts.written_sectors += times * sectors
+            else:
+                counts.loads += times * once[0]
+                self.is_loading = True
+                if moving and moving[-1].name in self.tested:
+                    counts.guarded_loads += times * once[0]
+            if is_atomic:
+                threads = self._per_block([mask.bit_count() for mask in active])
                 counts.collisions += times * threads / access.tensor.size
 
-    def _access(
-        self,
-        access: Access,
-        address: Index,
-        width: int,
-        is_shared: bool,
-        active: list[bool],
-        times: int,
-    ) -> None:
-        counts, size = self.counts, access.tensor.dtype.size
-        first, every = self._runs(active, ())
-        key = (address, size, is_shared, bytes(active))
-        if key not in self.footprints:
-            self.footprints[key] = self._footprint(address, size, is_shared, active)
-        passes, sectors = self.footprints[key]
-        divisions = {a for a in address.atoms() if isinstance(a, Div | Mod)} - self.seen
-        self.seen |= divisions
-        counts.accesses += times * every
-        counts.divisions += times * every * sum(a.divisor.bit_count() > 1 for a in divisions)
-        counts.passes += times * passes
-        if is_shared:
-            return
-        counts.sectors_of[access.tensor.name] += round(times * sectors)
-        counts.vector_bytes = max(counts.vector_bytes, size * width * (width > 1))
-        if access.is_write:
-            counts.written_sectors += times * sectors
-        else:
-            counts.loads += times * first
-            self.is_loading = True
+    def _new_divisions(self, address: Index) -> int:
+        """Those by other than a power of two, which no earlier subscript has."""
+        if address in self.seen:
+            return 0
+        divisions = {a for a in address.atoms() if isinstance(a, (Div, Mod))} - self.seen
+        self.seen |= {address, *divisions}
+        return sum(a.divisor.bit_count() > 1 for a in divisions)
 
     def _footprint(
-        self, address: Index, size: int, is_shared: bool, active: list[bool]
+        self, address: Index, size: int, is_shared: bool, active: Masks
     ) -> tuple[float, float]:
-        """The passes and the sectors of one instruction in each warp."""
-        column, passes, sectors = self.points.of(address), [], []
-        for n in _starts(active):
-            pairs = zip(column[n : n + WARP], active[n : n + WARP], strict=True)
-            offsets = {element * size for element, is_active in pairs if is_active}
-            if is_shared:
-                banks = Counter(word % _BANKS for word in {x // _BANK for x in offsets})
-                passes.append(max(banks.values(), default=0))
-            else:
-                passes.append(len({x // _LINE for x in offsets}))
-            sectors.append(len({x // SECTOR for x in offsets}))
-        return self._per_block(passes), self._per_block(sectors)
+        """The passes and the sectors of one instruction, over a block's warps."""
+        key = (address, size, is_shared, active)
+        found = self.footprints.get(key)
+        if found is None:
+            by_warp = footprints(self.points.of(address), size, is_shared, active)
+            passes, sectors = zip(*by_warp, strict=True)
+            found = self.footprints[key] = self._per_block(passes), self._per_block(sectors)
+        return found
 
 
 def _sets_a_flag(item: Item) -> bool:
     """As ElemAny does, and only for a rare element."""
     return isinstance(item.statement, Line) and item.statement.form.startswith("if ")
-
-
-def _starts(active: Sequence[bool]) -> range:
-    return range(0, len(active), WARP)

@@ -1,101 +1,151 @@
-"""A fixed sample of a launch's warps, each at one iteration of its loops.
-
-Indices are evaluated for all its threads at once, on plain lists: NumPy would take longer to load
-than an analysis takes.
-"""
+"""A fixed sample of a launch's warps, each at one iteration of its loops."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from operator import and_, or_
 
-from akgfix.ir.index import Data, Div, Guard, Index, Var
+from akgfix.ir.index import Atom, Data, Div, Guard, Index, Var
+from akgfix.mapping.cost.columns import (
+    ALL,
+    WARP,
+    Column,
+    Masks,
+    not_negative,
+    quotient,
+    remainder,
+    weighted_sum,
+)
 
-WARP = 32
 FIRST, OTHERS = 6, 14  # samples of a block's first warp, which is the busiest, and of the others
-_MOST_BLOCKS = 4096  # that are tested for a condition
+_MOST_BLOCKS, _END_BLOCKS = 4096, 64  # that are tested for a condition: evenly, and at each end
 # Multiples of these, less their whole parts, spread evenly and independently.
 _STRIDES = tuple(math.sqrt(prime) % 1 for prime in (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37))
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
-Column = list[int]
+Blocks = Sequence[Sequence[int]]  # the numbers of some blocks, in rising runs
 
 
 class Points:
-    """Values of variables, a column for each. One that has none is spread over its range."""
+    """Values of variables in some warps. One that has none is spread over its range.
 
-    def __init__(self, columns: dict[Var, Column], count: int, repeat: int = 1) -> None:
-        self.columns, self.count, self.repeat = columns, count, repeat
+    Warps that are `together` are all at the same iteration.
+    """
+
+    def __init__(self, columns: Mapping[Var, Column], warps: int, together: bool = False) -> None:
+        self.columns, self.warps, self.together = dict(columns), warps, together
         self.known: dict[Index, Column] = {}
 
     def of(self, index: Index) -> Column:
-        if index not in self.known:
-            total = [index.const] * self.count
-            for atom, scale in index.terms:
-                if isinstance(atom, Var | Data):
-                    column = self._leaf(atom)
-                else:
-                    inner, k = self.of(atom.inner), atom.divisor
-                    is_div = isinstance(atom, Div)
-                    column = [x // k for x in inner] if is_div else [x % k for x in inner]
-                total = [t + scale * x for t, x in zip(total, column, strict=True)]
-            self.known[index] = total
-        return self.known[index]
+        column = self.known.get(index)
+        if column is None:
+            terms = [(self._atom(atom), scale) for atom, scale in index.terms]
+            if len(terms) == 1 and terms[0][1] == 1 and not index.const:
+                column = terms[0][0]
+            else:
+                column = weighted_sum(index.const, terms, self.warps)
+            self.known[index] = column
+        return column
 
-    def holds(self, cases: Iterable[Guard]) -> list[bool]:
-        found = [False] * self.count
+    def holds(self, cases: Iterable[Guard]) -> Masks:
+        found = (0,) * self.warps
         for guard in cases:
-            least = map(min, [0] * self.count, *map(self.of, guard)) if guard else [0] * self.count
-            found = [before or x >= 0 for before, x in zip(found, least, strict=True)]
+            masks: Iterable[int] = (ALL,) * self.warps
+            for index in guard:
+                masks = map(and_, masks, not_negative(self.of(index)))
+            found = tuple(map(or_, found, masks))
         return found
 
-    def _leaf(self, atom: Var | Data) -> Column:
+    def _atom(self, atom: Atom) -> Column:
+        if isinstance(atom, Var):
+            if atom not in self.columns:
+                self.columns[atom] = self._spread(atom.extent)
+            return self.columns[atom]
         if isinstance(atom, Data):  # as if at random, anew whenever one of its loops moves
-            moves = [column for var, column in self.columns.items() if var.name in atom.loops]
-            points = zip([0] * self.count, *moves, strict=True)
-            return [hash(point) % atom.extent for point in points]
-        if atom not in self.columns:
-            stride = _STRIDES[len(self.columns) % len(_STRIDES)]
-            shares = ((n + 0.5) * stride % 1 for n in range(self.count // self.repeat))
-            self.columns[atom] = _repeated((int(s * atom.extent) for s in shares), self.repeat)
-        return self.columns[atom]
+            moves = [c.by_thread() for var, c in self.columns.items() if var.name in atom.loops]
+            points = zip([0] * self.warps * WARP, *moves, strict=True)
+            return Column.of([hash(point) % atom.extent for point in points])
+        return (quotient if isinstance(atom, Div) else remainder)(self.of(atom.inner), atom.divisor)
+
+    def _spread(self, extent: int) -> Column:
+        shares = _shares(_STRIDES[len(self.columns) % len(_STRIDES)], self.warps)
+        if self.together:
+            return Column([int(shares[0] * extent)] * self.warps)
+        return Column([int(share * extent) for share in shares])
 
 
-def _repeated(values: Iterable[int], times: int) -> Column:
-    return [x for value in values for x in [value] * times]
+@lru_cache(maxsize=64)
+def _shares(stride: float, count: int) -> tuple[float, ...]:
+    return tuple((n + 0.5) * stride % 1 for n in range(count))
 
 
 def _unravelled(numbers: Column, variables: Sequence[Var]) -> dict[Var, Column]:
     """x moves fastest."""
     columns, stride = {}, 1
     for var in variables:
-        columns[var] = [n // stride % var.extent for n in numbers]
+        columns[var] = remainder(quotient(numbers, stride) if stride > 1 else numbers, var.extent)
         stride *= var.extent
     return columns
 
 
-def some_blocks(blocks: Sequence[Var]) -> tuple[Column, Points]:
-    """The numbers of all the blocks; or of those at both ends, and of some between."""
-    total = math.prod(var.extent for var in blocks)
-    ends = (*range(min(total, 64)), *range(max(total - 64, 0), total))
-    numbers = sorted({*ends, *range(0, total, -(-total // _MOST_BLOCKS))})
-    return numbers, Points(_unravelled(numbers, blocks), len(numbers))
+def some_blocks(total: int) -> Blocks:
+    """All the blocks; or those at both ends, and some between."""
+    step = -(-total // _MOST_BLOCKS)
+    start = min(total, _END_BLOCKS)
+    end = max(total - _END_BLOCKS, start)
+    return range(start), range(-(-start // step) * step, end, step), range(end, total)
+
+
+def block_points(numbers: Sequence[int], blocks: Sequence[Var]) -> Points:
+    """A warp for each of these blocks."""
+    return Points(_unravelled(Column(numbers), blocks), len(numbers))
 
 
 def some_warps(
-    numbers: Column, blocks: Sequence[Var], threads: Sequence[Var]
-) -> tuple[Points, list[bool]]:
-    """Warps from the blocks with these numbers, thread by thread, and which threads exist."""
-    size = math.prod(var.extent for var in threads)
-    later = -(-size // WARP) - 1
-    warps = [0] * FIRST + [1 + n * later // OTHERS for n in range(OTHERS if later else 0)]
-    golden = (math.sqrt(5) - 1) / 2
-    chosen = (numbers[int((n + 0.5) * golden % 1 * len(numbers))] for n in range(len(warps)))
-    ids = [warp * WARP + lane for warp in warps for lane in range(WARP)]
-    columns = _unravelled(_repeated(chosen, WARP), blocks) | _unravelled(ids, threads)
-    return Points(columns, len(ids), WARP), [thread < size for thread in ids]
+    among: Blocks, blocks: Sequence[Var], threads: tuple[Var, ...]
+) -> tuple[Points, Masks]:
+    """Warps from these blocks, and which of their threads exist."""
+    columns, existing = _sampled_threads(threads)
+    count = sum(map(len, among))
+    chosen = [_nth(among, int(share * count)) for share in _shares(_GOLDEN, len(existing))]
+    return Points({**_unravelled(Column(chosen), blocks), **columns}, len(existing)), existing
 
 
-def all_threads(threads: Sequence[Var]) -> Points:
-    """Those of one block, at one iteration."""
-    size = math.prod(var.extent for var in threads)
-    return Points(_unravelled(list(range(size)), threads), size, size)
+def _nth(among: Blocks, position: int) -> int:
+    for run in among:
+        if position < len(run):
+            break
+        position -= len(run)
+    return run[position]
+
+
+def all_warps(threads: tuple[Var, ...]) -> tuple[Points, Masks]:
+    """Those of one block, at one iteration, and which of their threads exist."""
+    columns, existing = _threads_in(tuple(range(warps_of(threads))), threads)
+    return Points(columns, len(existing), together=True), existing
+
+
+def warps_of(threads: Sequence[Var]) -> int:
+    return -(-math.prod(var.extent for var in threads) // WARP)
+
+
+@lru_cache(maxsize=256)
+def _sampled_threads(threads: tuple[Var, ...]) -> tuple[Mapping[Var, Column], Masks]:
+    later = warps_of(threads) - 1
+    others = [1 + n * later // OTHERS for n in range(OTHERS)] if later else []
+    return _threads_in((*[0] * FIRST, *others), threads)
+
+
+_IN_ORDER = Column.of(range(WARP)).offsets
+
+
+@lru_cache(maxsize=256)
+def _threads_in(
+    warps: tuple[int, ...], threads: tuple[Var, ...]
+) -> tuple[Mapping[Var, Column], Masks]:
+    numbers = Column([warp * WARP for warp in warps], _IN_ORDER * len(warps))
+    last = math.prod(var.extent for var in threads) - 1
+    existing = not_negative(weighted_sum(last, [(numbers, -1)], len(warps)))
+    return _unravelled(numbers, threads), tuple(existing)
