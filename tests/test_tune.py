@@ -7,7 +7,11 @@ import pytest
 
 import akgfix
 from akgfix import Builder, InvalidError
+from akgfix.akg.cuda.tiling import Axis
+from akgfix.akg.tuning.bands import from_kernel
+from akgfix.akg.tuning.cost import work_under
 from akgfix.akg.tuning.repository import key_of, lookup
+from akgfix.akg.tuning.settings import read_setting
 from tests.graphs import random_kernel
 from tests.support import ROOT, cli, fixture, fixture_path, json_lines
 
@@ -91,6 +95,28 @@ def test_each_kind_of_setting_under_the_real_akg(kernel, attrs, verdict, code):
 def test_a_shared_name_that_divides_repeats_nothing(threads):
     check = akgfix.tune(broadcast(), check=setting("0 0 4 1 b0 t0 0 1 256 1 - t0", thread=threads))
     assert "repeated-work" not in [finding.code for finding in check.findings]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "attrs"),
+    [
+        (broadcast(), setting("0 0 4 1 b1 t1 0 1 256 4 b0 t0", "1 8", "32 2")),
+        (row_sum(), setting("0 0 2 1 b0 t1 0 1 4096 1 - t0", "4", "32 2")),
+    ],
+)
+def test_the_estimate_and_the_proof_go_by_one_model_of_the_tiles(kernel, attrs, monkeypatch):
+    """If that model drops the last step of each thread, both of them show it."""
+    sound = akgfix.tune(kernel, check=attrs)
+    step = Axis.step.func
+    short = property(lambda axis: replace(step(axis), extent=max(step(axis).extent - 1, 1)))
+    monkeypatch.setattr(Axis, "step", short)
+    broken = akgfix.tune(kernel, check=attrs)
+    assert (sound.verdict, broken.verdict) == ("ok", "wrong")
+    assert "skipped-elements" in {finding.code for finding in broken.findings}
+    demand = sound.estimates[1].work.demand
+    bands = from_kernel(sound.analysis)
+    work = work_under(bands, read_setting(attrs, 4), demand)
+    assert work.busiest.loads < sound.estimates[1].work.busiest.loads
 
 
 def test_several_bands_need_a_dump():

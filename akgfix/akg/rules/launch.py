@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from akgfix.akg.cuda.sketch import Axis, Nest, sketch
+from akgfix.akg.cuda.tiling import Axis, TiledBand, first_step, in_turn, launch_of
 from akgfix.akg.rules import facts
 from akgfix.akg.rules.vectorization import Band, lead_of, outcome, shared_by
 from akgfix.ir.graph import Kernel
@@ -28,7 +28,7 @@ _MOST_GRID_ROWS = 65535
 
 @dataclass(frozen=True, slots=True)
 class _Limits:
-    """What a nest's tiles depend on, beside its own loops."""
+    """What a band's tiles depend on, beside its own loops."""
 
     threads: int  # at most
     lanes: int
@@ -82,33 +82,36 @@ def _launch(
 ) -> Launch:
     shared = shared_by(bands, lead)
 
-    def nests(band: Band, threads: int) -> Iterator[Nest]:
+    def tilings(band: Band, threads: int) -> Iterator[TiledBand]:
         lanes = outcome(band, shared).lanes
         if known and known.vector_bytes is not None and band is lead:
             lanes = max(known.vector_bytes // max(band.element_sizes), 1)
         own = [compiled[s] for s in band.statements if s in compiled]
         sets_flag = any(s.combine and not compiled.get(s, s).combine for s in band.statements)
         its = replace(limits, threads=threads, lanes=4 if sets_flag else lanes)
-        return (_nest(alike, band.coincident or sets_flag, its) for alike in _alike(own))
+        return (_tiled(alike, band.coincident or sets_flag, its) for alike in _alike(own))
 
-    leading = list(nests(lead, known.threads if known else _THREADS)) if lead else []
+    leading = list(tilings(lead, known.threads if known else _THREADS)) if lead else []
     blocks, threads = (leading[0].tiles, leading[0].threads) if leading else (1, 1)
     if known:
         blocks, threads = known.blocks, known.threads
-        leading = [_spread(nest, blocks) for nest in leading]
+        leading = [_spread(tiled, blocks) for tiled in leading]
     elif lead and threads == 1 and any(band.coincident for band in bands):
         threads = min(lead.size or 1, _THREADS)  # a serial lead leaves its siblings one block
-    others = [nest for band in bands if band is not lead for nest in nests(band, threads)]
-    return sketch([*leading, *others], blocks, max([threads, *(n.threads for n in leading)]))
+    others = [tiled for band in bands if band is not lead for tiled in tilings(band, threads)]
+    block = Var("_block", blocks)
+    thread = Var("_thread", max([threads, *(tiled.threads for tiled in leading)]))
+    shares = [(tiled, in_turn(tiled, block, thread)) for tiled in (*leading, *others)]
+    return launch_of(shares, (block,), (thread,), with_scratch=True)
 
 
-def _spread(nest: Nest, blocks: int) -> Nest:
+def _spread(tiled: TiledBand, blocks: int) -> TiledBand:
     """With smaller tiles, for a launch that has blocks to spare."""
-    for n, axis in enumerate(nest.axes):
-        steps = max(axis.step.extent // max(blocks // nest.tiles, 1), 1)
+    for n, axis in enumerate(tiled.axes):
+        steps = max(axis.step.extent // max(blocks // tiled.tiles, 1), 1)
         smaller = replace(axis, tile=min(steps * axis.threads * axis.lanes, axis.tile))
-        nest = replace(nest, axes=(*nest.axes[:n], smaller, *nest.axes[n + 1 :]))
-    return nest
+        tiled = replace(tiled, axes=(*tiled.axes[:n], smaller, *tiled.axes[n + 1 :]))
+    return tiled
 
 
 def _alike(statements: Sequence[Statement]) -> list[list[Statement]]:
@@ -120,7 +123,7 @@ def _alike(statements: Sequence[Statement]) -> list[list[Statement]]:
     return list(groups.values())
 
 
-def _nest(statements: Sequence[Statement], is_coincident: bool, limits: _Limits) -> Nest:
+def _tiled(statements: Sequence[Statement], is_coincident: bool, limits: _Limits) -> TiledBand:
     main = statements[0]
     widest = max(main.accesses[:-1] or main.accesses, key=lambda access: access.tensor.size)
 
@@ -153,7 +156,16 @@ def _nest(statements: Sequence[Statement], is_coincident: bool, limits: _Limits)
     for axis, loops in zip(axes, parts, strict=True):
         point = unravel(axis.loop.index, [loop.extent for loop in loops])
         binding |= zip((loop.name for loop in loops), point, strict=True)
-    return Nest(axes, tuple(statements), binding)
+    return _with_vectors(TiledBand(axes, tuple(statements), binding))
+
+
+def _with_vectors(tiled: TiledBand) -> TiledBand:
+    *outer, last = tiled.axes
+    if last.lanes == 1:
+        return tiled
+    addresses = {access.address for statement in tiled.statements for access in statement.accesses}
+    vectors = frozenset(a for a in addresses if first_step(tiled, a, last) == 1)
+    return replace(tiled, axes=(*outer, replace(last, vectors=vectors)))
 
 
 def _merged(parts: Sequence[Sequence[Var]]) -> list[Var]:

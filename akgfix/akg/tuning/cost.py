@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from akgfix.akg.cuda.sketch import Axis, Nest, sketch
 from akgfix.akg.tuning.bands import TunableBand
-from akgfix.akg.tuning.remarks import busy_blocks
+from akgfix.akg.tuning.launch import Workers, launch_under
 from akgfix.akg.tuning.settings import Setting
-from akgfix.akg.tuning.tiles import Tiled, applied, lanes_of
+from akgfix.akg.tuning.tiles import applied, busy_grid, lanes_of
 from akgfix.mapping.cost.counts import counts_of
 from akgfix.mapping.cost.demand import Demand
 from akgfix.mapping.cost.model import Work
@@ -19,22 +18,18 @@ def work_under(bands: Sequence[TunableBand], setting: Setting, demand: Demand) -
     """None without `dim`, or if one name serves several members."""
     if not setting.entries or setting.unmodelled:
         return None
-    nests, blocks, lanes = [], 1, lanes_of(bands, setting.vector_bits)
-    for band, members in zip(bands, applied(bands, setting), strict=True):
+    tilings = applied(bands, setting)
+    for members in tilings:
         names = [name for m in members for name in (m.block, m.thread) if name != "-"]
         if len(set(names)) < len(names):
             return None
-        # Thread x moves fastest, and so comes last.
-        pairs = zip(members, band.coincident, strict=True)
-        ordered = sorted(pairs, key=lambda pair: -int(pair[0].thread[1:] or 9))
-        axes = tuple(_axis(member, not parallel, setting, lanes) for member, parallel in ordered)
-        nests.append(Nest(axes, band.statements, {loop.name: loop.index for loop in band.loops}))
-        blocks = max(blocks, busy_blocks(members, setting))
-    threads = math.prod(setting.block)
-    return Work(demand, counts_of(sketch(nests, blocks, threads)), threads)
-
-
-def _axis(member: Tiled, is_reduced: bool, setting: Setting, lanes: int) -> Axis:
-    threads = setting.block[int(member.thread[1])] if member.thread != "-" else 1
-    tile = member.tile if member.block != "-" else member.loop.extent
-    return Axis(member.loop, tile, threads, lanes if member.vector == lanes > 1 else 1, is_reduced)
+    # Blocks that no band has a tile for end at once.
+    grids = [busy_grid(members, setting) for members in tilings]
+    launch = launch_under(
+        list(zip(bands, tilings, strict=True)),
+        Workers.in_a_row("_block", [max(counts) for counts in zip(*grids, strict=True)]),
+        Workers.in_a_row("_thread", setting.block),
+        lanes_of(bands, setting.vector_bits),
+        with_scratch=True,
+    )
+    return Work(demand, counts_of(launch), math.prod(setting.block))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from akgfix.akg.cuda.vectors import require_whole_vectors
 from akgfix.akg.tuning.bands import TunableBand
-from akgfix.akg.tuning.mapped import under_any_tiling, under_setting
+from akgfix.akg.tuning.provable import under_any_tiling, under_setting
 from akgfix.akg.tuning.settings import Setting
 from akgfix.akg.tuning.tiles import applied, lanes_of
 from akgfix.mapping.schedule import MappedSchedule
@@ -46,7 +46,7 @@ def _asked_for(bands: Sequence[TunableBand], setting: Setting) -> Iterator[Mappe
     for band, members in zip(bands, applied(bands, setting), strict=True):
         try:
             _require_modelled(bands, setting)
-            yield under_setting(band, members, setting.grid, setting.block, lanes)
+            yield under_setting(band, members, setting, lanes)
         except UnknownError as error:
             yield error.doubt
 

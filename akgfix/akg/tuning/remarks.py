@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.settings import Setting, warning
-from akgfix.akg.tuning.tiles import Tiled, entries_for, lanes_of, tiled
+from akgfix.akg.tuning.tiles import busy_grid, entries_for, lanes_of, tiled
 from akgfix.ir.findings import Finding
 
 
@@ -44,7 +44,7 @@ def remarks(bands: Sequence[TunableBand], setting: Setting) -> Iterator[Finding]
             yield warning(
                 "ignored", f"AKG does not vectorize band {number}, so its vector tile has no effect"
             )
-        working = busy_blocks(members, setting)
+        working = math.prod(busy_grid(members, setting))
         if 2 * working <= math.prod(setting.grid) and working < math.prod(m.tiles for m in members):
             message = (
                 f"only {working:,} of {math.prod(setting.grid):,} blocks get work in band {number}"
@@ -52,10 +52,3 @@ def remarks(bands: Sequence[TunableBand], setting: Setting) -> Iterator[Finding]
             yield warning(
                 "slow", message, "with four-field dim, the first bind serves the innermost axis"
             )
-
-
-def busy_blocks(members: Sequence[Tiled], setting: Setting) -> int:
-    needs = (
-        math.prod(m.tiles for m in members if m.block == f"b{n}") for n in range(len(setting.grid))
-    )
-    return math.prod(map(min, needs, setting.grid))

@@ -77,3 +77,11 @@ def applied(bands: Sequence[TunableBand], setting: Setting) -> list[list[Tiled]]
         for number, band in enumerate(bands)
     )
     return [tiled(b, setting, n, b.eligible and not restarts) for n, b in enumerate(bands)]
+
+
+def busy_grid(members: Sequence[Tiled], setting: Setting) -> list[int]:
+    """The blocks that get a tile, along each dimension."""
+    return [
+        min(count, math.prod(m.tiles for m in members if m.block == f"b{n}"))
+        for n, count in enumerate(setting.grid)
+    ]

@@ -32,7 +32,6 @@ from akgfix.mapping.schedule import (
     children,
 )
 from akgfix.mapping.source import Line
-from akgfix.poly.program import Access
 
 
 @dataclass(eq=False)

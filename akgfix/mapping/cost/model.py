@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from akgfix.ir.gpus import Card
+from akgfix.mapping.cost.columns import WARP
 from akgfix.mapping.cost.counts import Counts
 from akgfix.mapping.cost.demand import Demand
-from akgfix.mapping.cost.columns import WARP
 
 # Of every card's SM
 _SCHEDULERS, _RESIDENT_WARPS, _RESIDENT_BLOCKS = 4, 64, 32

@@ -19,8 +19,8 @@ from akgfix.akg.rules.model import predict
 from akgfix.akg.rules.speed import is_slower
 from akgfix.akg.tuning import bands as band_shapes
 from akgfix.akg.tuning import repository
-from akgfix.akg.tuning.mapped import NEEDS_THE_TREE
 from akgfix.akg.tuning.proof import PICKS_TILES, prove_setting
+from akgfix.akg.tuning.provable import NEEDS_THE_TREE
 from akgfix.akg.tuning.remarks import remarks
 from akgfix.akg.tuning.repository import Attrs
 from akgfix.akg.tuning.settings import Setting, read_setting, warning

@@ -12,8 +12,8 @@ from akgfix.akg.rules.launch import predicted_work
 from akgfix.akg.tuning import repository
 from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.cost import work_under
-from akgfix.akg.tuning.mapped import NEEDS_THE_TREE
 from akgfix.akg.tuning.proof import prove_dims
+from akgfix.akg.tuning.provable import NEEDS_THE_TREE
 from akgfix.akg.tuning.repository import Attrs
 from akgfix.akg.tuning.settings import read_setting
 from akgfix.ir.gpus import Card
