@@ -10,6 +10,7 @@ from akgfix.akg.analysis import Analysis
 from akgfix.akg.rules.diagnose import FIX_DOES
 from akgfix.akg.rules.speed import gains, is_slow
 from akgfix.ir.findings import Finding
+from akgfix.ir.gpus import Card
 from akgfix.mapping.cost.model import Estimate
 from akgfix.repair.fix.proposal import analyzed, is_wrong, proposal, with_true_remedies
 from akgfix.support.errors import AkgfixError
@@ -64,15 +65,21 @@ def _advice(
     saved = 0 if isinstance(found, str) else _saved(time, found[0].estimate)
     time = replace(time, fix_saves=saved, tried=("fix",))
     if time.fix_saves < _ENOUGH * time.lost:
-        from akgfix.repair.tune.search import estimated
-
         time = replace(time, tried=("fix", "tune"))
         with suppress(AkgfixError):  # then `tune` would do nothing
-            tuning = estimated(analysis, time.card, audit, has_akg=False, most=_TRIED)
-            time = replace(
-                time, tune_saves=_saved(time, tuning.estimates[-1]) if tuning.chosen else 0
-            )
+            time = replace(time, tune_saves=_saved(time, _tuned(analysis, time.card, audit)))
     return _with_best_remedy(findings, time, "tune --akg" if audit else "tune"), time
+
+
+def _tuned(analysis: Analysis, card: Card, audit: Audit | None) -> Estimate | None:
+    from akgfix.repair.tune.cuda import tuned_time
+    from akgfix.repair.tune.groups import Groups
+
+    groups = Groups(analysis, audit if audit and audit.parts else None, card)
+    if all(isinstance(bands, str) for bands in groups.bands):
+        return None
+    own = audit.estimate if audit and audit.estimate else groups.default
+    return tuned_time(groups, own, _TRIED)
 
 
 def _saved(time: Estimate, after: Estimate | None) -> float:

@@ -33,14 +33,14 @@ def audit_ascend(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -
     target = target_for(kernel) if kernel else TARGETS["ascend910b"]
     error, proof = failure(dump, compiled, *LAST_PASSES), unproved(Subject.AKG_TREE, compiled)
     # AKG fuses filters that have nothing in common, so the causes are sought in our own tree.
-    groups = facts.from_kernel(analyze(kernel)) if kernel else []
+    groups = facts.from_kernel(analyze(kernel)) if kernel else ()
     parts: list[Part] = []
     for label, scop, lifted in lifted_parts(dump, kernel, bool(error)):
         first = sum(len(part.filters) for part in parts)
         parts.append(_part(label, scop, lifted, first, target, proof, bool(error), groups))
     findings = [finding for part in parts for finding in part.findings]
     if error:
-        groups = groups or [list(part.bands) for part in parts]
+        groups = groups or tuple(tuple(part.bands) for part in parts)
         # No filter is to blame for a failure before the scheduler.
         is_scheduled = any((folder / "poly").is_dir() for _, folder in dump.parts)
         causes = (cause for bands in groups if is_scheduled for cause in rules.abort_causes(bands))

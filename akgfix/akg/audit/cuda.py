@@ -12,7 +12,7 @@ from akgfix.akg.audit.lifting import assumed_dtypes, lifted_parts
 from akgfix.akg.audit.part import audit_part, needed_launch
 from akgfix.akg.audit.result import Audit, Part, is_stitched
 from akgfix.akg.compiler.runner import Compiled
-from akgfix.akg.cuda.launch import Dimensions, launch_of
+from akgfix.akg.cuda.launch import BLOCK_LIMITS, GRID_LIMITS, Dimensions, launch_of
 from akgfix.akg.cuda.workers import LARGER_LAUNCH
 from akgfix.akg.dumps import files as dumps
 from akgfix.akg.dumps.cache import ptx_of
@@ -29,7 +29,6 @@ from akgfix.runtime.ptx import Ptx
 from akgfix.support.errors import InvalidError
 
 _MOST_THREADS = 1024
-_BLOCK_LIMITS, GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
 
 
 def audit_cuda(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
@@ -182,7 +181,7 @@ def _launch_fault(launch: Dimensions) -> str | None:
     if math.prod(launch.block) > _MOST_THREADS:
         return f"a block of {launch.threads:,} threads; CUDA allows {_MOST_THREADS:,}"
     for kind, sizes, limits in (
-        ("block", launch.block, _BLOCK_LIMITS),
+        ("block", launch.block, BLOCK_LIMITS),
         ("grid", launch.grid, GRID_LIMITS),
     ):
         for axis, size, limit in zip("xyz", sizes, limits, strict=True):

@@ -10,6 +10,8 @@ from akgfix.formats.text import parse_json
 from akgfix.support.errors import InvalidError, located
 from akgfix.support.files import read_bytes
 
+BLOCK_LIMITS, GRID_LIMITS = (1024, 1024, 64), (2**31 - 1, 65535, 65535)  # along x, y and z
+
 
 @dataclass(frozen=True, slots=True)
 class Dimensions:

@@ -90,7 +90,7 @@ def in_turn(band: TiledBand, block: Var, thread: Var) -> Share:
     )
 
 
-def launch_of(
+def tiled_launch(
     bands: Sequence[tuple[TiledBand, Share]],
     blocks: tuple[Var, ...],
     threads: tuple[Var, ...],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from akgfix.akg.rules.templates import (
     HEAVY_FUNCTIONS,
@@ -22,6 +23,7 @@ from akgfix.ops.base import ints
 from akgfix.poly import tree
 from akgfix.poly.dataflow import split
 from akgfix.poly.program import Access, Statement
+from akgfix.poly.schedule import Schedule
 from akgfix.vectorize.access import AXIS, walk_of
 from akgfix.vectorize.analysis import Analysis
 
@@ -29,6 +31,9 @@ if TYPE_CHECKING:  # a prediction should not wait for the readers of dumps to lo
     from akgfix.akg.dumps.lift import Lifted
     from akgfix.akg.dumps.scop import Scop
 
+Segments = tuple[tuple[Band, ...], ...]
+# The findings, the estimate and the advice all ask for them.
+_PREDICTED: WeakKeyDictionary[Schedule, Segments] = WeakKeyDictionary()
 _FOLDING_FAMILIES = ("elementwise", "broadcast", "reshape", "transpose", "reduction", "assignment")
 
 
@@ -120,8 +125,14 @@ def _reshapes(statement: Statement) -> bool:
     return any(isinstance(atom, Div | Mod) for atom in atoms)
 
 
-def from_kernel(analysis: Analysis) -> list[list[Band]]:
+def from_kernel(analysis: Analysis) -> Segments:
     """The bands of each `parallel_fusion` segment, in the order that AKG most often gives them."""
+    if analysis.schedule not in _PREDICTED:
+        _PREDICTED[analysis.schedule] = _segments(analysis)
+    return _PREDICTED[analysis.schedule]
+
+
+def _segments(analysis: Analysis) -> Segments:
     kernel, program = analysis.kernel, analysis.schedule.program
     parts = split(kernel) or [kernel]
     folds = [folds_axes(part) for part in parts]
@@ -141,7 +152,7 @@ def from_kernel(analysis: Analysis) -> list[list[Band]]:
         in_place = any(s.write.tensor.name in assigned for s in band.statements)
         return in_place, -max(order[s.name] for s in band.statements)
 
-    return [sorted(bands, key=position) for bands in segments if bands]
+    return tuple(tuple(sorted(bands, key=position)) for bands in segments if bands)
 
 
 def folds_axes(kernel: Kernel) -> bool:

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from akgfix.akg.cuda.tiling import Axis, TiledBand, first_step, in_turn, launch_of
+from akgfix.akg.cuda.tiling import Axis, TiledBand, first_step, in_turn, tiled_launch
 from akgfix.akg.rules import facts
 from akgfix.akg.rules.vectorization import Band, lead_of, outcome, shared_by
 from akgfix.ir.graph import Kernel
@@ -57,14 +57,23 @@ def predicted_work(analysis: Analysis, at_worst: bool = False, known: Known | No
         for s in compiled_statements(kernel, program)
     }
     is_atomic = any(op.attrs.get("enable_atomic_add") for op in kernel.ops)
-    segments = [] if demand.products else facts.from_kernel(analysis)
+    segments = () if demand.products else facts.from_kernel(analysis)
     for bands in segments:
-        lead = lead_of(sorted(bands, key=lambda band: band.size) if at_worst else bands)
+        lead = _smallest_lead(bands) if at_worst else lead_of(bands)
         has_sums = sum(bool(s.combine) for band in bands for s in band.statements) > 1
         limits = _Limits(_THREADS, 1, is_atomic, has_sums, len(segments) > 1)
         launches.append(_launch(bands, lead, compiled, limits, None if limits.is_group else known))
     threads = max((launch.threads[0].extent for launch in launches), default=1)
     return Work(demand, [kind for launch in launches for kind in counts_of(launch)], threads)
+
+
+def has_smaller_lead(analysis: Analysis) -> bool:
+    """Whether `at_worst` makes any difference."""
+    return any(_smallest_lead(bands) is not lead_of(bands) for bands in facts.from_kernel(analysis))
+
+
+def _smallest_lead(bands: Sequence[Band]) -> Band | None:
+    return lead_of(sorted(bands, key=lambda band: band.size))
 
 
 def _flags(kernel: Kernel) -> set[str]:
@@ -102,7 +111,7 @@ def _launch(
     block = Var("_block", blocks)
     thread = Var("_thread", max([threads, *(tiled.threads for tiled in leading)]))
     shares = [(tiled, in_turn(tiled, block, thread)) for tiled in (*leading, *others)]
-    return launch_of(shares, (block,), (thread,), with_scratch=True)
+    return tiled_launch(shares, (block,), (thread,), with_scratch=True)
 
 
 def _spread(tiled: TiledBand, blocks: int) -> TiledBand:

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from akgfix.akg.audit.result import Part
 from akgfix.akg.rules import facts
 from akgfix.akg.rules import vectorization as rules
 from akgfix.akg.rules.templates import VECTORIZABLE, outer_bands
@@ -15,6 +15,9 @@ from akgfix.ir.index import Index, Var, point_of, unravel
 from akgfix.poly import tree
 from akgfix.poly.program import Statement
 from akgfix.vectorize.analysis import Analysis
+
+if TYPE_CHECKING:  # `analyze` should not wait for the audit to load
+    from akgfix.akg.audit.result import Part
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from akgfix.akg.cuda.tiling import Axis, Share, TiledBand, launch_of
+from akgfix.akg.cuda.tiling import Axis, Share, TiledBand, tiled_launch
 from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.tiles import Tiled, is_vector
 from akgfix.ir.index import ZERO, Index, Var, unravel
@@ -43,7 +43,7 @@ def launch_under(
     with_scratch: bool,
 ) -> Launch:
     shares = [_shared_out(band, members, blocks, threads, lanes) for band, members in bands]
-    return launch_of(shares, blocks.variables, threads.variables, with_scratch=with_scratch)
+    return tiled_launch(shares, blocks.variables, threads.variables, with_scratch=with_scratch)
 
 
 def _shared_out(

@@ -19,7 +19,7 @@ PICKS_TILES = "AKG picks the tiles when there is no dim, and they show only with
 
 def prove_setting(bands: Sequence[TunableBand], setting: Setting) -> Proof:
     if setting.entries:
-        return prove_dims(bands, [setting])[0]
+        return prove_dims([(bands, setting)])[0]
     try:
         _require_modelled(bands, setting)
     except UnknownError as error:
@@ -27,10 +27,10 @@ def prove_setting(bands: Sequence[TunableBand], setting: Setting) -> Proof:
     return _without_dim(bands)
 
 
-def prove_dims(bands: Sequence[TunableBand], settings: Sequence[Setting]) -> list[Proof]:
-    """A proof for each of the settings, which all have a `dim`."""
+def prove_dims(settings: Sequence[tuple[Sequence[TunableBand], Setting]]) -> list[Proof]:
+    """A proof for each of the settings, which all have a `dim`, on its bands."""
     about = Subject.AKG_SETTING
-    asked = [list(_asked_for(bands, setting)) for setting in settings]
+    asked = [list(_asked_for(bands, setting)) for bands, setting in settings]
     schedules = [part for parts in asked for part in parts if isinstance(part, MappedSchedule)]
     proofs = iter(prove_each(schedules, about))
 

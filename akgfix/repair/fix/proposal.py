@@ -9,7 +9,7 @@ from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.rules import cpu
 from akgfix.akg.rules.diagnose import FIX_DOES, NO_REPAIR
 from akgfix.akg.rules.hazards import NAME_THE_DTYPE
-from akgfix.akg.rules.launch import predicted_work
+from akgfix.akg.rules.launch import has_smaller_lead, predicted_work
 from akgfix.akg.rules.model import with_predictions
 from akgfix.akg.rules.speed import SPEED_CODES, gains, is_faster, is_slower, with_speed
 from akgfix.formats.reader import validate
@@ -56,6 +56,8 @@ def is_wrong(reasons: Sequence[Finding]) -> bool:
 def at_worst(analysis: Analysis) -> Estimate:
     """Its time in the worst order that AKG may give its bands."""
     assert analysis.estimate
+    if not has_smaller_lead(analysis):
+        return analysis.estimate
     other = estimate(predicted_work(analysis, at_worst=True), analysis.estimate.card)
     return max(analysis.estimate, other, key=lambda time: time.seconds)
 

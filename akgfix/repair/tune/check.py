@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from akgfix.akg.analysis import Analysis, analyze
@@ -17,7 +17,6 @@ from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.rules.diagnose import witness_finding
 from akgfix.akg.rules.model import predict
 from akgfix.akg.rules.speed import is_slower
-from akgfix.akg.tuning import bands as band_shapes
 from akgfix.akg.tuning import repository
 from akgfix.akg.tuning.proof import PICKS_TILES, prove_setting
 from akgfix.akg.tuning.provable import NEEDS_THE_TREE
@@ -28,14 +27,10 @@ from akgfix.ir.findings import Finding, finding
 from akgfix.ir.gpus import Card
 from akgfix.ir.graph import Kernel
 from akgfix.mapping.cost.model import Estimate
-from akgfix.poly.dataflow import split
 from akgfix.prove.verdict import Cause, Proof, Subject, together, unknown
-from akgfix.repair.tune.cuda import Bands, Groups
+from akgfix.repair.tune.groups import Bands, Groups, groups_of
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.units import duration
-
-NEEDS_AKG = "AKG's band numbers and merged axes are not evident here; give --akg or --dump"
-NOT_PLAIN = "its bands are no plain loop nests"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,30 +47,6 @@ class Check:
         if any(finding.severity == "error" for finding in self.findings):
             return "wrong"
         return "ok" if self.proof.status == "proved" else "unknown"
-
-
-def groups_of(kernel: Kernel) -> list[Kernel]:
-    """What AKG compiles apart, and looks up in a repository apart."""
-    return split(kernel) or [kernel]
-
-
-def bands_of(groups: Sequence[Kernel], audit: Audit | None, whole: Analysis) -> list[Bands]:
-    """Each group's bands. `whole` is the kernel's analysis."""
-    if not all(statement.box_size for statement in whole.schedule.program.statements):
-        return ["it has an empty tensor"] * len(groups)
-    if audit:
-        plain = len(audit.parts) == len(groups) and not groups[0].stitched
-        return [
-            (plain and band_shapes.from_dump(audit.parts[n])) or NOT_PLAIN
-            for n in range(len(groups))
-        ]
-    found: list[Bands] = []
-    first = 0
-    for analysis in map(analyze, groups) if len(groups) > 1 else [whole]:
-        bands = band_shapes.from_kernel(analysis)
-        found.append([replace(band, filter=first) for band in bands] if bands else NEEDS_AKG)
-        first += len(analysis.filters)
-    return found
 
 
 def audit_with(kernel: Kernel, akg: Akg, document: Attrs) -> Audit:
@@ -112,8 +83,8 @@ def check(
     compiled = audit if audit and audit.proof.cause != Cause.AKG_TIMEOUT else None
     findings += compiled.findings if compiled else ()
     proofs = []
-    all_bands = bands_of(groups, compiled or dump, analysis)
-    for group, given, bands in zip(groups, attrs, all_bands, strict=True):
+    whole = Groups(analysis, compiled or dump, card)
+    for group, given, bands in zip(groups, attrs, whole.bands, strict=True):
         tensors = (*group.inputs, *group.real_outputs)
         setting = read_setting(given, max((t.dtype.real.size for t in tensors), default=1))
         # AKG's own run outranks our reading of what it would reject.
@@ -145,8 +116,7 @@ def check(
                 with_estimate(a, card).estimate for a in (audit_kernel(kernel, akg), compiled)
             )
         else:
-            whole = Groups.of(analysis, groups, all_bands, card)
-            times = whole.time([{}] * len(groups)), whole.time(attrs)
+            times = whole.default, whole.time(attrs)
     estimates = tuple(filter(None, times)) if all(times) else ()
     if estimates and is_slower(*estimates):
         own, tuned = (duration(time.seconds) for time in estimates)

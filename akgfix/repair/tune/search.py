@@ -20,9 +20,10 @@ from akgfix.ir.gpus import Card
 from akgfix.ir.graph import Kernel
 from akgfix.mapping.cost.model import Estimate
 from akgfix.repair.tune.candidates import Group
-from akgfix.repair.tune.check import audit_with, bands_of, groups_of
+from akgfix.repair.tune.check import audit_with
 from akgfix.repair.tune.cpu import raced, register_widths
-from akgfix.repair.tune.cuda import Groups, ranked
+from akgfix.repair.tune.cuda import gaining, picked, ranked
+from akgfix.repair.tune.groups import Groups
 from akgfix.support.errors import UnsupportedError
 
 _COMPILED, _TIMED = 4, 8  # of the best settings, without a GPU and with one
@@ -61,9 +62,9 @@ def tune(
         chosen = ((group.key, group.candidates[0].attrs),) if best else ()
         return Tuning(analysis, (group,), chosen, own, best)
     if not akg:
-        return estimated(analysis, card, dump and with_estimate(dump, card), has_akg=False)
+        return _estimated(analysis, card, dump and with_estimate(dump, card), has_akg=False)
     before = with_estimate(audit_kernel(kernel, akg), card)
-    tuning = replace(estimated(analysis, card, before, has_akg=True), chosen=())
+    tuning = replace(_estimated(analysis, card, before, has_akg=True), chosen=())
     tuning = replace(tuning, estimates=(before.estimate,) if before.estimate else ())
     if not any(group.candidates for group in tuning.groups):
         return tuning
@@ -72,26 +73,17 @@ def tune(
     return choose(replace(tuning, before=before), akg, card)
 
 
-def estimated(
-    analysis: Analysis, card: Card, before: Audit | None, has_akg: bool, most: int | None = None
-) -> Tuning:
+def _estimated(analysis: Analysis, card: Card, before: Audit | None, has_akg: bool) -> Tuning:
     """The best setting of each group, if together they gain by the estimate."""
-    kernels = groups_of(analysis.kernel)
-    bands = bands_of(kernels, before if before and before.parts else None, analysis)
-    whole = Groups.of(analysis, kernels, bands, card)
-    groups = tuple(ranked(whole, number, has_akg, most) for number in range(len(kernels)))
-    default = whole.time([{}] * len(groups))
-    assert default
-    picks = [
-        g.candidates[0].attrs if g.candidates and g.candidates[0].score < default.seconds else {}
-        for g in groups
-    ]
-    best, shown = whole.time(picks), before.estimate if before and before.estimate else default
-    # A setting is only sketched, so it must beat the sketch of AKG's own kernel too.
-    if not best or not gains(default, best) or not gains(shown, best):
-        return Tuning(analysis, groups, (), before, estimates=(shown,))
+    whole = Groups(analysis, before if before and before.parts else None, card)
+    groups = tuple(ranked(whole, number, has_akg) for number in range(len(whole.kernels)))
+    picks = [picked(whole, next(iter(group.candidates), None)) for group in groups]
+    own = before.estimate if before and before.estimate else whole.default
+    best = gaining(whole, picks, own)
+    if not best:
+        return Tuning(analysis, groups, (), before, estimates=(own,))
     chosen = tuple((g.key, attrs) for g, attrs in zip(groups, picks, strict=True) if attrs)
-    return Tuning(analysis, groups, chosen, before, estimates=(shown, best))
+    return Tuning(analysis, groups, chosen, before, estimates=(own, best))
 
 
 def _picks(groups: Sequence[Group], rank: int) -> tuple[tuple[Key, Attrs], ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from akgfix.akg.audit.cuda import GRID_LIMITS
+from akgfix.akg.cuda.launch import GRID_LIMITS
 from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.repository import Attrs
 from akgfix.akg.tuning.tiles import Tiled, is_vector, lanes_of
