@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 
 import akgfix
 from akgfix import Builder
-from akgfix.poly import relations, single_writer
+from akgfix.poly import pairings, relations, scheduler, single_writer
 from akgfix.poly.dependences import dependences_of
 from akgfix.poly.overlap import overlaps
+from akgfix.poly.schedule import schedule_of
 from akgfix.poly.statements import program_of
+from akgfix.poly.tree import to_isl_text
 from akgfix.prove.order import conflicts
 from akgfix.support.deadlines import DeadlineError
 from tests.graphs import grow, random_kernel, seeds
@@ -161,8 +163,17 @@ def test_closed_forms_are_what_isl_finds(seed):
     assert list(map(astuple_shallow, ours)) == list(map(astuple_shallow, theirs))
 
 
+@pytest.mark.parametrize("seed", range(900, 950))
+def test_an_outline_gets_the_tree_of_the_real_extents(seed):
+    program = program_of(random_kernel(seed))
+    ours = schedule_of(program)
+    with mock.patch.object(scheduler, "_outline", return_value=None):
+        theirs = schedule_of(program)
+    assert to_isl_text(ours.root, program.by_name) == to_isl_text(theirs.root, program.by_name)
+
+
 def astuple_shallow(dependence):
-    return [getattr(dependence, field.name) for field in fields(dependence)]
+    return [getattr(dependence, field.name) for field in fields(dependence) if field.compare]
 
 
 def test_the_statement_graph():
@@ -201,6 +212,7 @@ def test_a_missed_deadline_is_unknown(name, monkeypatch):
     monkeypatch.setattr(relations, "QUICK_OPERATIONS", 20)
     monkeypatch.setattr(relations, "within", never)
     single_writer._relation.cache_clear()  # an answer from an earlier test costs nothing
+    pairings.relation_of.cache_clear()
     analysis = akgfix.analyze(fixture(name))
     assert any(d.relation is None for d in analysis.schedule.dependences)
     if name == "softmax":

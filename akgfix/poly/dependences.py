@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import islpy as isl
@@ -12,6 +12,7 @@ from akgfix.ir.index import ZERO, Index, constant
 from akgfix.ir.sizes import at_least
 from akgfix.poly import single_writer
 from akgfix.poly.overlap import overlaps
+from akgfix.poly.pairings import Pairing
 from akgfix.poly.parameters import parsed
 from akgfix.poly.program import Program
 from akgfix.poly.relations import Notation, access_text, bounded, each
@@ -29,6 +30,7 @@ class Dependence:
     reduction: bool = False  # it links two steps of one accumulation into a known cell
     indirect: bool = False  # data decides whether the two really meet
     aligned: bool = True  # both references are subscripted by plain loop variables
+    pairing: Pairing | None = field(default=None, compare=False)  # another spelling of `relation`
 
 
 def dependences_of(program: Program) -> tuple[Dependence, ...]:
@@ -42,7 +44,8 @@ def dependences_of(program: Program) -> tuple[Dependence, ...]:
             try:
                 links = bounded(partial(_links, group))
                 found += (
-                    _link(kind, group[a], group[b], relation) for kind, a, b, relation in links
+                    _link(kind, group[a], group[b], relation, pairing)
+                    for kind, a, b, relation, pairing in links
                 )
             except DeadlineError:
                 found += _assumed(group)
@@ -61,15 +64,30 @@ def _private(group: Sequence[Reference]) -> bool:
     return same and set(statement.loops) <= {index.variable for index in first.point}
 
 
-def _link(kind: Kind, source: Reference, sink: Reference, relation: isl.Map | None) -> Dependence:
+def _link(
+    kind: Kind,
+    source: Reference,
+    sink: Reference,
+    relation: isl.Map | None,
+    pairing: Pairing | None = None,
+) -> Dependence:
     (before, a), (after, b) = source, sink
     # Steps that data picks one by one must keep their order, even into a single cell.
     picked = a.accumulator and not (a.condition or frozenset()) <= a.address.loops
     indirect = bool(a.data or b.data or picked)
     reduction = before is after and a.accumulator and b.accumulator and not indirect
     aligned = a.is_plain and b.is_plain and all(map(_keep_their_order, a.point, b.point))
-    name = a.tensor.name
-    return Dependence(before.name, after.name, kind, name, relation, reduction, indirect, aligned)
+    return Dependence(
+        source=before.name,
+        sink=after.name,
+        kind=kind,
+        tensor=a.tensor.name,
+        relation=relation,
+        reduction=reduction,
+        indirect=indirect,
+        aligned=aligned,
+        pairing=pairing,
+    )
 
 
 def _keep_their_order(a: Index, b: Index) -> bool:
@@ -113,7 +131,7 @@ def _from_isl(group: Sequence[Reference]) -> Iterator[Link]:
             if not relation.is_empty():
                 pairs[a, b] = relation.coalesce()
         for a, b in sorted(pairs):
-            yield kind, a, b, pairs[a, b]
+            yield Link(kind, a, b, pairs[a, b])
 
 
 def _assumed(group: Sequence[Reference]) -> Iterator[Dependence]:

@@ -23,11 +23,12 @@ for _kind in (isl.Map, isl.UnionMap):
     copyreg.pickle(_kind, lambda relation: (type(relation), (str(relation),)))
 
 
-def bounded(question: Callable[[], Answer]) -> Answer:
+def bounded(question: Callable[[], Answer], patience: int = 1) -> Answer:
     """The answer to a question for isl, or a DeadlineError.
 
     A call into isl cannot be interrupted, and its count of operations is no clock: one may take
     a thousand times as long as another. So what is not answered at once goes to a child process.
+    `patience` multiplies the operations that count as at once.
     """
     context = isl.DEFAULT_CONTEXT
     if context.get_max_operations():  # part of a larger question, whose count must go on
@@ -36,7 +37,7 @@ def bounded(question: Callable[[], Answer]) -> Answer:
             raise isl.Error("out of operations")  # before the caller can remember a wrong answer
         return answer
     context.reset_operations()
-    context.set_max_operations(QUICK_OPERATIONS)
+    context.set_max_operations(patience * QUICK_OPERATIONS)
     try:
         answer = question()
         if not _is_exhausted(context):

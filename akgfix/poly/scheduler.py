@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -11,6 +11,7 @@ import islpy as isl
 from akgfix.ir.index import Guard, Var, point_of
 from akgfix.ir.sizes import is_symbolic
 from akgfix.poly.dependences import Dependence
+from akgfix.poly.pairings import Pairing, relation_of
 from akgfix.poly.parameters import fixed, parsed
 from akgfix.poly.program import Statement
 from akgfix.poly.relations import bounded, domain, domain_text
@@ -19,6 +20,8 @@ from akgfix.support.deadlines import DeadlineError
 
 # With parameters, isl may shift loops by them. The tree for one size is checked for all.
 _ANY_SIZE = 64
+_SHORT = 4  # up to here, isl's choice among legal trees may turn on a loop's extent
+_PATIENCE = 10  # with an outline, whose operations are all on small numbers, and so quick
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,27 @@ class _Question:
     edges: isl.UnionMap = field(compare=False)
 
 
+@dataclass(frozen=True, slots=True)
+class _Outline:
+    """A question about whole boxes and the usual dependences, whose longer loops are all alike.
+
+    There, an instance depends on one in the same iteration of a loop, or in its first, last or
+    previous one. So whether a tree without skews is legal, and what its members carry, is the same
+    for any extents.
+    """
+
+    domains: tuple[tuple[tuple[Var, ...], Guard], ...]
+    links: tuple[tuple[int, int, Pairing], ...]  # source and sink go by position
+
+    @property
+    def edges(self) -> isl.UnionMap:
+        extents = [tuple(loop.extent for loop in loops) for loops, _ in self.domains]
+        return _edges(
+            (f"S{source}", f"S{sink}", relation_of(pairing, extents[source], extents[sink]))
+            for source, sink, pairing in self.links
+        ).coalesce()
+
+
 def from_scheduler(
     statements: Sequence[Statement], dependences: Sequence[Dependence]
 ) -> Node | None:
@@ -38,11 +62,37 @@ def from_scheduler(
     if any(d.relation is None for d in dependences):
         raise DeadlineError
     local = {statement.name: f"S{n}" for n, statement in enumerate(statements)}
-    question = bounded(lambda: _question(statements, dependences, local))
+    question = _outline(statements, dependences) or bounded(
+        lambda: _question(statements, dependences, local)
+    )
     tree = question and _remembered(question)
     if isinstance(tree, DeadlineError):
         raise tree
     return _renamed(tree, {local[s.name]: s for s in statements}) if tree else None
+
+
+def _outline(statements: Sequence[Statement], dependences: Sequence[Dependence]) -> _Outline | None:
+    if not dependences or any(s.where or not s.box_size for s in statements):
+        return None
+    position = {statement.name: n for n, statement in enumerate(statements)}
+    links = []
+    for d in dependences:
+        if not d.pairing or d.pairing.ends_in_last:
+            return None
+        links.append((position[d.source], position[d.sink], d.pairing))
+    domains = tuple(
+        (tuple(Var(v.name, v.extent if v.extent <= _SHORT else _ANY_SIZE) for v in s.loops), ())
+        for s in statements
+    )
+    return _Outline(domains, tuple(dict.fromkeys(links)))
+
+
+def _edges(relations: Iterable[tuple[str, str, isl.Map]]) -> isl.UnionMap:
+    edges = isl.UnionMap("{}")
+    for source, sink, relation in relations:
+        edge = relation.set_tuple_name(isl.dim_type.in_, source)
+        edges = edges.add_map(edge.set_tuple_name(isl.dim_type.out, sink))
+    return edges
 
 
 def _question(
@@ -56,25 +106,24 @@ def _question(
             (loops if where else tuple(Var(v.name, 2) for v in loops), where)
             for loops, where in domains
         ]
-    edges = isl.UnionMap("{}")
-    for d in {id(d.relation): d for d in dependences}.values():
-        assert d.relation is not None
-        edge = d.relation.set_tuple_name(isl.dim_type.in_, local[d.source])
-        edges = edges.add_map(edge.set_tuple_name(isl.dim_type.out, local[d.sink]))
+    distinct = {id(d.relation): d for d in dependences}.values()
+    edges = _edges((local[d.source], local[d.sink], d.relation) for d in distinct)
     edges = fixed(edges, _ANY_SIZE).coalesce()
     return _Question(tuple(domains), str(edges), edges)
 
 
 @lru_cache(maxsize=256)
-def _remembered(question: _Question) -> Node | DeadlineError | None:
+def _remembered(question: _Question | _Outline) -> Node | DeadlineError | None:
     """A missed deadline is remembered too, so that it is waited for once."""
     try:
-        return bounded(lambda: _answer(question))
+        return bounded(
+            lambda: _answer(question), patience=_PATIENCE if isinstance(question, _Outline) else 1
+        )
     except DeadlineError as error:
         return error
 
 
-def _answer(question: _Question) -> Node | None:
+def _answer(question: _Question | _Outline) -> Node | None:
     statements = {
         f"S{n}": Statement(f"S{n}", loops, where, (), ())
         for n, (loops, where) in enumerate(question.domains)

@@ -6,22 +6,34 @@ gives the same relations, which a test checks, but takes most of the time of an 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import islpy as isl
 
 from akgfix.ir.index import ZERO, Guard, Index, Point, Var, constant, tighten
-from akgfix.ir.sizes import at_least
+from akgfix.ir.sizes import at_least, is_symbolic
 from akgfix.poly.overlap import overlaps
+from akgfix.poly.pairings import NextStep, Pairing, Pick, WithWriter, extents_of, relation_of
 from akgfix.poly.parameters import parsed
 from akgfix.poly.program import Access, Statement
 from akgfix.poly.relations import Notation, conjunction, domain
 
 Kind = Literal["flow", "anti", "output"]
 Reference = tuple[Statement, Access]
-Link = tuple[Kind, int, int, isl.Map]  # source and sink are positions among the references
+
+
+class Link(NamedTuple):
+    kind: Kind
+    source: int  # a position among the references, like the sink
+    sink: int
+    relation: isl.Map
+    pairing: Pairing | None = None  # the relation's form, if it is one of the usual ones
+
+
+_Pairs = tuple[isl.Map, Pairing | None]
+_KINDS = get_args(Kind)
 
 
 def links(group: Sequence[Reference]) -> list[Link] | None:
@@ -33,7 +45,9 @@ def links(group: Sequence[Reference]) -> list[Link] | None:
         return None
     reduces = len(writes) == 2 and group[writes[1]][1].accumulator
     found = _reduction(group, *writes) if reduces else _plain(group)
-    return found and sorted(found, key=lambda link: (get_args(Kind).index(link[0]), *link[1:3]))
+    return found and sorted(
+        found, key=lambda link: (_KINDS.index(link.kind), link.source, link.sink)
+    )
 
 
 def _plain(group: Sequence[Reference]) -> list[Link] | None:
@@ -47,11 +61,10 @@ def _plain(group: Sequence[Reference]) -> list[Link] | None:
         if access.is_write or not (after or _before(other, writer)):
             return None
         if after and access.is_tangled:  # it is scheduled after all of the writer in any case
-            found.append(
-                ("flow", w, n, isl.Map.from_domain_and_range(domain(writer), domain(other)))
-            )
-        elif (relation := _to_writer(group[n], group[w], -1)) is not None:
-            found.append(("flow", w, n, relation.reverse()) if after else ("anti", n, w, relation))
+            relation = isl.Map.from_domain_and_range(domain(writer), domain(other))
+            found.append(Link("flow", w, n, relation))
+        elif pairs := _with_writer(group[n], group[w], "last", from_writer=after):
+            found.append(Link("flow", w, n, *pairs) if after else Link("anti", n, w, *pairs))
     return found
 
 
@@ -68,16 +81,16 @@ def _reduction(group: Sequence[Reference], first: int, last: int) -> list[Link] 
         and all(_before(update, group[n][0]) for n in readers)
     ):
         return None
-    steps = [(first, _to_writer(group[first], group[last], 0))]
+    steps = [(first, _with_writer(group[first], group[last], "first", from_writer=False))]
     if reduced := _reduced(group[last]):
-        relation = _relation(update.loops, tuple(_successors(update, reduced)))
-        steps.append((last, _named(relation, update, update)))
+        steps.append((last, _next_steps(update, reduced)))
     found: list[Link] = []
-    for source, step in steps:
-        found += [("flow", source, accumulator, step), ("output", source, last, step)]
+    for source, pairs in steps:
+        assert pairs
+        found += [Link("flow", source, accumulator, *pairs), Link("output", source, last, *pairs)]
     for n in readers:
-        if (relation := _to_writer(group[n], group[last], -1)) is not None:
-            found.append(("flow", last, n, relation.reverse()))
+        if pairs := _with_writer(group[n], group[last], "last", from_writer=True):
+            found.append(Link("flow", last, n, *pairs))
     return found
 
 
@@ -103,21 +116,60 @@ def _before(a: Statement, b: Statement) -> bool:
     return False
 
 
-def _to_writer(reference: Reference, writer: Reference, step: int) -> isl.Map | None:
-    """From a reference to the instance that writes its cell first (step 0) or last (step -1)."""
-    (source, access), (sink, write) = reference, writer
+def _with_writer(
+    reference: Reference, writer: Reference, which: Literal["first", "last"], from_writer: bool
+) -> _Pairs | None:
+    """A reference's instances, each with the one that writes its cell first, or last."""
+    (own, access), (other, write) = reference, writer
+    source, sink = (other, own) if from_writer else (own, other)
     value: dict[str, Index] = {}
     within = []
     for ours, theirs in zip(access.point, write.point, strict=True):
         value |= dict.fromkeys(theirs.loops, ours - theirs.const)
         if not (at_least(ours.low, theirs.low) and at_least(theirs.high, ours.high)):
             within += [ours - theirs.low, theirs.high - ours]
-    instance = tuple(value.get(v.name, constant(step and v.extent - 1)) for v in sink.loops)
-    guard = tighten([*source.where, *access.guard, *within])
-    relation = _relation(source.loops, ((instance, guard),))
-    if not source.box_size or (guard and relation.is_empty()):
+    guard = tighten([*own.where, *access.guard, *within])
+    if not own.box_size:
         return None
-    return _named(relation, source, sink)
+    if not guard and (picks := _picks(own, other, value, which)) is not None:
+        return _paired(WithWriter(picks, from_writer), source, sink)
+    instance = tuple(
+        value.get(v.name, ZERO if which == "first" else constant(v.extent - 1)) for v in other.loops
+    )
+    relation = _relation(own.loops, ((instance, guard),))
+    if guard and relation.is_empty():
+        return None
+    return _named(relation.reverse() if from_writer else relation, source, sink), None
+
+
+def _picks(
+    own: Statement, writer: Statement, value: Mapping[str, Index], which: Pick
+) -> tuple[Pick, ...] | None:
+    """None unless the `value` of each of the writer's loops is a loop of the same, known extent."""
+    if is_symbolic(extents_of(own) + extents_of(writer)):
+        return None
+    picks: list[Pick] = []
+    for loop in writer.loops:
+        if loop.name not in value:
+            picks.append(which)
+        elif (same := value[loop.name].variable) and same.extent == loop.extent:
+            picks.append(own.loops.index(same))
+        else:
+            return None
+    return tuple(picks)
+
+
+def _paired(pairing: Pairing, source: Statement, sink: Statement) -> _Pairs:
+    relation = relation_of(pairing, extents_of(source), extents_of(sink))
+    return _named(relation, source, sink), pairing
+
+
+def _next_steps(update: Statement, reduced: Sequence[Var]) -> _Pairs:
+    if not is_symbolic(extents_of(update)):
+        return _paired(NextStep(tuple(map(update.loops.index, reduced))), update, update)
+    return _named(
+        _relation(update.loops, tuple(_successors(update, reduced))), update, update
+    ), None
 
 
 def _successors(statement: Statement, reduced: Sequence[Var]) -> Iterator[tuple[Point, Guard]]:
