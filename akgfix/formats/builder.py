@@ -12,10 +12,10 @@ from akgfix.formats.reader import validate
 from akgfix.formats.symbols import Symbols
 from akgfix.ir.dtypes import dtype_named
 from akgfix.ir.graph import DEFAULT_FORMAT, PRODUCT_FEATURE, Kernel, Names, Op, Shape, Tensor
-from akgfix.ir.sizes import at_least, is_symbolic
+from akgfix.ir.sizes import Extent, Size, always_equal, at_least, is_symbolic
 from akgfix.support.errors import InvalidError, UnsupportedError, located, require
 
-Extents = Sequence[int | str | None]
+Extents = Sequence[Extent | str | None]
 
 
 class Builder:
@@ -71,22 +71,22 @@ class Builder:
         return tensor
 
     def _shape(self, extents: Extents, name: str) -> Shape:
-        def extent(given: int | str | None) -> int:
+        def extent(given: Extent | str | None) -> Extent:
             if isinstance(given, str):
                 return self._symbols.named(given)
-            if given is None or given == -1:
+            if given is None or always_equal(given, -1):
                 return self._symbols.unnamed()
-            if given == -2:
+            if always_equal(given, -2):
                 raise UnsupportedError(f"the rank of {name} is unknown (-2); only extents may be")
             require(not at_least(-1, given), f"the shape of {name} has the extent {given}")
             return given
 
         return tuple(map(extent, extents))
 
-    def constant(self, value: float, dtype: str = "float32") -> Tensor:
+    def constant(self, value: float | Size, dtype: str = "float32") -> Tensor:
         return Tensor(self._names.fresh("const"), (1,), dtype_named(dtype), value=value)
 
-    def op(self, operator: str, /, *operands: Tensor | float, **options: Any) -> Tensor:
+    def op(self, operator: str, /, *operands: Tensor | float | Size, **options: Any) -> Tensor:
         """Add an operator with one result; see `ops`."""
         result, *others = self.ops(operator, *operands, **options)
         if others:
@@ -98,7 +98,7 @@ class Builder:
         self,
         operator: str,
         /,
-        *operands: Tensor | float,
+        *operands: Tensor | float | Size,
         name: str | Sequence[str] = (),
         out_shape: Extents | None = None,
         out_dtype: str | None = None,

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import DTYPES
 from akgfix.ir.graph import Kernel, Shape, Tensor
-from akgfix.ir.sizes import nominal
+from akgfix.ir.sizes import may_differ, nominal
 from akgfix.support.errors import (
     AkgfixError,
     InvalidError,
@@ -47,7 +47,8 @@ def shapes_of(arrays: Mapping[str, Array] | StrPath) -> dict[str, Shape]:
     """Of a file, only the headers are read. A member that has none is left to `read_arrays`."""
     if isinstance(arrays, Mapping):
         return {name: np.shape(array) for name, array in arrays.items()}
-    shapes, npy = {}, np.lib.format
+    shapes: dict[str, Shape] = {}
+    npy = np.lib.format
     with _opened(arrays) as archive:
         for name in archive.namelist():
             with archive.open(name) as file, suppress(ValueError):
@@ -105,7 +106,7 @@ def _checked(tensor: Tensor, array: Array) -> Array:
             array = array.view(dtype)
         elif array.dtype == np.float32:
             array = array.astype(dtype)
-    if array.dtype.newbyteorder("=") != dtype or (array.shape or (1,)) != tensor.shape:
+    if array.dtype.newbyteorder("=") != dtype or may_differ(array.shape or (1,), tensor.shape):
         found = f"{array.dtype}{list(array.shape)}"
         raise InvalidError(f"array {tensor.name} is {found}, but the kernel takes {tensor}")
     return array.astype(dtype, copy=False).reshape(tensor.shape)

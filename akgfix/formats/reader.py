@@ -13,7 +13,7 @@ from akgfix.formats.symbols import FREE, Binding, Symbols, op_place, settled
 from akgfix.ir.conditions import read_size
 from akgfix.ir.dtypes import DType, dtype_named
 from akgfix.ir.graph import DEFAULT_FORMAT, PRODUCT_FEATURE, Kernel, Op, Spelling, Tensor
-from akgfix.ir.sizes import at_least, sizes_text
+from akgfix.ir.sizes import Extent, always_equal, at_least, has_zero, sizes_text
 from akgfix.ops.base import AS_IN_ONNX, ONNX
 from akgfix.support import limits
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, located, require
@@ -84,7 +84,7 @@ def bound(kernel: Kernel, binding: Binding) -> Kernel:
     """The kernel with numbers for some or all of its symbols."""
     is_moot = not binding.sizes and not (binding.shapes and kernel.symbols)
     given = [*binding.sizes.values(), *(n for shape in binding.shapes.values() for n in shape)]
-    if kernel.symbols and kernel.extra.get("platform") == "ONNX" and 0 in given:
+    if kernel.symbols and kernel.extra.get("platform") == "ONNX" and has_zero(given):
         # Its arithmetic on shapes was folded for sizes of 1 or more.
         raise UnsupportedError("for a size of 0, give the model's file, and not a loaded kernel")
     return kernel if is_moot else _checked(kernel, Symbols.of(kernel), binding)
@@ -233,16 +233,19 @@ def _extents(numbers: list[Any], texts: Any, symbols: Symbols, is_shape: bool = 
     fits = type(texts) is list and len(texts) == len(numbers)
     require(fits, f"the symbols {brief(texts)} do not go with {brief(numbers)}")
 
-    def extent(text: Any) -> int:
+    def extent(text: Any) -> Extent:
         require(type(text) in (str, int), f"{brief(text)} is no symbol")
         size = read_size(str(text), symbols.named)
-        require(not is_shape or size == -1 or not at_least(-1, size), f"{brief(text)} is no extent")
-        return symbols.unnamed() if size == -1 and is_shape else size
+        require(
+            not is_shape or always_equal(size, -1) or not at_least(-1, size),
+            f"{brief(text)} is no extent",
+        )
+        return symbols.unnamed() if always_equal(size, -1) and is_shape else size
 
     return [extent(text) if n == -1 else n for n, text in zip(numbers, texts, strict=True)]
 
 
-def check_shape(shape: Sequence[int], name: str) -> None:
+def check_shape(shape: Sequence[Extent], name: str) -> None:
     limits.within(len(shape), limits.RANK, f"the rank of {name}")
     limits.within(
         math.prod(max(n, 1) for n in shape if type(n) is int),

@@ -17,13 +17,16 @@ from akgfix.ir.resized import at_sizes
 from akgfix.ir.sizes import (
     UNNAMED,
     Broadcast,
+    Extent,
     Quotient,
+    Size,
     UnboundError,
     UnequalError,
     at_least,
     factor_of,
     has_unnamed,
     is_symbolic,
+    may_differ,
     name_of,
     substituted,
     symbol,
@@ -61,10 +64,10 @@ FREE = Binding()
 class Symbols:
     """The symbols of one kernel, and what has been learnt of them."""
 
-    def __init__(self, known: Mapping[str, int] | None = None) -> None:
+    def __init__(self, known: Mapping[str, Extent] | None = None) -> None:
         self._named = dict(known or {})  # by the source's names, and then by those given out
         self._names = Names(self._named)
-        self._values: dict[str, int] = {}
+        self._values: dict[str, Extent] = {}
         self._ages = {name: n for n, name in enumerate(symbols_in(self._named.values()))}
 
     @classmethod
@@ -74,14 +77,14 @@ class Symbols:
     def __bool__(self) -> bool:
         return bool(self._ages)
 
-    def _new(self, name: str) -> int:
+    def _new(self, name: str) -> Extent:
         self._ages[name] = len(self._ages)
         return symbol(name)
 
-    def unnamed(self) -> int:
+    def unnamed(self) -> Extent:
         return self._new(f"{UNNAMED}{len(self._ages)}")
 
-    def named(self, text: str) -> int:
+    def named(self, text: str) -> Extent:
         """Its name is reduced to one that is harmless in a formula, in isl and in C."""
         if text not in self._named:
             stem = "_".join(re.findall(r"[A-Za-z0-9]+", text))[:40].strip("_")
@@ -90,7 +93,7 @@ class Symbols:
             self._named[text] = self._new(name)
         return self._named[text]
 
-    def _value_of(self, name: str) -> int | None:
+    def _value_of(self, name: str) -> Extent | None:
         if name in self._values:
             self._values[name] = substituted(self._values[name], self._value_of)
         return self._values.get(name)
@@ -98,7 +101,7 @@ class Symbols:
     def resolved(self, value: Value) -> Value:
         return at_sizes(value, self._value_of) if self._values else value
 
-    def equate(self, a: int, b: int, may_be_zero: bool = False) -> bool:
+    def equate(self, a: Extent, b: Extent, may_be_zero: bool = False) -> bool:
         """Make them equal, if that can be done by giving symbols values. The youngest yields.
 
         Only a user's size may be 0. Inference that took it would find an empty kernel to fit all.
@@ -110,7 +113,7 @@ class Symbols:
         )
         for name in names:
             value = _root(difference, name)
-            if value is not None and (value != 0 or may_be_zero):
+            if value is not None and (may_differ(value, 0) or may_be_zero):
                 self._values[name] = value
                 return True
         for name in names:
@@ -181,7 +184,7 @@ class Symbols:
             raise type(error)(text) from None
 
     @property
-    def known(self) -> dict[str, int]:
+    def known(self) -> dict[str, Extent]:
         """What each name stands for."""
         own = {name: symbol(name) for name in self._ages if name[0] != UNNAMED}
         return self.resolved(own | self._named)
@@ -196,7 +199,7 @@ class Symbols:
             size, meaning = int(binding.sizes[name]), known[name]
             if not self.equate(meaning, size, may_be_zero=True):
                 now = self.resolved(meaning)
-                value = f"{meaning}" + f", which is {now}" * (now != meaning)
+                value = f"{meaning}" + f", which is {now}" * (may_differ(now, meaning))
                 raise InvalidError(f"{name} cannot be {size}: it equals {value}")
 
     def bind_shapes(self, inputs: Iterable[Tensor], shapes: Mapping[str, Shape]) -> None:
@@ -221,22 +224,22 @@ class Symbols:
         return kernel if kernel.symbols else _as_static(kernel)
 
 
-def _root(difference: int, name: str) -> int | None:
+def _root(difference: Extent, name: str) -> Extent | None:
     """The one value of a symbol that makes it 0, if it is linear in that symbol."""
     rest, first = (substituted(difference, {name: n}.get) for n in (0, 1))
     scale = first - rest
-    if difference != scale * symbol(name) + rest:
+    if may_differ(difference, scale * symbol(name) + rest):
         return None
     sign = 1 if at_least(scale, 1) else -1
     value = (-sign * rest) // (sign * scale) if at_least(sign * scale, 1) else -1
     return value if at_least(value, 0) and not scale * value + rest else None
 
 
-def _step(difference: int, name: str) -> int | None:
+def _step(difference: Extent, name: str) -> int | None:
     """The number whose multiples are exactly the values of a symbol that make it 0."""
     factors = (factor for factors, _ in terms_of(difference) for factor in factors)
     for step in {factor.divisor for factor in factors if isinstance(factor, Quotient)}:
-        if not is_symbolic([step]) and step <= _LARGEST_STEP:
+        if not isinstance(step, Size) and step <= _LARGEST_STEP:
             at = [substituted(difference, {name: step * symbol(name) + n}.get) for n in range(step)]
             if not at[0] and all(at_least(left, 1) or at_least(-left, 1) for left in at[1:]):
                 return step
@@ -255,7 +258,7 @@ def settled(kernel: Kernel, symbols: Symbols, binding: Binding) -> Kernel:
     return symbols.finished(kernel)
 
 
-def without_broadcasts(kernel: Kernel) -> dict[str, int]:
+def without_broadcasts(kernel: Kernel) -> dict[str, Extent]:
     """Each symbol in terms of the others, where no operand is broadcast at run time."""
     symbols = Symbols()
     unnamed = {name: symbols.unnamed() for name in kernel.symbols}

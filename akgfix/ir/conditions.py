@@ -12,13 +12,17 @@ from typing import Literal
 from akgfix.ir.index import Guard, constant, tighten
 from akgfix.ir.sizes import (
     Broadcast,
+    Extent,
     Quotient,
+    always_equal,
     at_least,
     broadcast,
+    ceil_div,
     enclosed,
     factor_of,
     is_multiple,
     is_symbolic,
+    known,
     name_of,
     substituted,
     sum_of,
@@ -30,13 +34,13 @@ from akgfix.support.errors import InvalidError, UnsupportedError, brief, require
 _LONGEST = 2000
 _OPERATORS = {ast.Add: "Add", ast.Sub: "Sub", ast.Mult: "Mul", ast.FloorDiv: "Div", ast.Mod: "Mod"}
 # By their names in MindSpore's `symbol_calc_expr`, less the prefix Scalar.
-_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+_FUNCTIONS: dict[str, Callable[[Extent, Extent], Extent]] = {
     "Add": operator.add,
     "Sub": operator.sub,
     "Mul": operator.mul,
     "Div": operator.floordiv,
     "FloorDiv": operator.floordiv,
-    "CeilDiv": lambda a, b: -(-a // b),
+    "CeilDiv": ceil_div,
     "Mod": operator.mod,
     "Min": min,
 }
@@ -44,9 +48,9 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    size: int
+    size: Extent
     relation: Literal["%", ">=", "=="]  # "%" is: a multiple of
-    other: int
+    other: Extent
 
     def __str__(self) -> str:
         if self.relation == "%":
@@ -64,7 +68,7 @@ class Condition:
         return all(substituted(index.const, sizes.get) >= 0 for index in self.guard)
 
 
-def multiple(size: int, k: int) -> Condition:
+def multiple(size: Extent, k: int) -> Condition:
     """In lowest terms. k is a power of two, so odd factors play no part."""
     size = sum_of(term for term in terms_of(size) if term[1] % k)
     content = _content(size) or k
@@ -72,10 +76,10 @@ def multiple(size: int, k: int) -> Condition:
     return Condition(size * sign // content, "%", k // math.gcd(content, k))
 
 
-def no_less(size: int, least: int) -> Condition:
+def no_less(size: Extent, least: Extent) -> Condition:
     offset = dict(terms_of(size)).get((), 0)
     content = _content(size - offset) or 1
-    return Condition((size - offset) // content, ">=", -(-(least - offset) // content))
+    return Condition((size - offset) // content, ">=", ceil_div(least - offset, content))
 
 
 def needed(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
@@ -89,11 +93,11 @@ def needed(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
 
 def simplified(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     """For a reader: `a == max(a, b)` and `b == max(a, b)` are `a == b`, and the rest use a."""
-    kept, equal = needed(conditions), dict[int, set[int]]()
+    kept, equal = needed(conditions), dict[Extent, set[Extent]]()
     for condition in kept:
         if condition.relation == "==":
             equal.setdefault(condition.other, set()).add(condition.size)
-    same: dict[str, int] = {}
+    same: dict[str, Extent] = {}
     for whole, sizes in equal.items():
         factor = factor_of(whole)
         is_all = isinstance(factor, Broadcast) and sizes.issuperset(factor.extents)
@@ -111,7 +115,7 @@ def simplified(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     for condition in kept:
         size, other = (substituted(side, same.get) for side in (condition.size, condition.other))
         found.append(
-            multiple(size, other)
+            multiple(size, known(other))
             if condition.relation == "%"
             else Condition(size, condition.relation, other)
         )
@@ -119,14 +123,16 @@ def simplified(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
 
 
 def _is_implied(one: Condition, others: list[Condition]) -> bool:
-    known = [(c.size, c.other) for c in others if c.relation == "%" and is_symbolic([c.size])]
+    multiples = [
+        (c.size, known(c.other)) for c in others if c.relation == "%" and is_symbolic([c.size])
+    ]
     if one.relation == "%":
-        return is_multiple(one.size, one.other, known)
+        return is_multiple(one.size, known(one.other), multiples)
     if one.relation == "==":
-        return one.size == one.other
+        return always_equal(one.size, one.other)
     # A positive multiple of k is k or more.
     bounds = [(c.size, c.other) for c in others if c.relation == ">="]
-    bounds += [(size, k) for size, k in known if at_least(size, 1)]
+    bounds += [(size, k) for size, k in multiples if at_least(size, 1)]
     return at_least(one.size, one.other) or any(
         at_least(one.size - size, one.other - least) for size, least in bounds
     )
@@ -136,24 +142,26 @@ def guard_of(conditions: Iterable[Condition]) -> Guard:
     return tighten(index for condition in conditions for index in condition.guard)
 
 
-def multiples_in(guard: Guard) -> list[tuple[int, int]]:
+def multiples_in(guard: Guard) -> list[tuple[Extent, int]]:
     """Each size that the guard requires to be a multiple of a number, with that number."""
     return [
         (size, k)
         for index in guard
         if not index.terms
         for factors, k in terms_of(index.const)
-        if len(factors) == 1 and isinstance(factors[0], Quotient) and factors[0].divisor == k
-        if index.const == -((size := factors[0].inner) % k)
+        if len(factors) == 1
+        and isinstance(factors[0], Quotient)
+        and always_equal(factors[0].divisor, k)
+        if always_equal(index.const, -((size := factors[0].inner) % k))
     ]
 
 
-def read_size(text: str, size_named: Callable[[str], int]) -> int:
+def read_size(text: str, size_named: Callable[[str], Extent]) -> Extent:
     """A formula, as akgfix or MindSpore writes it."""
     return _size(_parsed(text), size_named, text)
 
 
-def read_condition(text: str, size_named: Callable[[str], int]) -> Condition:
+def read_condition(text: str, size_named: Callable[[str], Extent]) -> Condition:
     match _parsed(text):
         case ast.Compare(
             ast.BinOp(size, ast.Mod(), ast.Constant(int(k))), [ast.Eq()], [ast.Constant(0)]
@@ -173,7 +181,7 @@ def _parsed(text: str) -> ast.expr:
         raise InvalidError(f"{brief(text)} is no formula") from None
 
 
-def _size(node: ast.expr, size_named: Callable[[str], int], text: str) -> int:
+def _size(node: ast.expr, size_named: Callable[[str], Extent], text: str) -> Extent:
     match node:
         case ast.Constant(int(number)):
             return int(number)
@@ -197,5 +205,5 @@ def _size(node: ast.expr, size_named: Callable[[str], int], text: str) -> int:
     return _FUNCTIONS[function](*values)
 
 
-def _content(size: int) -> int:
+def _content(size: Extent) -> int:
     return math.gcd(*(scale for _, scale in terms_of(size)))

@@ -13,7 +13,7 @@ from typing import Any
 from akgfix.ir.dtypes import BOOL, INT64, DType
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Data, Guard, Index, Point, Var, constant, tighten
-from akgfix.ir.sizes import Size
+from akgfix.ir.sizes import Extent, Size, always_equal
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -55,14 +55,14 @@ Expr = Const | Load | Coordinate | Call
 PREDICATES = frozenset(["eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not"])
 
 
-def call(function: str, *args: Expr | float) -> Expr:
+def call(function: str, *args: Expr | float | Size) -> Expr:
     """Apply a primitive. Plain numbers take the dtype of the first expression."""
     dtype = next(arg.dtype for arg in args if isinstance(arg, Expr))
     operands = tuple(arg if isinstance(arg, Expr) else number(arg, dtype) for arg in args)
     return Call(function, operands, BOOL if function in PREDICATES else dtype)
 
 
-def number(value: float, dtype: DType) -> Expr:
+def number(value: float | Size, dtype: DType) -> Expr:
     """A constant, or an extent as a value."""
     if isinstance(value, Size):
         return cast(Coordinate(constant(value)), dtype)
@@ -92,9 +92,9 @@ def guarded(guard: Guard, then: Expr, otherwise: Expr) -> Expr:
     return select(holds(guard), then, otherwise) if guard else then
 
 
-def data_index(value: Expr, extent: int) -> Index:
+def data_index(value: Expr, extent: Extent) -> Index:
     """An integer value as a subscript, clamped to [0, extent) so that it is always safe."""
-    if extent in (0, 1):
+    if always_equal(extent, 0) or always_equal(extent, 1):
         return Index()
     return Index(((Data(value, extent, loops_of(value)), 1),))
 

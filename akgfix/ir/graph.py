@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from akgfix.ir.dtypes import DType
-from akgfix.ir.sizes import symbols_in, unbound
+from akgfix.ir.sizes import (
+    Extent,
+    Size,
+    all_known,
+    always_equal,
+    known,
+    may_differ,
+    product,
+    symbols_in,
+    unbound,
+)
 
-Shape = tuple[int, ...]
+Shape = tuple[Extent, ...]
+StaticShape = tuple[int, ...]
 DEFAULT_FORMAT = "DefaultFormat"
 NZ = "FRACTAL_NZ"
 PRODUCT_FEATURE = "avx"  # what AKG assumes for a matrix product on a CPU, if the file names none
@@ -24,18 +34,35 @@ class Tensor:
     shape: Shape  # never (): a scalar is (1,)
     dtype: DType
     format: str = field(default=DEFAULT_FORMAT, compare=False)
-    value: float | None = None
+    value: float | Size | None = None
     rank0: bool = field(default=False, compare=False)  # its source spells the shape []
     # Its source names no format. AKG then compiles some kernels that it otherwise aborts on.
     formatless: bool = field(default=False, compare=False)
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    def static_shape(self) -> StaticShape:
+        """Raises UnboundError if it holds a symbol, as do the other static properties."""
+        return all_known(self.shape)
 
     @property
-    def nbytes(self) -> int:
+    def size(self) -> Extent:
+        return product(self.shape)
+
+    @property
+    def static_size(self) -> int:
+        return known(self.size)
+
+    @property
+    def nbytes(self) -> Extent:
         return self.size * self.dtype.size
+
+    @property
+    def static_nbytes(self) -> int:
+        return known(self.nbytes)
+
+    @property
+    def static_value(self) -> float | None:
+        return known(self.value) if isinstance(self.value, Size) else self.value
 
     @property
     def is_constant(self) -> bool:
@@ -75,7 +102,7 @@ class Op:
     def has_fake_output(self) -> bool:
         """Its result takes an argument slot that is never written."""
         if self.name == "Assign":  # MindSpore's optimizers declare it as [1], whatever they assign
-            return self.output.shape == (1,) != self.inputs[0].shape
+            return always_equal(self.output.shape, (1,)) and may_differ(self.inputs[0].shape, (1,))
         return self.name == "InplaceAssign" and bool(self.attrs.get("fake_output"))
 
 
@@ -95,7 +122,7 @@ class Kernel:
         default_factory=dict, compare=False
     )  # an ONNX model's own inputs
     # The source's other names for extents, each with what it has turned out to be.
-    aliases: Mapping[str, int] = field(default_factory=dict, compare=False)
+    aliases: Mapping[str, Extent] = field(default_factory=dict, compare=False)
     # Off for a plan file of release 0.1.0, whose statements for a long chain of stencils differ.
     thins_chains: bool = field(default=True, compare=False)
 

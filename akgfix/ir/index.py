@@ -9,20 +9,22 @@ Any of the numbers may be a Size. An index that is scaled or divided by one is n
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from akgfix.ir.sizes import (
+    Extent,
     Size,
     UnboundError,
     at_least,
     enclosed,
     gcd,
     is_multiple,
+    known,
     nominal,
+    product,
     substituted,
     terms_of,
 )
@@ -33,7 +35,12 @@ class Var:
     """A loop variable, from 0 up to `extent`."""
 
     name: str
-    extent: int
+    extent: Extent
+
+    @property
+    def static_extent(self) -> int:
+        """Raises UnboundError if it holds a symbol."""
+        return known(self.extent)
 
     @property
     def index(self) -> Index:
@@ -41,7 +48,7 @@ class Var:
 
 
 @lru_cache(maxsize=1024)
-def _index_of(name: str, extent: int) -> Index:
+def _index_of(name: str, extent: Extent) -> Index:
     # A loop of one iteration is no loop.
     return ZERO if extent == 1 else Index(((Var(name, extent), 1),))
 
@@ -51,7 +58,7 @@ class Div:
     """floor(inner / divisor)"""
 
     inner: Index
-    divisor: int
+    divisor: Extent
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +66,7 @@ class Mod:
     """inner - divisor * floor(inner / divisor)"""
 
     inner: Index
-    divisor: int
+    divisor: Extent
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +82,7 @@ class Data:
     """A subscript read from a tensor, clamped to [0, extent). `loops` are those it varies with."""
 
     value: Any  # the Expr that computes it, compared by identity
-    extent: int
+    extent: Extent
     loops: frozenset[str]
 
 
@@ -84,10 +91,10 @@ Atom = Var | Div | Mod | Data
 
 @dataclass(frozen=True, slots=True)
 class Index:
-    terms: tuple[tuple[Atom, int], ...] = ()
-    const: int = 0
-    low: int = field(init=False, compare=False)
-    high: int = field(init=False, compare=False)
+    terms: tuple[tuple[Atom, Extent], ...] = ()
+    const: Extent = 0
+    low: Extent = field(init=False, compare=False)
+    high: Extent = field(init=False, compare=False)
     loops: frozenset[str] = field(init=False, compare=False)
     size: int = field(init=False, compare=False)  # atoms, nested ones included
     data: tuple[Data, ...] = field(init=False, compare=False)  # nested ones included
@@ -100,6 +107,8 @@ class Index:
         loops: set[str] = set()
         data: tuple[Data, ...] = ()
         symbolic = False
+        least: Extent
+        most: Extent
         for atom, scale in self.terms:
             if isinstance(atom, Var):
                 least, most = 0, atom.extent and atom.extent - 1
@@ -134,23 +143,23 @@ class Index:
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.terms, self.const)  # the hash of data does not outlive a process
 
-    def __add__(self, other: Index | int) -> Index:
+    def __add__(self, other: Index | Extent) -> Index:
         if isinstance(other, Index):
             return combine([(self, 1), (other, 1)])
         return Index(self.terms, self.const + other) if other else self
 
     __radd__ = __add__
 
-    def __sub__(self, other: Index | int) -> Index:
+    def __sub__(self, other: Index | Extent) -> Index:
         return combine([(self, 1), (other, -1)]) if isinstance(other, Index) else self + -other
 
-    def __rsub__(self, other: int) -> Index:
+    def __rsub__(self, other: Extent) -> Index:
         return combine([(self, -1)], other)
 
-    def __mul__(self, scale: int) -> Index:
+    def __mul__(self, scale: Extent) -> Index:
         return combine([(self, scale)])
 
-    def __floordiv__(self, k: int) -> Index:
+    def __floordiv__(self, k: Extent) -> Index:
         whole, rest = self._split(k)
         if rest.low // k == rest.high // k:
             return whole + rest.low // k
@@ -165,7 +174,7 @@ class Index:
             return whole + atom.inner // k % (atom.divisor // k)  # the form that `unravel` gives
         return whole + Index(((Div(rest, k), 1),))
 
-    def __mod__(self, k: int) -> Index:
+    def __mod__(self, k: Extent) -> Index:
         _, rest = self._split(k)
         if rest.low // k == rest.high // k:
             return rest - rest.low // k * k
@@ -177,7 +186,7 @@ class Index:
             return (atom.inner + rest.const) % k
         return Index(((Mod(rest, k), 1),))
 
-    def _split(self, k: int) -> tuple[Index, Index]:
+    def _split(self, k: Extent) -> tuple[Index, Index]:
         """(whole, rest) with self = k * whole + rest."""
         whole = tuple((atom, scale // k) for atom, scale in self.terms if scale % k == 0)
         rest = tuple(term for term in self.terms if term[1] % k)
@@ -186,7 +195,7 @@ class Index:
             carried, left = 0, self.const
         return Index(whole, carried), Index(rest, left)
 
-    def _factor(self, k: int) -> tuple[int, Index, Index] | None:
+    def _factor(self, k: Extent) -> tuple[Extent, Index, Index] | None:
         """(unit, coarse, fine) with self = unit * coarse + fine, 0 <= fine < unit, unit | k."""
         units = dict.fromkeys(unit for _, scale in self.terms if (unit := gcd(scale, k)) != 1)
         for unit in sorted(units, key=nominal, reverse=True):
@@ -195,7 +204,7 @@ class Index:
                 return unit, coarse, fine
         return None
 
-    def lies_in(self, extent: int) -> bool:
+    def lies_in(self, extent: Extent) -> bool:
         """It is sure to lie in [0, extent)."""
         return at_least(self.low, 0) and at_least(extent - 1, self.high)
 
@@ -206,12 +215,7 @@ class Index:
 
     @property
     def is_affine(self) -> bool:
-        return not self.symbolic or all(
-            type(scale) is not Size
-            and (not isinstance(atom, Div | Mod) or atom.inner.is_affine)
-            and (type(atom) not in (Div, Mod) or type(atom.divisor) is not Size)  # type: ignore[union-attr]
-            for atom, scale in self.terms
-        )
+        return not self.symbolic or all(_is_affine(atom, scale) for atom, scale in self.terms)
 
     @property
     def variable(self) -> Var | None:
@@ -233,12 +237,12 @@ class Index:
             total += max(-part.low, part.high)
             if isinstance(term[0], Div | Mod):
                 inner = max(inner, term[0].inner.magnitude)
-        return max(total, inner)
+        return max(known(total), inner)
 
-    def modulo(self, k: int, known: Sequence[tuple[int, int]]) -> Index:
-        """Less the multiples of k, given that each of `known` is a size and a divisor of it."""
-        terms = tuple(term for term in self.terms if not is_multiple(term[1], k, known))
-        return Index(terms, 0 if is_multiple(self.const, k, known) else self.const)
+    def modulo(self, k: int, given: Sequence[tuple[Extent, int]]) -> Index:
+        """Less the multiples of k, if each of `given` is a size and a divisor of it."""
+        terms = tuple(term for term in self.terms if not is_multiple(term[1], k, given))
+        return Index(terms, 0 if is_multiple(self.const, k, given) else self.const)
 
     def along(self, loop: str) -> Index:
         """The terms that vary with `loop`."""
@@ -250,12 +254,13 @@ class Index:
             if isinstance(atom, Div | Mod):
                 yield from atom.inner.atoms()
 
-    def step(self, loop: str) -> int | None:
+    def step(self, loop: str) -> Extent | None:
         """The change when `loop` grows by one, or None where it is not a plain coefficient."""
-        found = 0
+        found: Extent = 0
         for atom, scale in self.terms:
             if isinstance(atom, Var):
-                found += scale * (atom.name == loop)
+                if atom.name == loop:
+                    found += scale
             elif loop in (atom.loops if isinstance(atom, Data) else atom.inner.loops):
                 return None
         return found
@@ -288,7 +293,7 @@ class Index:
 
         return self.replace(leaf)
 
-    def resized(self, value_of: Callable[[str], int | None]) -> Index:
+    def resized(self, value_of: Callable[[str], Extent | None]) -> Index:
         """With the symbols replaced for which `value_of` gives a size."""
         if not self.symbolic:
             return self
@@ -306,7 +311,7 @@ class Index:
         return _recombine(combine(parts, substituted(self.const, value_of)))
 
     def at(self, point: Mapping[str, int]) -> int:
-        """The value at a point; variables left out, and data, count as 0."""
+        """The value of a static index at a point; variables left out, and data, count as 0."""
         total = self.const
         for atom, scale in self.terms:
             if isinstance(atom, Var):
@@ -315,9 +320,9 @@ class Index:
                 total = total + scale * (atom.inner.at(point) // atom.divisor)
             elif isinstance(atom, Mod):
                 total = total + scale * (atom.inner.at(point) % atom.divisor)
-        return total
+        return known(total)
 
-    def format(self, leaf: Callable[[Var | Data], str], size: Callable[[int], str] = str) -> str:
+    def format(self, leaf: Callable[[Var | Data], str], size: Callable[[Extent], str] = str) -> str:
         """The index in isl's notation, with `leaf` naming variables and data."""
 
         def name(atom: Atom) -> str:
@@ -331,7 +336,7 @@ class Index:
 
         return self.as_sum(name, size, "*")
 
-    def as_sum(self, name: Callable[[Atom], str], size: Callable[[int], str], times: str) -> str:
+    def as_sum(self, name: Callable[[Atom], str], size: Callable[[Extent], str], times: str) -> str:
         text = ""
         for atom, scale in self.terms:
             sign, scale = (" - ", -scale) if _is_down(scale) else (" + ", scale)
@@ -353,16 +358,27 @@ Guard = tuple[Index, ...]  # holds where every index is >= 0
 
 
 @lru_cache(maxsize=1024)
-def constant(value: int) -> Index:
+def constant(value: Extent) -> Index:
     return Index((), value)
 
 
-def _is_down(scale: int) -> bool:
+def _is_affine(atom: Atom, scale: Extent) -> bool:
+    if isinstance(scale, Size):
+        return False
+    if isinstance(atom, Var | Data):
+        return True
+    # A Stretch is a minimum, which isl takes of a symbol too.
+    return atom.inner.is_affine and (
+        isinstance(atom, Stretch) or not isinstance(atom.divisor, Size)
+    )
+
+
+def _is_down(scale: Extent) -> bool:
     """It is never positive. A scale that may be either is refused."""
     return scale < 0 if type(scale) is int else not at_least(scale, 0) and scale <= 0
 
 
-def stretched(index: Index, extent: int) -> Index:
+def stretched(index: Index, extent: Extent) -> Index:
     if extent == 1 or index.lies_in(extent):
         return ZERO if extent == 1 else index
     (atom, scale), *others = index.terms or [(None, 0)]
@@ -371,16 +387,16 @@ def stretched(index: Index, extent: int) -> Index:
     return Index(((Stretch(index, extent), 1),))
 
 
-def _order(term: tuple[Atom, int]) -> tuple[int, str]:
+def _order(term: tuple[Atom, Extent]) -> tuple[Extent, str]:
     atom, scale = term[0], nominal(term[1])
     if isinstance(atom, Div | Mod):
         return -abs(scale), f"{atom.inner}{type(atom).__name__}{atom.divisor}"
     return -abs(scale), atom.name if isinstance(atom, Var) else "?"
 
 
-def combine(parts: Iterable[tuple[Index, int]], const: int = 0) -> Index:
+def combine(parts: Iterable[tuple[Index, Extent]], const: Extent = 0) -> Index:
     """The sum of scaled indices."""
-    scales: dict[Atom, int] = {}
+    scales: dict[Atom, Extent] = {}
     for index, factor in parts:
         const += index.const * factor
         for atom, scale in index.terms:
@@ -408,21 +424,21 @@ def _recombine(index: Index) -> Index:
     return index
 
 
-def strides(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+def strides(shape: Sequence[Extent]) -> tuple[Extent, ...]:
+    return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def ravel(point: Sequence[Index], shape: Sequence[int]) -> Index:
+def ravel(point: Sequence[Index], shape: Sequence[Extent]) -> Index:
     """The row-major offset of a point."""
     return _ravel(tuple(point), tuple(shape))
 
 
 @lru_cache(maxsize=1024)
-def _ravel(point: Point, shape: tuple[int, ...]) -> Index:
+def _ravel(point: Point, shape: tuple[Extent, ...]) -> Index:
     return _recombine(combine(zip(point, strides(shape), strict=True)))
 
 
-def unravel(offset: Index, shape: Sequence[int]) -> Point:
+def unravel(offset: Index, shape: Sequence[Extent]) -> Point:
     """The point at a row-major offset that lies inside `shape`."""
     if 0 in shape:
         return (ZERO,) * len(shape)
@@ -436,7 +452,7 @@ def unravel(offset: Index, shape: Sequence[int]) -> Point:
     return tuple(point)
 
 
-def loops_over(shape: Sequence[int], prefix: str = "i") -> tuple[Var, ...]:
+def loops_over(shape: Sequence[Extent], prefix: str = "i") -> tuple[Var, ...]:
     return tuple(Var(f"{prefix}{axis}", extent) for axis, extent in enumerate(shape))
 
 
@@ -449,13 +465,13 @@ def tighten(conditions: Iterable[Index]) -> Guard:
     return tuple(dict.fromkeys(index for index in conditions if not at_least(index.low, 0)))
 
 
-def inside(point: Sequence[Index], shape: Sequence[int]) -> Guard:
+def inside(point: Sequence[Index], shape: Sequence[Extent]) -> Guard:
     pairs = ((i, n) for i, n in zip(point, shape, strict=True) if not i.lies_in(n))
     return tighten(bound for index, extent in pairs for bound in (index, extent - 1 - index))
 
 
 def format_guard(
-    guard: Guard, leaf: Callable[[Var | Data], str], size: Callable[[int], str] = str
+    guard: Guard, leaf: Callable[[Var | Data], str], size: Callable[[Extent], str] = str
 ) -> list[str]:
     """Each condition in isl's notation, as a reader would write it."""
     texts = []

@@ -8,18 +8,18 @@ from typing import Any, TypeVar
 
 from akgfix.ir.dtypes import DType
 from akgfix.ir.index import Index
-from akgfix.ir.sizes import Size, substituted
+from akgfix.ir.sizes import Extent, Size, substituted
 from akgfix.ir.store import Store
 
 Value = TypeVar("Value")
 
 
-def at_sizes(value: Value, value_of: Callable[[str], int | None]) -> Value:
+def at_sizes(value: Value, value_of: Callable[[str], Extent | None]) -> Value:
     """It goes through tuples, lists, dicts and dataclasses, and keeps shared what is shared.
 
     A Store stays as it is, as its expressions may be thousands deep.
     """
-    done: dict[int, Any] = {}
+    done: dict[Extent, Any] = {}
 
     def visit(old: Any) -> Any:
         if isinstance(old, Size):

@@ -1,9 +1,12 @@
 """Extents that are known only at run time: polynomials in symbols, each of which is 1 or more.
 
-A Size stands wherever an int extent does. Equality is of the polynomials, so `s == 1` is false
-although s may be 1. An order comparison is answered if the answer is the same for all sizes. If it
-is not, or a number is really needed, UnboundError names the symbols to bind. Code that can do
-without the answer asks `at_least`.
+An Extent is an int or a Size. Code that needs the number converts with `known`, which raises
+UnboundError for a Size and names the symbols to bind. So does an order comparison whose answer is
+not the same for all sizes; code that can do without the answer asks `at_least`.
+
+`==` compares formulas, as hashing needs, so `s == 1` is false although s may be 1. Only this module
+and `index` use it on extents or shapes, which tests/test_extents.py checks. Other code says what
+it means: `always_equal` or `may_differ`.
 """
 
 from __future__ import annotations
@@ -11,10 +14,10 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, overload
 
 from akgfix.support import limits
 from akgfix.support.errors import InvalidError, UnsupportedError
@@ -23,11 +26,6 @@ from akgfix.support.errors import InvalidError, UnsupportedError
 NOMINAL = 1024
 UNNAMED = "?"  # starts the name of a -1, until inference is done
 _MOST_TERMS, _MOST_FACTORS, _LONGEST = 64, 16, 2000
-
-if TYPE_CHECKING:
-    _Number = int
-else:
-    _Number = object
 
 
 class UnboundError(UnsupportedError):
@@ -42,7 +40,7 @@ def unbound(what: str, names: Iterable[str]) -> UnboundError:
 class UnequalError(InvalidError):
     """Extents differ that must not. Where they hold symbols, inference can learn from that."""
 
-    def __init__(self, message: str, pairs: Iterable[tuple[int, int]] = ()) -> None:
+    def __init__(self, message: str, pairs: Iterable[tuple[Extent, Extent]] = ()) -> None:
         super().__init__(message)
         self.pairs = [(a, b) for a, b in pairs if a != b]
 
@@ -51,8 +49,8 @@ class UnequalError(InvalidError):
 class Quotient:
     """floor(inner / divisor)"""
 
-    inner: int
-    divisor: int
+    inner: Extent
+    divisor: Extent
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,15 +66,17 @@ Terms = tuple[tuple[Monomial, int], ...]
 
 
 @dataclass(frozen=True, repr=False)
-class Size(_Number):
+class Size:
+    """An extent that holds symbols. Arithmetic gives an int where they cancel."""
+
     terms: Terms  # never a constant alone
 
-    def __add__(self, other: int) -> int:
+    def __add__(self, other: Extent) -> Extent:
         if not isinstance(other, int | Size):
             return NotImplemented
         return sum_of(self.terms + terms_of(other))
 
-    def __mul__(self, other: int) -> int:
+    def __mul__(self, other: Extent) -> Extent:
         if not isinstance(other, int | Size):
             return NotImplemented
         pairs = ((a + b, j * k) for a, j in self.terms for b, k in terms_of(other))
@@ -84,44 +84,45 @@ class Size(_Number):
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> int:
+    def __neg__(self) -> Extent:
         return self * -1
 
-    def __sub__(self, other: int) -> int:
+    def __sub__(self, other: Extent) -> Extent:
         return self + -other if isinstance(other, int | Size) else NotImplemented
 
-    def __rsub__(self, other: int) -> int:
+    def __rsub__(self, other: Extent) -> Extent:
         return -self + other
 
-    def __floordiv__(self, other: int) -> int:
+    def __floordiv__(self, other: Extent) -> Extent:
         return _quotient(self, other)
 
-    def __rfloordiv__(self, other: int) -> int:
+    def __rfloordiv__(self, other: Extent) -> Extent:
         return _quotient(other, self)
 
-    def __mod__(self, other: int) -> int:
+    def __mod__(self, other: Extent) -> Extent:
         return self - self // other * other
 
-    def __rmod__(self, other: int) -> int:
+    def __rmod__(self, other: Extent) -> Extent:
         return other - other // self * self
 
-    def __abs__(self) -> int:
+    def __abs__(self) -> Extent:
         return self if self >= 0 else -self
 
-    def __ge__(self, other: int) -> bool:
+    def __ge__(self, other: Extent) -> bool:
         return _decided(self - other)
 
-    def __gt__(self, other: int) -> bool:
+    def __gt__(self, other: Extent) -> bool:
         return _decided(self - other - 1)
 
-    def __le__(self, other: int) -> bool:
+    def __le__(self, other: Extent) -> bool:
         return _decided(other - self)
 
-    def __lt__(self, other: int) -> bool:
+    def __lt__(self, other: Extent) -> bool:
         return _decided(other - self - 1)
 
-    def __index__(self) -> NoReturn:
-        raise unbound(f"the extent {self} must be known here", self.symbols)
+    def __index__(self) -> int:
+        """So that `range` and NumPy name the symbols to bind."""
+        return known(self)
 
     def __repr__(self) -> str:
         return size_text(self, monomial_text)
@@ -166,22 +167,56 @@ class Size(_Number):
         return expanded[()] if all(k >= 0 for m, k in expanded.items() if m) else -math.inf
 
 
+Extent = int | Size
+Compared = Extent | Sequence[Extent | None] | None  # None is a step that is no plain coefficient
+
+
+def known(extent: Extent) -> int:
+    """The number, for code that needs static shapes."""
+    if isinstance(extent, Size):
+        raise unbound(f"the extent {extent} must be known here", extent.symbols)
+    return extent
+
+
+def all_known(extents: Iterable[Extent]) -> tuple[int, ...]:
+    return tuple(map(known, extents))
+
+
+@overload
+def product(extents: Iterable[int]) -> int: ...
+@overload
+def product(extents: Iterable[Extent]) -> Extent: ...
+def product(extents: Iterable[Extent]) -> Extent:
+    result: Extent = 1
+    for extent in extents:
+        result = result * extent
+    return result
+
+
+@overload
+def ceil_div(extent: int, divisor: int) -> int: ...
+@overload
+def ceil_div(extent: Extent, divisor: Extent) -> Extent: ...
+def ceil_div(extent: Extent, divisor: Extent) -> Extent:
+    return -(-extent // divisor)
+
+
 def symbol(name: str) -> Size:
     return Size((((name,), 1),))
 
 
-def name_of(size: int) -> str | None:
+def name_of(size: Extent) -> str | None:
     """The symbol that a size is, if it is exactly one."""
     factor = factor_of(size)
     return factor if isinstance(factor, str) else None
 
 
-def factor_of(size: int) -> Factor | None:
+def factor_of(size: Extent) -> Factor | None:
     (factors, scale), *others = terms_of(size)
     return factors[0] if len(factors) == scale == 1 and not others else None
 
 
-def terms_of(size: int) -> Terms:
+def terms_of(size: Extent) -> Terms:
     return size.terms if isinstance(size, Size) else (((), size),)
 
 
@@ -201,21 +236,36 @@ def symbols_in(sizes: Iterable[object]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(n for size in sizes if isinstance(size, Size) for n in size.symbols))
 
 
-def lower_bound(size: int) -> float:
-    return size.least if type(size) is Size else size
+def lower_bound(size: Extent) -> float:
+    return size.least if isinstance(size, Size) else size
 
 
-def upper_bound(size: int) -> float:
+def upper_bound(size: Extent) -> float:
     return -lower_bound(-size)
 
 
-def at_least(size: int, bound: int) -> bool:
+def always_equal(a: Compared, b: Compared) -> bool:
+    """Two extents or two shapes are equal whatever the symbols are."""
+    return a == b
+
+
+def may_differ(a: Compared, b: Compared) -> bool:
+    """They are not known to be equal, though at some sizes they may be."""
+    return a != b
+
+
+def has_zero(extents: Iterable[Extent]) -> bool:
+    """One of them is 0 at all sizes."""
+    return 0 in extents
+
+
+def at_least(size: Extent, bound: Extent) -> bool:
     """It is sure to hold, whatever the symbols are."""
     excess = size - bound
-    return (excess.least if type(excess) is Size else excess) >= 0
+    return (excess.least if isinstance(excess, Size) else excess) >= 0
 
 
-def require_not_empty(extents: Iterable[int], what: str) -> None:
+def require_not_empty(extents: Iterable[Extent], what: str) -> None:
     """A formula such as `s0 - 1` may be 0."""
     if doubtful := [n for n in extents if isinstance(n, Size) and not at_least(n, 1)]:
         raise unbound(
@@ -223,10 +273,10 @@ def require_not_empty(extents: Iterable[int], what: str) -> None:
         )
 
 
-def substituted(size: int, value_of: Callable[[str], int | None]) -> int:
+def substituted(size: Extent, value_of: Callable[[str], Extent | None]) -> Extent:
     """With each symbol replaced for which `value_of` gives a size."""
 
-    def value(factor: Factor) -> int:
+    def value(factor: Factor) -> Extent:
         if isinstance(factor, str):
             return symbol(factor) if (found := value_of(factor)) is None else found
         parts = [substituted(part, value_of) for part in _parts(factor)]
@@ -236,16 +286,17 @@ def substituted(size: int, value_of: Callable[[str], int | None]) -> int:
 
     if not isinstance(size, Size):
         return size
-    return sum(scale * math.prod(map(value, factors)) for factors, scale in size.terms)
+    return sum(scale * product(map(value, factors)) for factors, scale in size.terms)
 
 
-def nominal(size: int) -> int:
-    return substituted(size, lambda _: NOMINAL) if type(size) is Size else size
+def nominal(size: Extent) -> int:
+    """A guess, never to be used for a decision that must hold."""
+    return known(substituted(size, lambda _: NOMINAL)) if isinstance(size, Size) else size
 
 
-def broadcast(extents: Iterable[int]) -> int:
+def broadcast(extents: Iterable[Extent]) -> Extent:
     """What they give, if they broadcast at all."""
-    moving: dict[int, None] = {}
+    moving: dict[Extent, None] = {}
     for extent in extents:
         factor = factor_of(extent)
         moving |= dict.fromkeys(factor.extents if isinstance(factor, Broadcast) else [extent])
@@ -256,7 +307,7 @@ def broadcast(extents: Iterable[int]) -> int:
     return _of(Broadcast(tuple(sizes)))
 
 
-def gcd(a: int, b: int) -> int:
+def gcd(a: Extent, b: Extent) -> Extent:
     """The largest single term that divides both."""
     if type(a) is int and type(b) is int:
         return math.gcd(a, b)
@@ -267,10 +318,10 @@ def gcd(a: int, b: int) -> int:
     return sum_of([(tuple(common.elements()), math.gcd(*(scale for _, scale in terms)))])
 
 
-def is_multiple(size: int, k: int, known: Iterable[tuple[int, int]] = ()) -> bool:
-    """It is sure to be a multiple of k, if each of `known` is a size and a number dividing it."""
+def is_multiple(size: Extent, k: int, given: Iterable[tuple[Extent, int]] = ()) -> bool:
+    """It is sure to be a multiple of k, if each of `given` is a size and a number dividing it."""
     rest = sum_of((factors, scale) for factors, scale in terms_of(size) if scale % k)
-    for multiple, divisor in known:
+    for multiple, divisor in given:
         for times in (size, rest):
             whole, left = _divided(times, multiple)
             if not left and all(scale * divisor % k == 0 for _, scale in terms_of(whole)):
@@ -281,7 +332,7 @@ def is_multiple(size: int, k: int, known: Iterable[tuple[int, int]] = ()) -> boo
     return all(scale % k == 0 for _, scale in terms_of(rest))
 
 
-def size_text(size: int, name: Callable[[Monomial], str], times: str = "*") -> str:
+def size_text(size: Extent, name: Callable[[Monomial], str], times: str = "*") -> str:
     """`name` writes a product of factors."""
     text = ""
     for factors, scale in terms_of(size):
@@ -302,7 +353,7 @@ def monomial_text(factors: Monomial) -> str:
     return "*".join(map(text, factors))
 
 
-def enclosed(size: int, text: Callable[[int], str] = str) -> str:
+def enclosed(size: Extent, text: Callable[[Extent], str] = str) -> str:
     """In parentheses, unless it is a number or one factor."""
     return f"({text(size)})" if isinstance(size, Size) and not factor_of(size) else text(size)
 
@@ -313,7 +364,7 @@ def _of(factor: Factor) -> Size:
     return size
 
 
-def _parts(factor: Quotient | Broadcast) -> tuple[int, ...]:
+def _parts(factor: Quotient | Broadcast) -> tuple[Extent, ...]:
     return (factor.inner, factor.divisor) if isinstance(factor, Quotient) else factor.extents
 
 
@@ -337,7 +388,7 @@ def _rank(factor: Factor) -> list[Any]:
     return _natural(monomial_text((factor,)))
 
 
-def sum_of(terms: Iterable[tuple[Monomial, int]]) -> int:
+def sum_of(terms: Iterable[tuple[Monomial, int]]) -> Extent:
     scales: dict[Monomial, int] = {}
     for factors, scale in terms:
         scales[factors] = scales.get(factors, 0) + scale
@@ -351,7 +402,7 @@ def sum_of(terms: Iterable[tuple[Monomial, int]]) -> int:
     return Size(tuple(kept))
 
 
-def _decided(difference: int) -> bool:
+def _decided(difference: Extent) -> bool:
     """Whether it is 0 or more."""
     if lower_bound(difference) < 0 <= upper_bound(difference):
         raise unbound(
@@ -360,9 +411,11 @@ def _decided(difference: int) -> bool:
     return lower_bound(difference) >= 0
 
 
-def _divided(size: int, divisor: int) -> tuple[int, int]:
+def _divided(size: Extent, divisor: Extent) -> tuple[Extent, Extent]:
     """(whole, rest) with size = whole * divisor + rest, by long division."""
-    (lead, unit), whole, rest = terms_of(divisor)[0], 0, 0
+    lead, unit = terms_of(divisor)[0]
+    whole: Extent = 0
+    rest: Extent = 0
     while size:
         factors, scale = terms_of(size)[0]
         if scale % unit or Counter(lead) - Counter(factors):
@@ -374,7 +427,7 @@ def _divided(size: int, divisor: int) -> tuple[int, int]:
     return whole, rest
 
 
-def _quotient(size: int, divisor: int) -> int:
+def _quotient(size: Extent, divisor: Extent) -> Extent:
     """The divisor is positive."""
     whole, rest = _divided(size, divisor)
     if not isinstance(rest, Size) and not isinstance(divisor, Size):

@@ -1,7 +1,7 @@
 """The operator table: one entry per operator, one file per family."""
 
 from akgfix.ir.graph import Kernel, Op, Tensor
-from akgfix.ir.sizes import symbols_in, unbound
+from akgfix.ir.sizes import may_differ, symbols_in, unbound
 from akgfix.ops import (
     assignment,
     confusion,
@@ -73,7 +73,7 @@ def check(op: Op) -> None:
     if len(results) != len(op.outputs):
         raise InvalidError(f"it declares {len(op.outputs)} results, expected {len(results)}")
     for declared, (shape, dtype) in zip(op.outputs, results, strict=True):
-        if declared.shape != shape:
+        if may_differ(declared.shape, shape):
             message = f"the result has shape {list(shape)}, but is declared {declared}"
             require_equal(declared.shape, shape, message)
         source = op.inputs[0].dtype if op.name == "Cast" else dtype

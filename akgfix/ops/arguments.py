@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from akgfix.ir.graph import Kernel, Names, Op, Tensor
+from akgfix.ir.sizes import always_equal
 from akgfix.ops import observable
 
 
@@ -48,7 +49,7 @@ def _may_go_unread(op: Op, process: str) -> bool:
     On a CPU it is a buffer that the network may read. MindSpore declares it [1] where none does,
     so of a single element nobody can tell.
     """
-    return op.name == "Assign" and (process != "cpu" or op.output.size == 1)
+    return op.name == "Assign" and (process != "cpu" or always_equal(op.output.size, 1))
 
 
 def assigned_values(kernel: Kernel) -> dict[str, Op]:

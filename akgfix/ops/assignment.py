@@ -2,6 +2,7 @@
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Op
+from akgfix.ir.sizes import may_differ
 from akgfix.ops.base import Operator, Result, common_dtype, flag, require_equal
 from akgfix.support.errors import require
 
@@ -10,7 +11,7 @@ def _infer(op: Op) -> Result:
     destination, source = op.inputs[:2]
     require(not destination.is_constant, "the destination is a constant")
     common_dtype([destination, source])
-    if source.shape != destination.shape and not source.is_constant:
+    if may_differ(source.shape, destination.shape) and not source.is_constant:
         require_equal(
             source.shape, destination.shape, f"{source} cannot be assigned to {destination}"
         )
@@ -29,12 +30,12 @@ def _evaluate(op: Op, old: Array, source: Array, *other: Array) -> tuple[Array, 
     new = np.broadcast_to(source, old.shape)
     result = (source, *other)[-1] if op.inputs[-1] != op.inputs[0] else new
     result = result.flat[0] if op.inputs[-1].is_constant or _is_placeholder(op) else result
-    return np.broadcast_to(result, op.output.shape), new
+    return np.broadcast_to(result, op.output.static_shape), new
 
 
 def _temporaries(op: Op) -> int:
     """Its results are views, unless one is declared in another dtype."""
-    return 0 if op.output.dtype == op.inputs[-1].dtype else 16 * op.output.size
+    return 0 if op.output.dtype == op.inputs[-1].dtype else 16 * op.output.static_size
 
 
 OPERATORS = tuple(

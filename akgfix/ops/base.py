@@ -13,7 +13,17 @@ from akgfix.ir.dtypes import TYPE_IDS, DType, dtype_named
 from akgfix.ir.expr import Const, Expr
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Guard, Point, loops_over, point_of, stretched
-from akgfix.ir.sizes import Size, UnequalError, broadcast, has_unnamed, require_not_empty
+from akgfix.ir.sizes import (
+    Extent,
+    Size,
+    UnequalError,
+    all_known,
+    always_equal,
+    broadcast,
+    has_unnamed,
+    may_differ,
+    require_not_empty,
+)
 from akgfix.ir.store import Role, Store
 from akgfix.support.errors import InvalidError, UnsupportedError, brief, require
 
@@ -37,7 +47,8 @@ Extremes = Callable[[Op, Callable[..., Array], Sequence[Array], Sequence[Array]]
 def per_element(operands: int, results: int) -> Callable[[Op], int]:
     """Temporaries of so many bytes for each element of the operands, and of the results."""
     return lambda op: (
-        operands * sum(t.size for t in op.inputs) + results * sum(t.size for t in op.outputs)
+        operands * sum(t.static_size for t in op.inputs)
+        + results * sum(t.static_size for t in op.outputs)
     )
 
 
@@ -49,7 +60,7 @@ def copies(operands: int, results: int) -> Callable[[Op], int]:
         width = max(tensor.dtype.size for tensor in (*op.inputs, *op.outputs))
         converting = any(t.dtype != op.inputs[0].dtype for t in op.outputs)
         per_result = results * width + 8 * converting
-        return operands * sum(t.nbytes for t in op.inputs) + per_element(0, per_result)(op)
+        return operands * sum(t.static_nbytes for t in op.inputs) + per_element(0, per_result)(op)
 
     return temporaries
 
@@ -95,7 +106,7 @@ class Operator:
     # Its error bound holds on ordinary values alone, so a test gives it no others.
     takes_any_values: bool = True
     # For a reduction of one operand along whole axes: those axes.
-    reduces: Callable[[Op], Shape] | None = None
+    reduces: Callable[[Op], tuple[int, ...]] | None = None
     # Operands that the operator changes in place. `evaluate` returns them after the outputs.
     overwrites: Callable[[Op], tuple[int, ...]] = lambda op: ()
     # For a result that is not reproducible bit for bit: its error bound, given the result and
@@ -148,8 +159,8 @@ def flag(op: Op, name: str) -> bool:
     return bool(value)
 
 
-def ints(op: Op, name: str, default: Any = _REQUIRED, count: int | None = None) -> Shape:
-    """A list of integers; a bare integer is a list of one."""
+def extents_attr(op: Op, name: str, default: Any = _REQUIRED, count: int | None = None) -> Shape:
+    """A list of integers or sizes; a bare one is a list of one."""
     value = attr(op, name, object, default)
     values = tuple(value) if isinstance(value, list | tuple) else (value,)
     if not all(type(n) is Size or (type(n) is int and abs(n) <= 1 << 64) for n in values):
@@ -157,6 +168,15 @@ def ints(op: Op, name: str, default: Any = _REQUIRED, count: int | None = None) 
     if count is not None and len(values) != count:
         raise InvalidError(f"attr {name} has {len(values)} entries, expected {count}")
     return values
+
+
+def extent_attr(op: Op, name: str) -> Extent:
+    return extents_attr(op, name, count=1)[0]
+
+
+def ints(op: Op, name: str, default: Any = _REQUIRED, count: int | None = None) -> tuple[int, ...]:
+    """As `extents_attr`, for an attr that must hold no symbol."""
+    return all_known(extents_attr(op, name, default, count))
 
 
 def integer(op: Op, name: str, default: Any = _REQUIRED) -> int:
@@ -195,7 +215,7 @@ def common_dtype(tensors: Sequence[Tensor], kinds: str = "") -> DType:
 
 
 def require_equal(a: Shape, b: Shape, message: str) -> None:
-    if a != b:
+    if may_differ(a, b):
         raise UnequalError(message, zip(a, b, strict=True) if len(a) == len(b) else ())
 
 
@@ -217,7 +237,10 @@ def broadcast_point(point: Point, shape: Shape, result: Shape) -> Point:
     """Where an operand of `shape` is read for the element of `result` at `point`."""
     rank = len(shape)
     axes = zip(((ZERO,) * rank + point)[-rank:], shape, ((1,) * rank + result)[-rank:], strict=True)
-    return tuple(i if n == whole != 1 else stretched(i, n) for i, n, whole in axes)
+    return tuple(
+        i if always_equal(n, whole) and may_differ(n, 1) else stretched(i, n)
+        for i, n, whole in axes
+    )
 
 
 def pointwise(tensor: Tensor, value: Callable[[Point], Expr], role: Role = "compute") -> Store:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import product
 
-from akgfix.ir.graph import Shape
+from akgfix.ir.graph import StaticShape
 
 BLOCK = 8192  # elements
 Block = tuple[slice, ...]
 
 
-def blocks(shape: Shape) -> Iterator[Block]:
+def blocks(shape: StaticShape) -> Iterator[Block]:
     """Subscripts of at most BLOCK elements each, which cover `shape` in row-major order."""
     whole, inner = len(shape), 1  # the axes from `whole` on fit in one block
     while whole and inner * shape[whole - 1] <= BLOCK:

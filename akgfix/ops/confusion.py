@@ -9,6 +9,7 @@ from akgfix.ir.dtypes import INT64
 from akgfix.ir.expr import Const, Coordinate, Expr, Load, all_of, call, cast, data_index
 from akgfix.ir.graph import Op
 from akgfix.ir.index import ZERO, Index, Var, constant, tighten, unravel
+from akgfix.ir.sizes import always_equal
 from akgfix.ir.store import Store
 from akgfix.ops.base import Interval, Operator, Reader, Result, attr, dtype_attr, fill, integer
 from akgfix.ops.indexing import rounding_of
@@ -44,11 +45,16 @@ def _infer(op: Op) -> Result:
         require(len(tensor.shape) == 1 and not tensor.rank0, f"{tensor} must be one-dimensional")
     require(labels.dtype.name in DTYPES, f"the dtype of {labels} is none of {', '.join(DTYPES)}")
     require(labels.dtype == predictions.dtype, f"{labels} and {predictions} differ in dtype")
-    require(labels.shape == predictions.shape, f"{labels} and {predictions} differ in length")
+    require(
+        always_equal(labels.shape, predictions.shape),
+        f"{labels} and {predictions} differ in length",
+    )
     name = attr(op, "dtype", str)
     require(name in DTYPES, f"attr dtype {brief(name)} is none of {', '.join(DTYPES)}")
     for weights in op.inputs[2:] if has_weights(op) else ():
-        require(weights.shape == labels.shape, f"{labels} and {weights} differ in length")
+        require(
+            always_equal(weights.shape, labels.shape), f"{labels} and {weights} differ in length"
+        )
         require(
             weights.dtype.name == name, f"the weights {weights} must be {name}, like the result"
         )
@@ -94,7 +100,7 @@ def _order_error(
 
 
 def _temporaries(op: Op) -> int:
-    return 80 * op.inputs[0].size + 40 * op.output.size
+    return 80 * op.inputs[0].static_size + 40 * op.output.static_size
 
 
 def _sample(op: Op, read: Reader, index: Index) -> tuple[Expr, Expr, Expr]:

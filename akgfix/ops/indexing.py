@@ -9,7 +9,7 @@ from akgfix.ir.dtypes import INT64
 from akgfix.ir.expr import Const, Coordinate, Expr, all_of, call, cast, data_index, select
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Point, constant, loops_over, point_of
-from akgfix.ir.sizes import require_not_empty
+from akgfix.ir.sizes import always_equal, known, require_not_empty
 from akgfix.ir.store import Store
 from akgfix.ops.base import (
     Operator,
@@ -17,6 +17,7 @@ from akgfix.ops.base import (
     Result,
     axis_attr,
     common_dtype,
+    extent_attr,
     fill,
     integer,
     pointwise,
@@ -56,10 +57,13 @@ def _hot_axis(op: Op) -> int:
 
 
 def _infer_one_hot(op: Op) -> Result:
-    shape, depth = index_shape(op.inputs[0]), integer(op, "depth")
+    shape, depth = index_shape(op.inputs[0]), extent_attr(op, "depth")
     require(depth >= 0, f"depth {depth} must not be negative")
-    require(op.inputs[1].size == op.inputs[2].size == 1, "the on and off values must be scalars")
-    shape = () if shape == (1,) and len(op.output.shape) == 1 else shape
+    require(
+        all(always_equal(t.size, 1) for t in op.inputs[1:3]),
+        "the on and off values must be scalars",
+    )
+    shape = () if always_equal(shape, (1,)) and len(op.output.shape) == 1 else shape
     axis = axis_attr(op, len(shape) + 1, -1)
     return (*shape[:axis], depth, *shape[axis:]), common_dtype(op.inputs[1:])
 
@@ -79,7 +83,7 @@ def _lower_one_hot(op: Op, point: Point, read: Reader) -> Expr:
 def _gather_axes(op: Op) -> tuple[int, Shape]:
     """The axis, and the axes that the indices put in its place: none for a scalar."""
     x, shape = op.inputs[0], index_shape(op.inputs[1])
-    scalar = shape == (1,) and len(op.output.shape) == len(x.shape) - 1
+    scalar = always_equal(shape, (1,)) and len(op.output.shape) == len(x.shape) - 1
     return axis_attr(op, len(x.shape), 0), () if scalar else shape
 
 
@@ -115,7 +119,7 @@ def _nd_layout(op: Op) -> tuple[Shape, int]:
     flat = op.name == "TensorScatterAdd" and len(shape) == 1
     points, depth = (shape, 1) if flat else (shape[:-1], shape[-1])
     require(1 <= depth <= len(x.shape), f"points of {depth} coordinates cannot index {x}")
-    return points, depth
+    return points, known(depth)
 
 
 def _nd_point(op: Op, point: Point, read: Reader) -> tuple[Point, Expr]:
@@ -175,7 +179,7 @@ def _lower_scatter_add(op: Op, read: Reader) -> list[Store]:
 
 def _infer_segment_sum(op: Op) -> Result:
     x, ids = op.inputs
-    count, rank = integer(op, "num_segments"), len(index_shape(ids))
+    count, rank = extent_attr(op, "num_segments"), len(index_shape(ids))
     require(count >= 0, f"num_segments {count} must not be negative")
     require_equal(x.shape[:rank], ids.shape, f"the shape of {ids} is no prefix of that of {x}")
     return (count, *x.shape[rank:]), common_dtype([x], _NUMBER)
@@ -221,11 +225,15 @@ def _screen(op: Op, x: Array, indices: Array) -> None:
 
 def _gather_temporaries(op: Op) -> int:
     x, indices = op.inputs
-    return 3 * x.nbytes + 32 * indices.size + 3 * op.output.size * max(x.dtype.size, 4)
+    return (
+        3 * x.static_nbytes
+        + 32 * indices.static_size
+        + 3 * op.output.static_size * max(x.dtype.size, 4)
+    )
 
 
 def _nd_domains(op: Op) -> dict[int, tuple[float, float]]:
-    return {1: (0, min(op.inputs[0].shape[: _nd_layout(op)[1]]) - 1)}
+    return {1: (0, min(op.inputs[0].static_shape[: _nd_layout(op)[1]]) - 1)}
 
 
 OPERATORS = (
@@ -239,7 +247,7 @@ OPERATORS = (
         attr_operands=(None, "depth", None, None),
         domains=lambda op: {0: (0, integer(op, "depth") - 1)},
         temporaries=lambda op: (
-            op.output.size * (2 * op.inputs[1].dtype.size + 1) + 8 * integer(op, "depth")
+            op.output.static_size * (2 * op.inputs[1].dtype.size + 1) + 8 * integer(op, "depth")
         ),
     ),
     Operator(
@@ -254,7 +262,7 @@ OPERATORS = (
         screen=_screen,
         is_screened=_is_strict,
         temporaries=_gather_temporaries,
-        domains=lambda op: {1: (0, op.inputs[0].shape[_gather_axes(op)[0]] - 1)},
+        domains=lambda op: {1: (0, op.inputs[0].static_shape[_gather_axes(op)[0]] - 1)},
         complex="whole",
     ),
     Operator(

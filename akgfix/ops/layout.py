@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from typing import Any
 
@@ -10,7 +9,16 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.expr import Const, Expr, guarded
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import ZERO, Point, inside, loops_over, point_of, ravel, unravel
-from akgfix.ir.sizes import UnequalError, has_unnamed, is_symbolic
+from akgfix.ir.sizes import (
+    Extent,
+    UnequalError,
+    all_known,
+    always_equal,
+    has_unnamed,
+    is_symbolic,
+    may_differ,
+    product,
+)
 from akgfix.ir.store import Store
 from akgfix.ops.base import (
     MANY,
@@ -24,6 +32,7 @@ from akgfix.ops.base import (
     broadcast_shapes,
     common_dtype,
     copies,
+    extents_attr,
     ints,
     normal_axis,
     require_equal,
@@ -45,20 +54,20 @@ def unary(
 
 def _reshaped(op: Op) -> Shape:
     source, result = op.inputs[0], op.output
-    if source.size != result.size:
+    if may_differ(source.size, result.size):
         message = f"{source} has {source.size} elements, but {result} has {result.size}"
         raise UnequalError(message, _regrouped(source.shape, result.shape))
     return result.shape
 
 
-def _regrouped(a: Shape, b: Shape) -> list[tuple[int, int]]:
+def _regrouped(a: Shape, b: Shape) -> list[tuple[Extent, Extent]]:
     """What must be equal. Bare -1s in the same surroundings are taken to be the same, in turn."""
-    a, b = (tuple(extent for extent in shape if extent != 1) for shape in (a, b))
+    a, b = (tuple(extent for extent in shape if may_differ(extent, 1)) for shape in (a, b))
     ours, theirs = ([extent for extent in shape if is_symbolic([extent])] for shape in (a, b))
-    fixed = [math.prod(n for n in shape if not is_symbolic([n])) for shape in (a, b)]
-    if len(ours) == len(theirs) and fixed[0] == fixed[1] and has_unnamed(theirs):
+    fixed = [product(n for n in shape if not is_symbolic([n])) for shape in (a, b)]
+    if len(ours) == len(theirs) and always_equal(fixed[0], fixed[1]) and has_unnamed(theirs):
         return list(zip(ours, theirs, strict=True))
-    return [(math.prod(a), math.prod(b))]
+    return [(product(a), product(b))]
 
 
 def _lower_reshape(op: Op, point: Point, read: Reader) -> Expr:
@@ -69,7 +78,7 @@ def _expanded(op: Op) -> Shape:
     source = op.inputs[0]
     shape = (
         []
-        if source.shape == (1,) and len(op.output.shape) == len(ints(op, "axis"))
+        if always_equal(source.shape, (1,)) and len(op.output.shape) == len(ints(op, "axis"))
         else list(source.shape)
     )
     for axis in ints(op, "axis"):
@@ -79,20 +88,22 @@ def _expanded(op: Op) -> Shape:
 
 def _broadcast(op: Op) -> Shape:
     source, declared = op.inputs[0], op.output.shape
-    wanted = ints(op, "shape", declared) or (1,)
+    wanted = extents_attr(op, "shape", declared) or (1,)
     if len(wanted) == len(declared):  # -1 keeps an extent
-        wanted = tuple(d if w == -1 else w for w, d in zip(wanted, declared, strict=True))
+        wanted = tuple(
+            d if always_equal(w, -1) else w for w, d in zip(wanted, declared, strict=True)
+        )
     shape, message = broadcast_shapes([source.shape, wanted]), f"{source} does not broadcast to "
     # A symbol of the source is 1 or the wanted extent, which so is the greater.
     pairs = zip(shape[::-1], wanted[::-1], strict=False)
-    fits = all(n == w or (is_symbolic([n]) and w != 1) for n, w in pairs)
+    fits = all(always_equal(n, w) or (is_symbolic([n]) and may_differ(w, 1)) for n, w in pairs)
     if len(shape) != len(wanted) or not fits:
         require_equal(shape, wanted, message + str(list(wanted)))
     return wanted
 
 
 def _tiled(op: Op) -> Shape:
-    shape, multiples = op.inputs[0].shape, ints(op, "multiples")
+    shape, multiples = op.inputs[0].shape, extents_attr(op, "multiples")
     require(all(m >= 0 for m in multiples), f"multiples {list(multiples)} must not be negative")
     rank = max(len(shape), len(multiples))
     padded = [(1,) * (rank - len(values)) + values for values in (shape, multiples)]
@@ -104,9 +115,9 @@ def _lower_tile(op: Op, point: Point, read: Reader) -> Expr:
     return read(0, [i % (n or 1) for i, n in zip(point[-len(shape) :], shape, strict=True)])
 
 
-def _permutation(op: Op) -> Shape:
+def _permutation(op: Op) -> tuple[int, ...]:
     rank = len(op.inputs[0].shape)
-    if op.inputs[0].shape == (1,) and not ints(op, "perm"):
+    if always_equal(op.inputs[0].shape, (1,)) and not ints(op, "perm"):
         return (0,)  # of a scalar
     perm = tuple(normal_axis(axis, rank) for axis in ints(op, "perm", count=rank))
     require(len(set(perm)) == rank, f"perm {list(perm)} repeats an axis")
@@ -123,7 +134,7 @@ def _infer_concat(op: Op) -> Result:
     axis = axis_attr(op, len(first.shape))
     before, after = first.shape[:axis], first.shape[axis + 1 :]
     for other in op.inputs:
-        if other.shape != (wanted := (*before, *other.shape[axis:][:1], *after)) or len(
+        if may_differ(other.shape, wanted := (*before, *other.shape[axis:][:1], *after)) or len(
             wanted
         ) != len(first.shape):
             message = f"{first} and {other} differ off axis {axis}"
@@ -134,7 +145,8 @@ def _infer_concat(op: Op) -> Result:
 
 def _lower_concat(op: Op, read: Reader) -> list[Store]:
     axis = axis_attr(op, len(op.output.shape))
-    result, stores, offset = read.result(), [], 0
+    result, stores = read.result(), []
+    offset: Extent = 0
     for n, operand in enumerate(op.inputs):
         loops = loops_over(operand.shape + result.shape[len(operand.shape) :])
         point = point_of(loops)
@@ -145,7 +157,7 @@ def _lower_concat(op: Op, read: Reader) -> list[Store]:
 
 
 def _margins(op: Op, name: str) -> Shape:
-    margins = ints(op, name, count=len(op.inputs[0].shape))
+    margins = extents_attr(op, name, count=len(op.inputs[0].shape))
     require(all(n >= 0 for n in margins), f"attr {name} {list(margins)} must not be negative")
     return margins
 
@@ -161,7 +173,8 @@ def _padded(op: Op) -> Shape:
 
 
 def _pad(op: Op, x: Array) -> Array:
-    widths = list(zip(_margins(op, "head"), _margins(op, "tail"), strict=True))
+    head, tail = all_known(_margins(op, "head")), all_known(_margins(op, "tail"))
+    widths = list(zip(head, tail, strict=True))
     return np.pad(x, widths, constant_values=np.array(op.attrs.get("pad_val") or 0).astype(x.dtype))
 
 
@@ -246,15 +259,18 @@ def _relaid(op: Op) -> Shape:
     source, target = _layout(op, "src_format"), _layout(op, "dst_format")
     x = op.inputs[0]
     require(len(source) == len(x.shape), f"{x} does not have the rank of its layout")
-    whole: dict[str, int] = {}
+    whole: dict[str, Extent] = {}
     for (letter, size), extent in zip(source, x.shape, strict=True):
-        require(size in (0, extent), f"axis {letter} of {x} should have extent {size}")
+        require(
+            size == 0 or always_equal(size, extent),
+            f"axis {letter} of {x} should have extent {size}",
+        )
         whole[letter.upper()] = whole.get(letter.upper(), 1) * extent
     require({c.upper() for c, _ in target} == set(whole), "the layouts name different axes")
     inner = dict(target)
     shape = tuple(size or whole[c] // inner.get(c.lower(), 1) for c, size in target)
     require_equal(
-        (math.prod(shape),), (x.size,), f"an inner axis of the new layout does not divide {x}"
+        (product(shape),), (x.size,), f"an inner axis of the new layout does not divide {x}"
     )
     return shape
 

@@ -9,7 +9,7 @@ from akgfix.ir.dtypes import FLOAT32, DType
 from akgfix.ir.expr import Const, Expr, call, cast, guarded
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import ZERO, Index, Point, Var, loops_over, point_of, tighten, unravel
-from akgfix.ir.sizes import UnequalError
+from akgfix.ir.sizes import Extent, UnequalError, always_equal, ceil_div, known, may_differ
 from akgfix.ir.store import Store
 from akgfix.ops.base import (
     Operator,
@@ -38,8 +38,8 @@ class _Matrix:
     """An operand as the product sees it: after NZ unpacking and its transpose."""
 
     batch: Shape
-    rows: int
-    columns: int
+    rows: Extent
+    columns: Extent
     nz: bool
     transposed: bool
 
@@ -58,7 +58,9 @@ def _matrix(op: Op, operand: int) -> _Matrix:
     nz = op.attrs.get(("left_format", "right_format")[operand], tensor.format) == NZ
     shape = tensor.shape
     if nz:
-        require(len(shape) >= 4 and shape[-2:] == (16, 16), f"{tensor} is not in {NZ} form")
+        require(
+            len(shape) >= 4 and always_equal(shape[-2:], (16, 16)), f"{tensor} is not in {NZ} form"
+        )
         shape = (*shape[:-4], shape[-3] * 16, shape[-4] * 16)
     require(len(shape) >= 2, f"{tensor} is no matrix")
     name = ("transpose_a", "transpose_b")[operand]
@@ -70,7 +72,7 @@ def _matrix(op: Op, operand: int) -> _Matrix:
 def _infer(op: Op) -> Result:
     common_dtype(op.inputs[:2], "float int uint")
     a, b = _matrix(op, 0), _matrix(op, 1)
-    if a.columns != b.rows:
+    if may_differ(a.columns, b.rows):
         where = f"{a.columns} in {op.inputs[0]} and {b.rows} in {op.inputs[1]}"
         raise UnequalError(f"inner extents differ: {where}", [(a.columns, b.rows)])
     require(a.nz == b.nz, f"only one operand is in {NZ} form")
@@ -133,16 +135,18 @@ def _stores(op: Op, read: Reader) -> list[Store]:
 
 def _depth_at_once(op: Op) -> int:
     """Terms of each sum to take in one step, so that only a slice of an operand is in float64."""
-    return max(-(-_matrix(op, 0).columns // 16), 16)
+    return max(ceil_div(known(_matrix(op, 0).columns), 16), 16)
 
 
 def _temporaries(op: Op) -> int:
     """The operands' magnitudes, their unpacked copies, one slice of each, and a few products."""
     a, b = op.inputs[:2]
-    unpacked = a.nbytes * _matrix(op, 0).nz + b.nbytes * (_matrix(op, 1).nz or flag(op, "pack_b"))
-    depth = max(_matrix(op, 0).columns, 1)
-    slices = 16 * (a.size + b.size) * min(_depth_at_once(op), depth) // depth
-    return a.nbytes + b.nbytes + unpacked + slices + 40 * op.output.size
+    unpacked = a.static_nbytes * _matrix(op, 0).nz + b.static_nbytes * (
+        _matrix(op, 1).nz or flag(op, "pack_b")
+    )
+    depth = max(known(_matrix(op, 0).columns), 1)
+    slices = 16 * (a.static_size + b.static_size) * min(_depth_at_once(op), depth) // depth
+    return a.static_nbytes + b.static_nbytes + unpacked + slices + 40 * op.output.static_size
 
 
 def _evaluate(op: Op, a: Array, b: Array, *bias: Array) -> Array:
@@ -162,7 +166,7 @@ def _evaluate(op: Op, a: Array, b: Array, *bias: Array) -> Array:
 
 
 def _error(op: Op, result: Array, *operands: Array) -> Array:
-    return sum_error(_matrix(op, 0).columns) * _evaluate(op, *map(np.abs, operands))
+    return sum_error(known(_matrix(op, 0).columns)) * _evaluate(op, *map(np.abs, operands))
 
 
 def _depends_on_order(op: Op, *operands: Array) -> Array:

@@ -22,7 +22,7 @@ def converted(array: Array, dtype: DType) -> Array:
 
 
 def constant_array(tensor: Tensor) -> Array:
-    return np.broadcast_to(converted(np.array(tensor.value), tensor.dtype), tensor.shape)
+    return np.broadcast_to(converted(np.array(tensor.value), tensor.dtype), tensor.static_shape)
 
 
 def written(op: Op) -> tuple[Tensor, ...]:
@@ -47,7 +47,7 @@ def lifetimes(kernel: Kernel) -> Iterator[tuple[Op, set[str]]]:
 def spread_out(op: Op, operands: Sequence[Array]) -> list[Array]:
     """Views of an elementwise operator's operands, in the shape of its result."""
     pairs = zip(operands, operand_shapes(op), strict=True)
-    return [np.broadcast_to(array.reshape(shape), op.output.shape) for array, shape in pairs]
+    return [np.broadcast_to(array.reshape(shape), op.output.static_shape) for array, shape in pairs]
 
 
 def as_tuple(results: Array) -> tuple[Array, ...]:
@@ -59,7 +59,7 @@ def apply(op: Op, operands: Sequence[Array]) -> list[Array]:
     entry, dtypes = OPERATORS[op.name], computed_dtypes(op)
     if entry.family == "elementwise":
         result, views = np.empty(op.output.shape, op.output.dtype.numpy), spread_out(op, operands)
-        for block in blocks(op.output.shape):
+        for block in blocks(op.output.static_shape):
             value = entry.evaluate(op, *(view[block] for view in views))
             result[block] = converted(converted(value, dtypes[0]), op.output.dtype)
         return [result]

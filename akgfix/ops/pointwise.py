@@ -11,6 +11,7 @@ from akgfix.ir.dtypes import DType
 from akgfix.ir.expr import Expr, call
 from akgfix.ir.graph import NZ, Op, Shape
 from akgfix.ir.index import Point, ravel, unravel
+from akgfix.ir.sizes import always_equal, may_differ
 from akgfix.ops.base import (
     ONNX,
     Extremes,
@@ -33,10 +34,10 @@ FUNCTION_ULPS = 4  # the bound that glibc gives for its vector math functions
 
 def may_be_read_by_rows(op: Op) -> bool:
     """A Select with a 1-D condition as long as the first axis, where AKG takes it along that."""
-    if op.name != "Select" or len(op.inputs[0].shape) != 1 or op.inputs[0].size == 1:
+    if op.name != "Select" or len(op.inputs[0].shape) != 1 or always_equal(op.inputs[0].size, 1):
         return False
     choices = broadcast_shapes([tensor.shape for tensor in op.inputs[1:]])
-    return len(choices) > 1 and choices[0] == op.inputs[0].size
+    return len(choices) > 1 and always_equal(choices[0], op.inputs[0].size)
 
 
 def has_flags_for_rows(op: Op) -> bool:
@@ -44,7 +45,11 @@ def has_flags_for_rows(op: Op) -> bool:
     if not may_be_read_by_rows(op):
         return False
     choices = broadcast_shapes([tensor.shape for tensor in op.inputs[1:]])
-    return op.output.shape == choices if choices[-1] == 1 else choices[-1] != choices[0]
+    return (
+        always_equal(op.output.shape, choices)
+        if always_equal(choices[-1], 1)
+        else may_differ(choices[-1], choices[0])
+    )
 
 
 def operand_shapes(op: Op) -> list[Shape]:
@@ -57,11 +62,12 @@ def operand_shapes(op: Op) -> list[Shape]:
         return shapes
     plain = is_nz.index(False)
     *batch, rows, columns = (1, 1)[len(shapes[plain]) :] + shapes[plain]
-    if rows == columns == 1:
+    tail: Shape
+    if always_equal((rows, columns), (1, 1)):
         tail = (1, 1, 1, 1)
-    elif rows == 1 and columns % 16 == 0:
+    elif always_equal(rows, 1) and always_equal(columns % 16, 0):
         tail = (columns // 16, 1, 1, 16)
-    elif columns == 1 and rows % 16 == 0:
+    elif always_equal(columns, 1) and always_equal(rows % 16, 0):
         tail = (1, rows // 16, 16, 1)
     else:
         raise InvalidError(
@@ -91,7 +97,7 @@ def pointwise(
         shape, declared = broadcast_shapes(operand_shapes(op)), op.output.shape
         # MindSpore writes a constant's shape as [1], whatever its rank.
         more = declared[: max(len(declared) - len(shape), 0)]
-        if set(more) == {1} and any(tensor.is_constant for tensor in op.inputs):
+        if all(always_equal(n, 1) for n in more) and any(t.is_constant for t in op.inputs):
             shape = more + shape
         return shape, result
 
@@ -99,7 +105,9 @@ def pointwise(
         args = []
         for n, shape in enumerate(operand_shapes(op)):
             at, stored = broadcast_point(point, shape, op.output.shape), op.inputs[n].shape
-            args.append(read(n, at if shape == stored else unravel(ravel(at, shape), stored)))
+            args.append(
+                read(n, at if always_equal(shape, stored) else unravel(ravel(at, shape), stored))
+            )
         return call(lower, *args) if isinstance(lower, str) else lower(*args)
 
     def evaluate(op: Op, *args: Array) -> Array:

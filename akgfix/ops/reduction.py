@@ -10,7 +10,7 @@ from akgfix.ir.dtypes import BOOL, INT32
 from akgfix.ir.expr import Const, Coordinate, Expr, Load, call, cast, select
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Index, Point, loops_over, point_of
-from akgfix.ir.sizes import require_not_empty
+from akgfix.ir.sizes import always_equal, may_differ, require_not_empty
 from akgfix.ir.store import Store
 from akgfix.ops import extremes
 from akgfix.ops.base import (
@@ -34,31 +34,36 @@ from akgfix.ops.base import (
 from akgfix.support.errors import require
 
 _NUMBER = "float int uint"
+Axes = tuple[int, ...]
 
 
-def reduced_axes(op: Op) -> Shape:
+def reduced_axes(op: Op) -> Axes:
     shape = op.inputs[0].shape
     axes = tuple(sorted(normal_axis(axis, len(shape)) for axis in ints(op, "axis", ())))
     require(len(set(axes)) == len(axes), f"axis {list(ints(op, 'axis', ()))} repeats an axis")
-    if not axes and flag(op, "skip_mode") and op.output.shape == shape:
+    if not axes and flag(op, "skip_mode") and always_equal(op.output.shape, shape):
         return ()
-    if op.output.shape == (1,):  # AKG then reduces every axis, whatever `axis` says
+    if always_equal(op.output.shape, (1,)):  # AKG then reduces every axis, whatever `axis` says
         axes = ()
     return axes or tuple(range(len(shape)))
 
 
-def _kept(op: Op, axes: Shape) -> Shape:
+def _kept(op: Op, axes: Axes) -> Shape:
     shape = op.inputs[0].shape
     if flag(op, "keep_dims"):
         kept = tuple(1 if axis in axes else n for axis, n in enumerate(shape))
     else:
         kept = tuple(n for axis, n in enumerate(shape) if axis not in axes)
     # A single result is declared [1] with or without keep_dims.
-    return (1,) if set(kept) <= {1} and op.output.shape == (1,) else kept
+    return (
+        (1,)
+        if all(always_equal(n, 1) for n in kept) and always_equal(op.output.shape, (1,))
+        else kept
+    )
 
 
-def _kept_point(point: Point, axes: Shape, result: Tensor) -> Point:
-    if result.size == 1:
+def _kept_point(point: Point, axes: Axes, result: Tensor) -> Point:
+    if always_equal(result.size, 1):
         return (ZERO,) * len(result.shape)
     if len(result.shape) == len(point):
         return tuple(ZERO if axis in axes else index for axis, index in enumerate(point))
@@ -66,7 +71,7 @@ def _kept_point(point: Point, axes: Shape, result: Tensor) -> Point:
 
 
 def _accumulate(
-    result: Tensor, shape: Shape, axes: Shape, combine: str, value: Callable[[Point], Expr],
+    result: Tensor, shape: Shape, axes: Axes, combine: str, value: Callable[[Point], Expr],
     start: float | None = None,
 ) -> list[Store]:  # fmt: skip
     """An init and an update. Both name their loops after the operand's axes."""
@@ -80,7 +85,7 @@ def _accumulate(
     return [replace(init, loops=kept, point=update.point), update]
 
 
-def _extreme(combine: str, x: Array, axes: Shape, start: float) -> Array:
+def _extreme(combine: str, x: Array, axes: Axes, start: float) -> Array:
     """MindSpore starts with the first term, and takes each that beats it. No NaN does, or loses."""
     extreme = getattr(np, f"f{combine}").reduce(x, axes, initial=start)
     if not x.size:
@@ -114,7 +119,9 @@ def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
         return getattr(np, ufunc).reduce(x, reduced_axes(op), dtype=dtype, initial=start)
 
     def error(op: Op, result: Array, x: Array) -> Array:
-        return sum_error(op.inputs[0].size // max(op.output.size, 1)) * evaluate(op, np.abs(x))
+        return sum_error(op.inputs[0].static_size // max(op.output.static_size, 1)) * evaluate(
+            op, np.abs(x)
+        )
 
     return Operator(
         name,
@@ -135,7 +142,9 @@ def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
         error=error if combine in ("add", "mul") else None,
         extremes=extremes.by_magnitude if combine == "mul" else None,
         is_open=_depends_on_order if combine in ("add", "mul") else None,
-        temporaries=lambda op: op.inputs[0].nbytes + 3 * op.inputs[0].size + 32 * op.output.size,
+        temporaries=lambda op: (
+            op.inputs[0].static_nbytes + 3 * op.inputs[0].static_size + 32 * op.output.static_size
+        ),
     )
 
 
@@ -272,7 +281,7 @@ def _scan(name: str, combine: str, ufunc: str) -> Operator:
         first = Store(result, start, neutral if exclusive else read(0, start), others)
         value = call(combine, Load(result, before), read(0, before if exclusive else here))
         rest = Store(result, here, value, loops, where=(step - 1,))
-        return [first, rest] if loops[axis].extent != 1 else [first]
+        return [first, rest] if may_differ(loops[axis].extent, 1) else [first]
 
     return Operator(
         name,

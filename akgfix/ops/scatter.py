@@ -92,7 +92,9 @@ def _order_error(op: Op, result: Array, data: Array, indices: Array, updates: Ar
 
 def _temporaries(op: Op) -> int:
     """Each update has its coordinates twice, its target, and a place in a sort of the targets."""
-    return (16 * len(op.output.shape) + 64) * op.inputs[1].size + 48 * op.output.size
+    return (16 * len(op.output.static_shape) + 64) * op.inputs[
+        1
+    ].static_size + 48 * op.output.static_size
 
 
 def _stores(op: Op, read: Reader) -> list[Store]:
@@ -113,7 +115,7 @@ def _stores(op: Op, read: Reader) -> list[Store]:
 
 
 def _domains(op: Op) -> dict[int, Interval]:
-    extent = op.inputs[0].shape[axis_of(op)]
+    extent = op.inputs[0].static_shape[axis_of(op)]
     return {1: (-extent, extent - 1)} | ({2: (0.8, 1.2)} if op.attrs.get("reduction") == "mul"
                                          and op.output.dtype.is_float else {})  # fmt: skip
 

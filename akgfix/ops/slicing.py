@@ -9,7 +9,17 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.expr import Expr
 from akgfix.ir.graph import Op, Shape
 from akgfix.ir.index import Point, constant, loops_over, point_of
-from akgfix.ir.sizes import Size, at_least, has_unnamed, is_symbolic, symbols_in, unbound
+from akgfix.ir.sizes import (
+    Extent,
+    Size,
+    at_least,
+    ceil_div,
+    has_unnamed,
+    has_zero,
+    is_symbolic,
+    symbols_in,
+    unbound,
+)
 from akgfix.ir.store import Store
 from akgfix.ops.base import (
     Operator,
@@ -17,6 +27,7 @@ from akgfix.ops.base import (
     Result,
     axis_attr,
     copies,
+    extents_attr,
     integer,
     ints,
     normal_axis,
@@ -26,15 +37,15 @@ from akgfix.ops.layout import unary
 from akgfix.support import limits
 from akgfix.support.errors import require
 
-Key = tuple[slice | int | None, ...]  # a Python subscript with an entry for every axis
+Key = tuple[slice | Extent | None, ...]  # a Python subscript with an entry for every axis
 _ENDLESS = (1 << 31) - 1  # exporters write this, or more, for "to the end"
 
 
-def _bounds(op: Op) -> list[tuple[int, int, int]]:
-    begin = ints(op, "begin")
-    end = ints(op, "end", count=len(begin))
-    strides = ints(op, "strides", (1,) * len(begin), count=len(begin))
-    require(0 not in strides, f"strides {list(strides)} must not hold 0")
+def _bounds(op: Op) -> list[tuple[Extent, Extent, Extent]]:
+    begin = extents_attr(op, "begin")
+    end = extents_attr(op, "end", count=len(begin))
+    strides = extents_attr(op, "strides", (1,) * len(begin), count=len(begin))
+    require(not has_zero(strides), f"strides {list(strides)} must not hold 0")
     return list(zip(begin, end, strides, strict=True))
 
 
@@ -42,7 +53,7 @@ def _masked_key(op: Op) -> Key:
     source = op.inputs[0]
     names = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
     masks = [integer(op, f"{name}_mask", 0) for name in names]
-    key: list[slice | int | None] = []
+    key: list[slice | Extent | None] = []
     axis = 0
     for n, (begin, end, stride) in enumerate(_bounds(op)):
         no_begin, no_end, ellipsis, new_axis, shrink = (mask >> n & 1 for mask in masks)
@@ -72,19 +83,19 @@ def _listed_key(op: Op) -> Key:
 
 @dataclass(frozen=True, slots=True)
 class _Run:
-    start: int
-    step: int
-    count: int
+    start: Extent
+    step: Extent
+    count: Extent
 
 
-def _picked(item: slice | int, extent: int) -> _Run | int:
+def _picked(item: slice | Extent, extent: Extent) -> _Run | Extent:
     """As `range(extent)[item]`, but for symbols too."""
     if not isinstance(item, slice):
         return item + extent if item < 0 else item
     step = item.step or 1
     low, high = (0, extent) if step > 0 else (-1, extent - 1)
 
-    def clamped(bound: int | None, default: int) -> int:
+    def clamped(bound: Extent | None, default: Extent) -> Extent:
         if bound is None:
             return default
         if not isinstance(bound, Size) and abs(bound) >= (
@@ -105,10 +116,10 @@ def _picked(item: slice | int, extent: int) -> _Run | int:
         for pair in zip((item.start, item.stop), (low, high)[:: 1 if step > 0 else -1], strict=True)
     )
     length = (stop - start) * (1 if step > 0 else -1)
-    return _Run(start, step, -(-length // abs(step)) if length >= 0 else 0)
+    return _Run(start, step, ceil_div(length, abs(step)) if length >= 0 else 0)
 
 
-def _inside(bound: int, low: int, high: int) -> int:
+def _inside(bound: Extent, low: Extent, high: Extent) -> Extent:
     if not (at_least(bound, low) and at_least(high, bound)):
         names = symbols_in([bound, high])
         raise unbound(f"it must be known whether the slice's bound {bound} lies in its axis", names)
@@ -132,11 +143,14 @@ def _infer_split(op: Op) -> list[Result]:
 
 def _split(op: Op, x: Array) -> tuple[Array, ...]:
     axis = axis_attr(op, x.ndim, 0)
-    return tuple(np.split(x, np.cumsum([t.shape[axis] for t in op.outputs[:-1]], dtype=int), axis))
+    return tuple(
+        np.split(x, np.cumsum([t.static_shape[axis] for t in op.outputs[:-1]], dtype=int), axis)
+    )
 
 
 def _lower_split(op: Op, read: Reader) -> list[Store]:
-    axis, offset, stores = axis_attr(op, len(op.output.shape), 0), 0, []
+    axis, stores = axis_attr(op, len(op.output.shape), 0), []
+    offset: Extent = 0
     for result in map(read.result, range(len(op.outputs))):
         loops = loops_over(result.shape)
         point = point_of(loops)
@@ -147,7 +161,7 @@ def _lower_split(op: Op, read: Reader) -> list[Store]:
 
 
 def _slice(name: str, key_of: Callable[[Op], Key], attrs: tuple[str, ...]) -> Operator:
-    def picks(op: Op) -> list[_Run | int | None]:
+    def picks(op: Op) -> list[_Run | Extent | None]:
         extents = iter(op.inputs[0].shape)
         return [None if item is None else _picked(item, next(extents)) for item in key_of(op)]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 from akgfix.ir.arrays import Array, np
@@ -10,6 +9,7 @@ from akgfix.ir.dtypes import FLOAT32
 from akgfix.ir.expr import Const, Load, call, cast, guarded
 from akgfix.ir.graph import Op, Shape
 from akgfix.ir.index import Guard, Point, Var, inside, loops_over
+from akgfix.ir.sizes import Extent, all_known, always_equal, known, product
 from akgfix.ir.store import Store
 from akgfix.ops.base import (
     Operator,
@@ -17,10 +17,10 @@ from akgfix.ops.base import (
     Result,
     attr,
     common_dtype,
+    extents_attr,
     fill,
     flag,
     identity,
-    ints,
     magnitudes,
     normal_range,
     pointwise,
@@ -44,7 +44,7 @@ class _Window:
     after: Shape = (0, 0)
     round_up: bool = False
 
-    def span(self, n: int) -> int:
+    def span(self, n: int) -> Extent:
         return (self.size[n] - 1) * self.dilation[n] + 1
 
     def positions(self) -> Shape:
@@ -54,17 +54,17 @@ class _Window:
         for n, stride in enumerate(self.stride):
             room = self.shape[self.axis + n] + self.before[n] + self.after[n] - self.span(n)
             require(room >= 0, f"the window {list(self.size)} is larger than the padded input")
-            counts.append((room + self.round_up * (stride - 1)) // stride + 1)
+            counts.append(((room + stride - 1) // stride if self.round_up else room // stride) + 1)
         return tuple(counts)
 
     def planes(self) -> int:
-        return math.prod(self.shape[: self.axis] + self.shape[self.axis + 2 :])
+        return known(product(self.shape[: self.axis] + self.shape[self.axis + 2 :]))
 
     def padded_size(self) -> int:
         """The elements that `views` copies."""
         extents = self.shape[self.axis : self.axis + 2]
         lengths = zip(self.before, extents, self.after, self.stride, strict=True)
-        return self.planes() * math.prod(map(sum, lengths))
+        return self.planes() * known(product(sum(parts) for parts in lengths))
 
     def source(self, point: Point, offsets: tuple[Var, ...]) -> tuple[Point, Guard]:
         """The element under a window, where `point` has the window's position for H and W."""
@@ -78,11 +78,11 @@ class _Window:
         """All windows: H and W count positions, and two last axes run over a window."""
         widths, key = [(0, 0)] * x.ndim, [slice(None)] * x.ndim
         for n, count in enumerate(self.positions()):
-            widths[self.axis + n] = (self.before[n], self.after[n] + self.stride[n])
+            widths[self.axis + n] = (known(self.before[n]), known(self.after[n] + self.stride[n]))
             key[self.axis + n] = slice(0, count * self.stride[n], self.stride[n])
         padded = np.pad(x, widths, constant_values=padding)
         spans, axes = (self.span(0), self.span(1)), (self.axis, self.axis + 1)
-        windows = np.lib.stride_tricks.sliding_window_view(padded, spans, axes)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, all_known(spans), axes)
         return windows[(*key, *(slice(None, None, step) for step in self.dilation))]
 
 
@@ -94,11 +94,14 @@ def _conv_window(op: Op) -> _Window:
     x, w = op.inputs
     ranks = (5, 6) if _blocked(op) else (4, 4)
     require((len(x.shape), len(w.shape)) == ranks, f"{x} and {w} should have ranks {ranks}")
-    stride = ints(op, "stride", (1, 1))[-2:]
+    stride = extents_attr(op, "stride", (1, 1))[-2:]
     require(len(stride) == 2, "attr stride needs an entry for H and one for W")
     if not _blocked(op):  # AKG pads and dilates nothing here, whatever the attrs say
         return _Window(x.shape, 1, w.shape[1:3], stride)
-    pad, dilation = ints(op, "pad", (0,) * 4, count=4), ints(op, "dilation", (1, 1), count=2)
+    pad, dilation = (
+        extents_attr(op, "pad", (0,) * 4, count=4),
+        extents_attr(op, "dilation", (1, 1), count=2),
+    )
     return _Window(x.shape, 2, w.shape[2:4], stride, dilation, pad[::2], pad[1::2])
 
 
@@ -106,13 +109,15 @@ def _infer_conv(op: Op) -> Result:
     common_dtype(op.inputs, "float")
     (x, w), positions = op.inputs, _conv_window(op).positions()
     if not _blocked(op):
-        agree, shape = x.shape[3] == w.shape[3], (x.shape[0], *positions, w.shape[0])
+        agree, shape = always_equal(x.shape[3], w.shape[3]), (x.shape[0], *positions, w.shape[0])
     else:
         shape = (x.shape[0], w.shape[0], *positions, w.shape[5])
         if flag(op, "is_depth_wise"):
-            agree = (w.shape[0], w.shape[1], *w.shape[4:]) == (x.shape[1], 1, 1, x.shape[4])
+            agree = always_equal(
+                (w.shape[0], w.shape[1], *w.shape[4:]), (x.shape[1], 1, 1, x.shape[4])
+            )
         else:
-            agree = (w.shape[1], w.shape[4]) == (x.shape[1], x.shape[4])
+            agree = always_equal((w.shape[1], w.shape[4]), (x.shape[1], x.shape[4]))
     require(agree, f"the channels of {x} and {w} differ")
     require(op.output.dtype.is_float, f"the result {op.output} must be a float")
     return shape, op.output.dtype
@@ -134,9 +139,12 @@ def _conv(op: Op, x: Array, w: Array) -> Array:
 
 def _conv_temporaries(op: Op) -> int:
     (x, w), window = op.inputs, _conv_window(op)
-    under_one_position = window.planes() * math.prod(window.positions())
-    wide = 16 * (under_one_position + w.size // math.prod(window.size)) + 24 * op.output.size
-    return x.nbytes + w.nbytes + max(x.dtype.size, 4) * window.padded_size() + wide
+    under_one_position = window.planes() * known(product(window.positions()))
+    wide = (
+        16 * (under_one_position + w.static_size // known(product(window.size)))
+        + 24 * op.output.static_size
+    )
+    return x.static_nbytes + w.static_nbytes + max(x.dtype.size, 4) * window.padded_size() + wide
 
 
 def _lower_conv(op: Op, read: Reader) -> list[Store]:
@@ -181,8 +189,8 @@ def _pool_window(op: Op) -> _Window:
     require(len(x.shape) >= 4, f"{x} should have rank 4 or more")
     if flag(op, "global"):
         return _Window(x.shape, axis, x.shape[axis : axis + 2], (1, 1))
-    size, stride = ints(op, "kernel_size", count=2), ints(op, "strides", count=2)
-    pad = ints(op, "pad", (0,) * 4, count=4)
+    size, stride = extents_attr(op, "kernel_size", count=2), extents_attr(op, "strides", count=2)
+    pad = extents_attr(op, "pad", (0,) * 4, count=4)
     return _Window(x.shape, axis, size, stride, (1, 1), pad[:2], pad[2:], flag(op, "round_mode"))
 
 
@@ -215,7 +223,7 @@ def _lower_pool(op: Op, read: Reader) -> list[Store]:
     value = guarded(guard, cast(read(0, at, guard), total.dtype), neutral)
     stores = [init, Store(total, init.point, value, init.loops + inner, combine)]
     if combine == "add":
-        count = math.prod(window.size)
+        count = product(window.size)
         stores.append(
             pointwise(result, lambda p: cast(call("div", Load(total, p), count), result.dtype))
         )
@@ -223,11 +231,15 @@ def _lower_pool(op: Op, read: Reader) -> list[Store]:
 
 
 def _pool_error(op: Op, result: Array, x: Array) -> Array:
-    return _averages(op) * sum_error(math.prod(_pool_window(op).size)) * _pool(op, np.abs(x))
+    return _averages(op) * sum_error(known(product(_pool_window(op).size))) * _pool(op, np.abs(x))
 
 
 def _pool_temporaries(op: Op) -> int:
-    return 16 * op.inputs[0].size + 8 * _pool_window(op).padded_size() + 32 * op.output.size
+    return (
+        16 * op.inputs[0].static_size
+        + 8 * _pool_window(op).padded_size()
+        + 32 * op.output.static_size
+    )
 
 
 OPERATORS = (

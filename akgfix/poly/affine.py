@@ -15,7 +15,7 @@ from akgfix.ir.components import components
 from akgfix.ir.expr import Call, Coordinate, Expr, Load, data_index, walk
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Data, Index, Point, Var, point_of, ravel, tighten, unravel
-from akgfix.ir.sizes import is_symbolic
+from akgfix.ir.sizes import Extent, always_equal, is_symbolic, may_differ
 from akgfix.poly.program import Program, Statement, accesses_of
 
 # A seam lies before a loop of a statement, or before an axis of a tensor. Closed, it joins the two.
@@ -43,7 +43,7 @@ def _closed_seams(program: Program, written: set[str]) -> set[_Seam]:
     group_of = {seam: n for n, group in enumerate(components(seams, links)) for seam in group}
     wanted = set()
     for statement in program.statements:
-        inner: list[int] = []  # the extents that could join the loop at hand
+        inner: list[Extent] = []  # the extents that could join the loop at hand
         for loop in statement.loops[:0:-1]:
             group = group_of[statement.name, loop]
             inner = [] if group == group_of[_OPEN] else [*inner, loop.extent]
@@ -56,7 +56,7 @@ def _closed_seams(program: Program, written: set[str]) -> set[_Seam]:
 
 
 def _axis_pairs(tensor: Tensor) -> Iterator[tuple[int, int]]:
-    return pairwise(axis for axis, extent in enumerate(tensor.shape) if extent != 1)
+    return pairwise(axis for axis, extent in enumerate(tensor.shape) if may_differ(extent, 1))
 
 
 def _links(statement: Statement, written: set[str]) -> Iterator[tuple[_Seam, _Seam]]:
@@ -73,7 +73,7 @@ def _links(statement: Statement, written: set[str]) -> Iterator[tuple[_Seam, _Se
         point, shape, spanned = access.point, access.tensor.shape, {}
         for j, k in _axis_pairs(access.tensor):
             seam, loops = (access.tensor.name, k), (point[j].variable, point[k].variable)
-            if loops in joined and point[k].high == shape[k] - 1:
+            if loops in joined and always_equal(point[k].high, shape[k] - 1):
                 spanned[loops] = (j, k)
                 yield seam, joined[loops]
             else:
@@ -93,7 +93,7 @@ def _move_as_one(index: Index, a: Var, b: Var) -> bool:
     return index.substitute({a.name: both // b.extent, b.name: both % b.extent}).size < index.size
 
 
-def _cancel(outer: Index, inner: Index, extent: int) -> bool:
+def _cancel(outer: Index, inner: Index, extent: Extent) -> bool:
     """They are a quotient and its remainder."""
     return ravel((outer, inner), (0, extent)).size < outer.size + inner.size
 
@@ -179,6 +179,6 @@ def _substituted(index: Index, values: Mapping[str, Index], new: Mapping[Expr, E
     return index.replace(leaf)
 
 
-def _within_reach(index: Index, extent: int) -> Index:
+def _within_reach(index: Index, extent: Extent) -> Index:
     """A subscript that isl cannot follow counts as data: it may be any of its axis."""
     return index if index.is_affine else data_index(Coordinate(index), extent)

@@ -14,6 +14,7 @@ from typing import Any
 import islpy as isl
 
 from akgfix.ir.sizes import (
+    Extent,
     Monomial,
     Quotient,
     Size,
@@ -34,8 +35,8 @@ class NotAffineError(UnboundError):
         super().__init__(message)
 
 
-def size_in_isl(size: int) -> str:
-    return size_text(size, _product) if type(size) is Size else str(size)
+def size_in_isl(size: Extent) -> str:
+    return size_text(size, _product) if isinstance(size, Size) else str(size)
 
 
 def _product(factors: Monomial) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import Literal
 from akgfix.ir.expr import loops_of
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Data, Guard, Index, Point, Var, ravel
-from akgfix.ir.sizes import nominal
+from akgfix.ir.sizes import Extent, known, nominal, product
 from akgfix.ir.store import Role, Store
 
 _MOST_QUOTED = 12  # terms inside quotients and remainders. Real kernels have up to 7
@@ -80,7 +79,7 @@ class Statement:
         return self.accesses[-1]
 
     @cached_property
-    def extents(self) -> dict[str, int]:
+    def extents(self) -> dict[str, Extent]:
         return {loop.name: loop.extent for loop in self.loops}
 
     @cached_property
@@ -88,9 +87,13 @@ class Statement:
         return tuple(dict.fromkeys(atom for access in self.accesses for atom in access.data))
 
     @cached_property
-    def box_size(self) -> int:
+    def box_size(self) -> Extent:
         """The number of instances, or a bound on it when `where` cuts the box."""
-        return math.prod(loop.extent for loop in self.loops)
+        return product(loop.extent for loop in self.loops)
+
+    @property
+    def static_box_size(self) -> int:
+        return known(self.box_size)
 
     @cached_property
     def weight(self) -> int:

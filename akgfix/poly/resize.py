@@ -13,6 +13,7 @@ from akgfix.ir.dtypes import DType
 from akgfix.ir.expr import Expr, Load
 from akgfix.ir.graph import Kernel, Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Guard, Point, Var
+from akgfix.ir.sizes import always_equal, may_differ
 from akgfix.ops import OPERATORS, overwritten
 from akgfix.ops.base import pointwise
 from akgfix.support.errors import AkgfixError
@@ -78,16 +79,16 @@ def _links(number: int, op: Op) -> Iterator[tuple[Dimension, Dimension]]:
     for tensor, point in uses:
         for axis, (index, extent) in enumerate(zip(point, tensor.shape, strict=False)):
             loops = [atom for atom in index.atoms() if isinstance(atom, Var)]
-            whole = index.variable is not None and index.variable.extent == extent
+            whole = index.variable is not None and always_equal(index.variable.extent, extent)
             if not whole and (extent > 1 or loops):
                 yield (tensor.name, axis), _FIXED
             for loop in loops:
-                yield (tensor.name, axis), (f"\0{number} {loop.name}", loop.extent)
+                yield (tensor.name, axis), (f"\0{number} {loop.name}", loop.static_extent)
 
 
 def _reshape_links(a: Tensor, b: Tensor) -> Iterator[tuple[Dimension, Dimension]]:
     """In each run of axes that regroups the same elements, only the two outermost can scale."""
-    left, right = ([(t.name, n, e) for n, e in enumerate(t.shape) if e != 1] for t in (a, b))
+    left, right = ([(t.name, n, e) for n, e in enumerate(t.static_shape) if e != 1] for t in (a, b))
     while left and right:
         (_, i, ours), (_, j, theirs) = left.pop(0), right.pop(0)
         yield (a.name, i), (b.name, j)
@@ -138,7 +139,7 @@ def retyped(kernel: Kernel, change: Callable[[Tensor], Tensor]) -> Kernel | None
     operators = []
     for op in kernel.ops:
         outputs, attrs = tuple(map(change, op.outputs)), dict(op.attrs)
-        if "shape" in attrs and outputs[0].shape != op.output.shape:
+        if "shape" in attrs and may_differ(outputs[0].shape, op.output.shape):
             attrs["shape"] = list(outputs[0].shape)
         if "dst_type" in attrs and outputs[0].dtype != op.output.dtype:
             attrs["dst_type"] = outputs[0].dtype.name

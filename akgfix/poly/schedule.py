@@ -8,7 +8,7 @@ from itertools import groupby
 
 from akgfix.ir.components import components
 from akgfix.ir.index import ZERO
-from akgfix.ir.sizes import at_least, is_symbolic
+from akgfix.ir.sizes import at_least, is_symbolic, known
 from akgfix.poly.carried import Carried, carried_by
 from akgfix.poly.dependences import Dependence, dependences_of
 from akgfix.poly.peel import peeled
@@ -89,7 +89,7 @@ def _connected(
 
 
 def _operator(statement: Statement) -> int:
-    return statement.time[0].const
+    return known(statement.time[0].const)
 
 
 def _schedule_filter(

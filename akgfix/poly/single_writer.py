@@ -13,7 +13,7 @@ from typing import Literal, get_args
 import islpy as isl
 
 from akgfix.ir.index import ZERO, Guard, Index, Point, Var, constant, tighten
-from akgfix.ir.sizes import at_least
+from akgfix.ir.sizes import Extent, always_equal, at_least, may_differ
 from akgfix.poly.overlap import overlaps
 from akgfix.poly.parameters import parsed
 from akgfix.poly.program import Access, Statement
@@ -61,7 +61,7 @@ def _reduction(group: Sequence[Reference], first: int, last: int) -> list[Link] 
     if not (
         group[accumulator][0] is update
         and (group[accumulator][1].point, group[accumulator][1].guard) == (write.point, ())
-        and [(i.low, i.high) for i in cell.point] == [(i.low, i.high) for i in write.point]
+        and always_equal(_bounds(cell.point), _bounds(write.point))
         and not _reduced(group[first])
         and _before(init, update)
         and [t.variable for t in update.time if t.terms] == list(update.loops)
@@ -81,10 +81,14 @@ def _reduction(group: Sequence[Reference], first: int, last: int) -> list[Link] 
     return found
 
 
+def _bounds(point: Point) -> list[Extent]:
+    return [bound for index in point for bound in (index.low, index.high)]
+
+
 def _is_box(statement: Statement, write: Access) -> bool:
     """It writes all of a box, and each subscript that moves has a loop of its own."""
     loops = [index.loops for index in write.point if index.terms]
-    plain = write.is_plain and len(set(loops)) == len(loops) and statement.box_size != 0
+    plain = write.is_plain and len(set(loops)) == len(loops) and may_differ(statement.box_size, 0)
     return plain and not (statement.where or write.guard or write.may)
 
 
@@ -98,7 +102,7 @@ def _reduced(writer: Reference) -> list[Var]:
 def _before(a: Statement, b: Statement) -> bool:
     """Every instance of a runs before every instance of b."""
     for ours, theirs in zip(a.time, b.time, strict=False):
-        if ours.terms or theirs.terms or ours.const != theirs.const:
+        if ours.terms or theirs.terms or may_differ(ours.const, theirs.const):
             return not (ours.terms or theirs.terms) and ours.const < theirs.const
     return False
 

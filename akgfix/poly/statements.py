@@ -10,6 +10,7 @@ from functools import partial
 from akgfix.ir.expr import Load, Rewriter
 from akgfix.ir.graph import Kernel, Names, Tensor
 from akgfix.ir.index import Data, Var, constant, inside, point_of, tighten
+from akgfix.ir.sizes import may_differ
 from akgfix.ir.store import Store
 from akgfix.ops.base import pointwise
 from akgfix.poly.affine import made_affine
@@ -54,7 +55,7 @@ def program_of(kernel: Kernel) -> Program:
             phased = stores[0].phase != stores[-1].phase
             for position, store in enumerate(stores):
                 number += not position or store.phase != stores[position - 1].phase
-                loops = tuple(loop for loop in store.loops if loop.extent != 1)
+                loops = tuple(loop for loop in store.loops if may_differ(loop.extent, 1))
                 time = store.time or (constant(position), *point_of(loops))
                 statement = Statement(
                     f"S{len(statements)}",

@@ -10,7 +10,7 @@ from functools import cached_property
 import islpy as isl
 
 from akgfix.ir.index import Index, point_of
-from akgfix.ir.sizes import at_least
+from akgfix.ir.sizes import Extent, at_least
 from akgfix.poly.parameters import parameters_in
 from akgfix.poly.program import Statement
 from akgfix.poly.relations import Notation, domain_text, each, index_of
@@ -24,7 +24,7 @@ class Member:
     values: Mapping[str, Index]
     coincident: bool  # it is claimed to carry no dependence
 
-    def extent(self, names: Iterable[str]) -> int:
+    def extent(self, names: Iterable[str]) -> Extent:
         """The iterations that these statements need."""
         ends = {self.values[name].high + 1 for name in names}
         return next(end for end in ends if all(at_least(end, other) for other in ends))

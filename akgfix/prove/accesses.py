@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from akgfix.ir.findings import Witness
 from akgfix.ir.index import Data, Index, Var, constant, inside
+from akgfix.ir.sizes import may_differ
 from akgfix.ir.targets import Target
 from akgfix.poly.parameters import size_in_isl
 from akgfix.poly.program import Access
@@ -78,7 +79,7 @@ def _vector_faults(
         yield about_one("guard", x, access, example(points, x, here=here), problem)
 
     address = site.placed(access.address)
-    if address.step(lane.name) != 1 or any(loop.kind == "implied" for loop in site.loops):
+    if may_differ(address.step(lane.name), 1) or any(loop.kind == "implied" for loop in site.loops):
         # The lanes share all else, pitches that are not affine included.
         moving = address.along(lane.name) if address.symbolic else address
         apart = formula(f"{y.say_placed(moving)} != {x.say_placed(moving)} + {step}")

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from akgfix.ir.conditions import multiples_in
 from akgfix.ir.index import Data, Guard, Index, Point, Var, point_of, ravel
-from akgfix.ir.sizes import is_symbolic
+from akgfix.ir.sizes import Extent, always_equal, is_symbolic
 from akgfix.mapping.schedule import (
     Allocate,
     Barrier,
@@ -83,7 +83,7 @@ class Site:
         return (*self.workers, *points, *(loop.var for loop in self.loops))
 
     @cached_property
-    def multiples(self) -> list[tuple[int, int]]:
+    def multiples(self) -> list[tuple[Extent, int]]:
         """Sizes, each with a number that divides it wherever this runs."""
         guards = (cases[0] for holds, cases in self.tests if holds and len(cases) == 1)
         return [pair for guard in guards for pair in multiples_in(guard)]
@@ -139,7 +139,8 @@ class _Tagged(Notation):
             return f"_{self._suffix}_{atom.name}"
         # Substitution remakes the atom, but keeps the value that it stands for.
         known = next(
-            (d for d in self.data if (d.value, d.extent) == (atom.value, atom.extent)), atom
+            (d for d in self.data if d.value is atom.value and always_equal(d.extent, atom.extent)),
+            atom,
         )
         return self.data.setdefault(known, f"_{self._suffix}__data{len(self.data)}")
 
@@ -254,7 +255,7 @@ def _instances(x: Event, y: Event) -> list[tuple[str, str]]:
 
 
 def _coordinates(
-    x: Event, a: Point, y: Event, b: Point, shape: Sequence[int]
+    x: Event, a: Point, y: Event, b: Point, shape: Sequence[Extent]
 ) -> list[tuple[str, str]]:
     """What must be equal for two points of a box to be one.
 
@@ -267,7 +268,7 @@ def _coordinates(
 
 @lru_cache(maxsize=1024)
 def _paired(
-    x: Site, a: Point, y: Site, b: Point, shape: tuple[int, ...]
+    x: Site, a: Point, y: Site, b: Point, shape: tuple[Extent, ...]
 ) -> list[tuple[Index, Index]]:
     def merged(axes: Sequence[int]) -> tuple[Index, Index]:
         extents = [shape[n] for n in axes]

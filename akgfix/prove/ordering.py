@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import combinations, zip_longest
 
 from akgfix.ir.index import ZERO
+from akgfix.ir.sizes import always_equal, may_differ
 from akgfix.mapping.schedule import Last, Launch, Loop, nodes
 from akgfix.poly.relations import conjunction
 from akgfix.prove.events import Event, Site, Turn
@@ -28,7 +29,7 @@ def earlier_in_program(x: Event, y: Event) -> str | None:
     for a, b in zip_longest(x.site.statement.time, y.site.statement.time, fillvalue=ZERO):
         if a.terms or b.terms:
             pairs.append((x.say(a), y.say(b)))
-        elif a.const != b.const:
+        elif may_differ(a.const, b.const):
             before = a.const < b.const
             return lexicographically_less(pairs, before) if pairs or before else None
     return lexicographically_less(pairs) if pairs else None
@@ -125,7 +126,11 @@ def require_lasts_in_place(launch: Launch) -> None:
     are_nested = all(
         outer.end <= inner.first
         or inner.end <= outer.first
-        or (outer.cohort.extent == 1 and outer.first <= inner.first and inner.end <= outer.end)
+        or (
+            always_equal(outer.cohort.extent, 1)
+            and outer.first <= inner.first
+            and inner.end <= outer.end
+        )
         for inner, outer in combinations(lasts, 2)
     )
     if not (are_launched and are_nested):

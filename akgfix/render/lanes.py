@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from akgfix.ir.index import Var
+from akgfix.ir.sizes import known
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Access, Statement
 from akgfix.vectorize.access import AXIS, Walk, walk_of, width
@@ -39,7 +40,9 @@ def picture(
     symbolic = walk_of(statement, access, axis)
     walk = symbolic.at_nominal_sizes()
     count = min(
-        choice.decision.lanes if choice.decision.axis else 4, _MOST_LANES, max(walk.extent, 1)
+        choice.decision.lanes if choice.decision.axis else 4,
+        _MOST_LANES,
+        max(known(walk.extent), 1),
     )
     if pattern == "indirect":
         order = tuple((5 * lane + 2) % count * 2 for lane in range(count))
@@ -74,12 +77,13 @@ def _addresses(walk: Walk, count: int, alignment: int, want_cut: bool) -> list[i
     """One group's addresses: among a few groups, the one that best shows what is wrong."""
     others = sorted(walk.address.loops - {AXIS})
     middle = {
-        atom.name: atom.extent // 2
+        atom.name: atom.static_extent // 2
         for index in walk.guard
         for atom in index.atoms()
         if isinstance(atom, Var)
     }
-    starts = (0, max(walk.extent // count - 1, 0) * count, walk.extent // 2 // count * count)
+    extent = known(walk.extent)
+    starts = (0, max(extent // count - 1, 0) * count, extent // 2 // count * count)
     points = [
         middle | step | {AXIS: start}
         for start in starts

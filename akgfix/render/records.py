@@ -9,7 +9,7 @@ from typing import Any
 
 from akgfix.akg.analysis import Analysis
 from akgfix.ir.gpus import MEASURED
-from akgfix.ir.sizes import Size
+from akgfix.ir.sizes import Extent, Size
 from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.program import Statement
 from akgfix.prove.verdict import Proof
@@ -144,7 +144,7 @@ def _symbol_fields(analysis: Analysis) -> Record:
     }
 
 
-def _size(size: int) -> int | str:
+def _size(size: Extent) -> int | str:
     return str(size) if isinstance(size, Size) else size
 
 

@@ -18,6 +18,7 @@ from akgfix.akg.source.syntax import ENTRY
 from akgfix.codegen.c import c_source
 from akgfix.ir.findings import SEVERITIES, Finding
 from akgfix.ir.graph import Names
+from akgfix.ir.sizes import known
 from akgfix.mapping.cpu import on_cpu
 from akgfix.network.ranking import Standing, standing_of
 from akgfix.render import audits, graphs, lanes, summary
@@ -88,7 +89,7 @@ def _traffic(views: Sequence[View], vectorized: Collection[int] | None) -> tuple
                     count = (
                         0
                         if view.schedule.program.symbols
-                        else min(statement.box_size, access.tensor.size)
+                        else known(min(statement.box_size, access.tensor.size))
                     )
                     moved = count * access.tensor.dtype.size
                     total, ours = total + moved, ours + moved * (width == 1)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from akgfix.ir.index import Var, format_guard
-from akgfix.ir.sizes import Size, enclosed, is_multiple, is_symbolic, unbound
+from akgfix.ir.sizes import Size, enclosed, is_multiple, is_symbolic, known, unbound
 from akgfix.mapping.ascend import Tiling
 from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.program import Access, Statement
@@ -62,8 +62,8 @@ def tail(statement: Statement, decision: Decision) -> int | str:
     count, extent = decision.tail(statement), decision.extent(statement) - decision.start
     if not isinstance(count, Size):
         return count
-    known = [(c.size, c.other) for c in decision.conditions if c.relation == "%"]
-    if is_multiple(extent, decision.lanes, known):
+    multiples = [(c.size, known(c.other)) for c in decision.conditions if c.relation == "%"]
+    if is_multiple(extent, decision.lanes, multiples):
         return decision.start
     return f"{decision.start} + " * bool(decision.start) + f"{enclosed(extent)} % {decision.lanes}"
 

@@ -103,7 +103,7 @@ class Loaded:
 
 
 def _room_for(tensor: Tensor) -> int:
-    return -(-tensor.nbytes // _ALIGNMENT) * _ALIGNMENT + _ALIGNMENT
+    return -(-tensor.static_nbytes // _ALIGNMENT) * _ALIGNMENT + _ALIGNMENT
 
 
 def file_size(buffers: Iterable[Tensor]) -> int:

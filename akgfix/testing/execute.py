@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 
 from akgfix.ir.graph import Kernel
-from akgfix.ir.sizes import sizes_text
+from akgfix.ir.sizes import may_differ, sizes_text
 from akgfix.ops import observable
 from akgfix.ops.arguments import Arguments
 from akgfix.poly.dependences import dependences_of
@@ -83,7 +83,9 @@ def execute(
     except AkgfixError as error:
         return Execution("skipped", str(error))
     before, arguments = tensors_of(kernel), (*small.inputs, *small.outputs)
-    shapes = {t.name: t.shape for t in arguments if t.shape != before[t.name].shape}
+    shapes = {
+        t.name: t.static_shape for t in arguments if may_differ(t.shape, before[t.name].shape)
+    }
     execution = _compared(small, runner, seed, memory, exact)
     return (
         execution

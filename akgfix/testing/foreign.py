@@ -93,8 +93,8 @@ def _of_an_element(own: Bound | None, op: Op, result: Array, *operands: Array) -
 
 def _terms(op: Op) -> int:
     if OPERATORS[op.name].family == "contraction":
-        return max(max(tensor.shape) for tensor in op.inputs)
-    return op.inputs[0].size // max(op.output.size, 1)
+        return max(max(tensor.static_shape) for tensor in op.inputs)
+    return op.inputs[0].static_size // max(op.output.static_size, 1)
 
 
 def _of_a_sum(own: Bound, op: Op, result: Array, *operands: Array) -> Array:

@@ -85,16 +85,19 @@ def fill(kernel: Kernel, arrays: Mapping[str, Array], seed: int, attempt: int = 
         rng = np.random.default_rng([seed, attempt, number, *tensor.name.encode(errors="replace")])
         if attempt and (not interval or interval == (0.5, 2.0)):
             if tensor.dtype.is_float:
-                scale = 0.5 if attempt == 1 or tensor.size == 1 else rng.choice([0.05, 1.0])
+                scale = 0.5 if attempt == 1 or tensor.static_size == 1 else rng.choice([0.05, 1.0])
                 interval = (0.5 * scale, scale)
             elif tensor.name not in fixed:
                 interval = _APART[(attempt + number) % len(_APART)]
-        if tensor.name in kernel.weights and kernel.weights[tensor.name].shape == tensor.shape:
+        if (
+            tensor.name in kernel.weights
+            and kernel.weights[tensor.name].shape == tensor.static_shape
+        ):
             array[...] = kernel.weights[tensor.name]
         elif tensor.name in zeroed:
             array[...] = 0
         else:
-            for block in blocks(tensor.shape):
+            for block in blocks(tensor.static_shape):
                 piece = array[block]
                 piece[...] = ordinary(tensor, interval, piece.size, rng).reshape(piece.shape)
 

@@ -72,7 +72,7 @@ def _carried_back(kernel: Kernel, own: Callable[[Op, int], Values]) -> dict[str,
 
 
 def _thresholds(op: Op, _position: int) -> Values:
-    constants = [tensor.value for tensor in op.inputs if tensor.value is not None]
+    constants = [tensor.static_value for tensor in op.inputs if tensor.static_value is not None]
     if op.name == "Clip":
         return constants if len(op.inputs) > 1 else clip_bounds(op)
     if op.name in COMPARING:
@@ -86,7 +86,7 @@ def _thresholds(op: Op, _position: int) -> Values:
 
 def _constants(op: Op, _position: int) -> Values:
     """Where an operand is as large as a constant beside it, or undoes it."""
-    constants = [tensor.value for tensor in op.inputs if tensor.value]
+    constants = [tensor.static_value for tensor in op.inputs if tensor.static_value]
     return [value for c in constants for value in (c, 1 / c if op.name == "Mul" else -c)]
 
 
@@ -97,12 +97,12 @@ def _solved(op: Op, position: int, wanted: Values) -> Iterator[float]:
     y, other = np.array(wanted, np.float64), op.inputs[position - 1]
     if op.name in _INVERSES:
         y = _INVERSES[op.name](y)
-    elif op.name in _WITH_CONSTANT and other.value is not None:
-        y = _WITH_CONSTANT[op.name][position](y, other.value)
+    elif op.name in _WITH_CONSTANT and other.static_value is not None:
+        y = _WITH_CONSTANT[op.name][position](y, other.static_value)
     elif op.name == "Mul" and other == op.inputs[position]:
         y = np.sqrt(y)
     elif op.name == "ReduceSum":
-        y = np.concatenate([y, y * op.output.size / max(op.inputs[0].size, 1)])
+        y = np.concatenate([y, y * op.output.static_size / max(op.inputs[0].static_size, 1)])
     yield from y.tolist()
 
 

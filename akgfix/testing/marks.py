@@ -58,7 +58,7 @@ def holds_at(op: Op, test: Callable[..., Array], operands: Sequence[Array]) -> M
 
 def _by_blocks(tensor: Tensor, test: Callable[[tuple[slice, ...]], Array]) -> Marks:
     marks = None
-    for block in blocks(tensor.shape):
+    for block in blocks(tensor.static_shape):
         if (found := test(block)).any():
             marks = np.zeros(tensor.shape, bool) if marks is None else marks
             marks[block] = found
@@ -76,7 +76,7 @@ def _reached(op: Op, marks: Sequence[Marks], operands: Sequence[Array]) -> list[
     if all(one is None for one in marks):
         return [None] * len(results)
     pairs = zip(marks, op.inputs, strict=True)
-    flags = [np.broadcast_to(False, t.shape) if one is None else one for one, t in pairs]
+    flags = [np.broadcast_to(False, t.static_shape) if one is None else one for one, t in pairs]
     if entry.family == "elementwise":
         return [_either(*spread_out(op, flags))]
     if entry.reduces:
@@ -91,7 +91,7 @@ def _reached(op: Op, marks: Sequence[Marks], operands: Sequence[Array]) -> list[
         )
         values = zip(as_tuple(entry.evaluate(op, *poisoned)), results, strict=True)
         return [np.isnan(value).reshape(tensor.shape) for value, tensor in values]
-    return [np.broadcast_to(True, tensor.shape) for tensor in results]
+    return [np.broadcast_to(True, tensor.static_shape) for tensor in results]
 
 
 def _not_finite(tensor: Tensor, values: Array) -> Marks:
@@ -171,9 +171,9 @@ def _is_sum(op: Op) -> bool:
 
 
 def _is_loose(tensor: Tensor, loose: set[str]) -> bool:
-    if tensor.value is None or not tensor.dtype.is_float:
+    if tensor.static_value is None or not tensor.dtype.is_float:
         return tensor.name in loose
-    return float(f"{tensor.value:.6e}") != tensor.value  # AKG prints seven digits
+    return float(f"{tensor.static_value:.6e}") != tensor.static_value  # AKG prints seven digits
 
 
 def _tiny(tensor: Tensor, values: Array) -> Marks:
@@ -192,7 +192,7 @@ def _rounds(op: Op, operands: Sequence[Array], result: Array) -> Marks:
         return _either(is_open, _rounds_in_some_order(op, operands[0]))
     is_complex = any(tensor.dtype.kind == "complex" for tensor in (*op.inputs, op.output))
     if entry.family != "elementwise" or entry.error or is_complex:
-        return np.True_ if len(written(op)) > 1 else np.broadcast_to(True, op.output.shape)
+        return np.True_ if len(written(op)) > 1 else np.broadcast_to(True, op.output.static_shape)
     views = spread_out(op, operands)
 
     def differs(block: tuple[slice, ...]) -> Array:
@@ -230,5 +230,5 @@ def trap_in(kernel: Kernel, inputs: Mapping[str, Array]) -> Op | None:
 
 def may_trap(op: Op) -> bool:
     divisor = op.inputs[-1]
-    is_safe = not divisor.dtype.is_integer or divisor.value not in (None, 0, -1)
+    is_safe = not divisor.dtype.is_integer or divisor.static_value not in (None, 0, -1)
     return bool(OPERATORS[op.name].traps) and not is_safe

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from akgfix.ir.graph import Kernel, Op, Tensor
+from akgfix.ir.sizes import may_differ
 from akgfix.ops import OPERATORS, observable
 from akgfix.ops.blocks import BLOCK
 from akgfix.ops.meaning import lifetimes, written
@@ -56,8 +57,10 @@ def _comparing(kernel: Kernel, rounding: Rounding) -> int:
         enclosing += max(_bytes(written(op)) for op in kernel.ops) + ranges
     # To follow an element back through a move, each element of the operands gets a number.
     moves = (op for op in kernel.ops if only_moves(op))
-    numbers = max((9 * sum(t.size for t in (*op.inputs, *op.outputs)) for op in moves), default=0)
-    flags = sum(tensor.size for tensor in kernel.inputs)
+    numbers = max(
+        (9 * sum(t.static_size for t in (*op.inputs, *op.outputs)) for op in moves), default=0
+    )
+    flags = sum(tensor.static_size for tensor in kernel.inputs)
     following = ranges + flags + max(marked + _bytes(results), numbers + marked // 2)
     return _bytes(results) + max(enclosing, following) + _overhead(kernel)
 
@@ -67,15 +70,15 @@ def rounding_of(runner: Runner) -> Rounding:
 
 
 def _bytes(tensors: Iterable[Tensor]) -> int:
-    return sum(tensor.nbytes for tensor in tensors)
+    return sum(tensor.static_nbytes for tensor in tensors)
 
 
 def _enclosure_bytes(tensor: Tensor) -> int:
-    return 2 * tensor.nbytes + tensor.size
+    return 2 * tensor.static_nbytes + tensor.static_size
 
 
 def _overhead(kernel: Kernel) -> int:
-    largest = max((tensor.size for tensor in tensors_of(kernel).values()), default=0)
+    largest = max((tensor.static_size for tensor in tensors_of(kernel).values()), default=0)
     objects = _FIXED + _PER_OPERATOR * len(kernel.ops)
     return objects + _PER_BLOCK_ELEMENT * min(largest, BLOCK)
 
@@ -86,7 +89,7 @@ def _running(kernel: Kernel, runner: Runner | None) -> int:
     tables = 0
     if runner and runner.place and not runner.place.device:
         only_read = {t.name for t in kernel.inputs} - {t.name for t in observable(kernel)}
-        tables = RECORD_BYTES * sum(t.size for t in buffers if t.name not in only_read)
+        tables = RECORD_BYTES * sum(t.static_size for t in buffers if t.name not in only_read)
     return file_size(buffers) + tables
 
 
@@ -96,7 +99,7 @@ def _walk(kernel: Kernel, is_ranged: bool) -> int:
     Even exact arithmetic gives ranges, where a subnormal occurs or a case is open.
     """
     sizes = {
-        t.name: _enclosure_bytes(t) if is_ranged and can_flush(t.dtype) else t.size
+        t.name: _enclosure_bytes(t) if is_ranged and can_flush(t.dtype) else t.static_size
         for t in kernel.inputs
     }
     inexact = {t.name for t in kernel.inputs if is_ranged and can_flush(t.dtype)}
@@ -104,10 +107,13 @@ def _walk(kernel: Kernel, is_ranged: bool) -> int:
     for op, dead in lifetimes(kernel):
         operands = [not t.is_constant and t.name in inexact for t in op.inputs]
         encloses = is_ranged and (any(operands) or not only_moves(op))
-        new = {t.name: _enclosure_bytes(t) if encloses else t.nbytes + t.size for t in written(op)}
+        new = {
+            t.name: _enclosure_bytes(t) if encloses else t.static_nbytes + t.static_size
+            for t in written(op)
+        }
         # A mark crosses other operators than elementwise ones as a NaN among float16 values.
         marks = 0 if is_ranged or OPERATORS[op.name].family == "elementwise" else 2
-        marks *= sum(tensor.size for tensor in (*op.inputs, *op.outputs))
+        marks *= sum(tensor.static_size for tensor in (*op.inputs, *op.outputs))
         peak = max(peak, live + sum(new.values()) + marks + _temporaries(op, operands))
         live += sum(new.values()) - sum(sizes.get(name, 0) for name in new)
         sizes.update(new)
@@ -123,14 +129,16 @@ def _temporaries(op: Op, inexact: list[bool]) -> int:
     if entry.family == "elementwise":
         # It works in blocks. Only an operand that is viewed in another shape may be copied whole.
         viewed = zip(op.inputs, operand_shapes(op), strict=True)
-        in_blocks = min(op.output.size, BLOCK) * sum(tensor.dtype.size for tensor in ranges)
-        return in_blocks + sum(_enclosure_bytes(t) for t, shape in viewed if shape != t.shape)
+        in_blocks = min(op.output.static_size, BLOCK) * sum(tensor.dtype.size for tensor in ranges)
+        return in_blocks + sum(
+            _enclosure_bytes(t) for t, shape in viewed if may_differ(shape, t.static_shape)
+        )
     corners = _bytes(ranges)
     if ranges and entry.family == "contraction":  # middles, radii, magnitudes and three products
-        wide = sum(3 * max(tensor.nbytes, 4 * tensor.size) for tensor in ranges)
-        corners = wide + 2 * _bytes(op.inputs) + 32 * op.output.size
+        wide = sum(3 * max(tensor.static_nbytes, 4 * tensor.static_size) for tensor in ranges)
+        corners = wide + 2 * _bytes(op.inputs) + 32 * op.output.static_size
     elif is_sampled(op, inexact):
-        corners += sum(9 * tensor.size for tensor in ranges)
+        corners += sum(9 * tensor.static_size for tensor in ranges)
     elif ranges and entry.extremes:
-        corners += 3 * _bytes(ranges) + 32 * op.output.size
+        corners += 3 * _bytes(ranges) + 32 * op.output.static_size
     return entry.temporaries(op) + corners

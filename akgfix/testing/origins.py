@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.findings import InputValue
-from akgfix.ir.graph import Kernel, Op, Shape, Tensor
+from akgfix.ir.graph import Kernel, Op, Tensor
 from akgfix.ops import OPERATORS
 from akgfix.ops.blocks import blocks
 from akgfix.ops.meaning import as_tuple, steps, written
@@ -25,7 +25,7 @@ class Case:
     kernel: Kernel
     inputs: Mapping[str, Array]
     tensor: Tensor
-    index: Shape
+    index: tuple[int, ...]
     actual: Array
     is_special: bool
 
@@ -59,7 +59,7 @@ def _operands_of(op: Op, results: Sequence[Array | None]) -> Iterator[Array]:
             shape = (1,) * (flags.ndim - len(shape)) + shape
             yield flags.any(tuple(n for n, e in enumerate(shape) if e == 1)).reshape(tensor.shape)
     elif entry.reduces and flags is not None:
-        axes, shape = entry.reduces(op), op.inputs[0].shape
+        axes, shape = entry.reduces(op), op.inputs[0].static_shape
         kept = [1 if axis in axes else extent for axis, extent in enumerate(shape)]
         yield np.broadcast_to(flags.reshape(kept), shape)
     elif only_moves(op):
@@ -67,10 +67,10 @@ def _operands_of(op: Op, results: Sequence[Array | None]) -> Iterator[Array]:
     elif op.name == "MatMul" and flags is not None and _is_plain_product(op):
         rows, columns = flags.any(1)[:, None], flags.any(0)[None]
         a, b = (op.attrs.get(f"transpose_{side}") for side in "ab")
-        yield np.broadcast_to(rows.T if a else rows, op.inputs[0].shape)
-        yield np.broadcast_to(columns.T if b else columns, op.inputs[1].shape)
+        yield np.broadcast_to(rows.T if a else rows, op.inputs[0].static_shape)
+        yield np.broadcast_to(columns.T if b else columns, op.inputs[1].static_shape)
     else:
-        yield from (np.broadcast_to(True, tensor.shape) for tensor in op.inputs)
+        yield from (np.broadcast_to(True, tensor.static_shape) for tensor in op.inputs)
 
 
 def _is_plain_product(op: Op) -> bool:
@@ -96,7 +96,9 @@ def _moved(op: Op, results: Sequence[Array | None]) -> Iterator[Array]:
     )
 
 
-def input_values(case: Case, origin: Origin, offsets: Mapping[str, Shape]) -> Iterator[InputValue]:
+def input_values(
+    case: Case, origin: Origin, offsets: Mapping[str, tuple[int, ...]]
+) -> Iterator[InputValue]:
     """Of an input that gives many elements, those that are least ordinary.
 
     `offsets` place the slab in the whole tensors.
@@ -105,7 +107,7 @@ def input_values(case: Case, origin: Origin, offsets: Mapping[str, Shape]) -> It
         flags, array = origin.inputs[tensor.name], case.inputs[tensor.name]
         ranked: list[tuple[int, int]] = []
         start, count = 0, int(np.count_nonzero(flags))
-        for block in blocks(tensor.shape):
+        for block in blocks(tensor.static_shape):
             places = np.flatnonzero(flags[block])
             values = array[block].ravel()[places]
             ranks = np.where(~np.isfinite(values), 0, np.where(values == 0, 1, 2))

@@ -84,9 +84,9 @@ def _longest_reduction(kernel: Kernel) -> int:
         op for op in kernel.ops if OPERATORS[op.name].family in ("reduction", "contraction")
     )
     lengths = (
-        op.inputs[0].size // max(op.output.size, 1)
+        op.inputs[0].static_size // max(op.output.static_size, 1)
         if len(op.inputs) == 1
-        else max(op.inputs[0].shape)
+        else max(op.inputs[0].static_shape)
         for op in reducing
     )
     return max(lengths, default=0)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from akgfix.formats.reader import bound
 from akgfix.formats.symbols import Binding, without_broadcasts
 from akgfix.ir.graph import Kernel
-from akgfix.ir.sizes import name_of, substituted, symbols_in
+from akgfix.ir.sizes import known, name_of, substituted, symbols_in
 from akgfix.runtime.backends import Runner
 from akgfix.support.errors import AkgfixError
 from akgfix.testing.memory import footprint
@@ -29,7 +29,7 @@ def sizes_to_try(kernel: Kernel, runner: Runner, budget: int) -> Iterator[tuple[
 
     def completed(values: list[int]) -> Sizes:
         given = dict(zip(free, values, strict=True))
-        return {name: substituted(size, given.get) for name, size in formulas.items()}
+        return {name: known(substituted(size, given.get)) for name, size in formulas.items()}
 
     def fitting(is_odd: list[bool]) -> Sizes:
         for unit in _UNITS:

@@ -12,6 +12,7 @@ from itertools import product
 
 from akgfix.ir.components import components
 from akgfix.ir.graph import Kernel, Op, Tensor
+from akgfix.ir.sizes import may_differ
 from akgfix.ops import OPERATORS
 from akgfix.ops.pointwise import operand_shapes
 from akgfix.poly.resize import Axis, axes_of, resized, tensors_of
@@ -54,7 +55,7 @@ class Cut:
 
     def _at(self, starts: list[int]) -> Where:
         arguments = (*self.whole.inputs, *self.whole.outputs)
-        found = {t.name: [slice(0, extent) for extent in t.shape] for t in arguments}
+        found = {t.name: [slice(0, extent) for extent in t.static_shape] for t in arguments}
         for (axis, units), start in zip(self.units.items(), starts, strict=True):
             for name, n in axis.dimensions:
                 if name in found:
@@ -97,7 +98,7 @@ def _tensors(op: Op) -> list[Tensor]:
 
 def _cut(kernel: Kernel, most: int) -> Cut:
     tensors = tensors_of(kernel)
-    sizes = {name: tensor.size for name, tensor in tensors.items()}
+    sizes = {name: tensor.static_size for name, tensor in tensors.items()}
     # A trap is looked for in the slab, so there must be no other elements.
     if max(sizes.values()) <= most or any(map(may_trap, kernel.ops)):
         return Cut(kernel, kernel, {})
@@ -122,7 +123,7 @@ def _cut(kernel: Kernel, most: int) -> Cut:
 def _inner(axis: Axis, tensors: Mapping[str, Tensor]) -> int:
     """The elements that lie side by side for each unit of the axis, in its largest tensor."""
     name, n = max(axis.dimensions, key=lambda dimension: tensors[dimension[0]].size)
-    return max(math.prod(tensors[name].shape[n:]) // axis.unit, 1)
+    return max(math.prod(tensors[name].static_shape[n:]) // axis.unit, 1)
 
 
 def _free_axes(kernel: Kernel) -> Iterator[Axis]:
@@ -137,6 +138,7 @@ def _keeps(op: Op, names: set[str]) -> bool:
     if names.isdisjoint(tensor.name for tensor in _tensors(op)):
         return True
     family = OPERATORS[op.name].family
-    if family == "elementwise" and operand_shapes(op) != [tensor.shape for tensor in op.inputs]:
+    stored = [tensor.shape for tensor in op.inputs]
+    if family == "elementwise" and any(map(may_differ, operand_shapes(op), stored)):
         return False
     return family in _LOCAL and (op.is_assignment or op.output.name in names)

@@ -139,7 +139,7 @@ def _or_flushed(value: Enclosure, tensor: Tensor) -> Enclosure:
     """Some of MindSpore's threads take a subnormal for zero, and others do not."""
     if not can_flush(tensor.dtype):
         return value
-    for block in blocks(tensor.shape):
+    for block in blocks(tensor.static_shape):
         for side in ("low",) if value.is_exact else ("low", "high"):
             end = getattr(value, side)[block]
             if (is_tiny := is_subnormal(end, tensor.dtype)).any():
@@ -171,7 +171,7 @@ def _fill_by_blocks(
         operand: Enclosure(low, low if operand.is_exact else high, nan)
         for operand, low, high, nan in zip(operands, lows, highs, nans, strict=True)
     }
-    for block in blocks(op.output.shape):
+    for block in blocks(op.output.static_shape):
         pieces = {operand: view[block] for operand, view in views.items()}
         for outcome in _outcomes(op, [pieces[operand] for operand in operands]):
             _include([results[0][block]], op, dtypes, outcome, error)
@@ -290,6 +290,6 @@ def _moved(value: Array, bound: Array, precision: str) -> list[Array]:
 
 def _allow_nan_where_unbounded(result: Enclosure, tensor: Tensor) -> None:
     """Infinities of both signs may have met in a sum, although no corner shows it."""
-    for block in blocks(tensor.shape) if tensor.dtype.is_float else ():
+    for block in blocks(tensor.static_shape) if tensor.dtype.is_float else ():
         piece = result[block]
         piece.nan[(piece.low == -np.inf) & (piece.high == np.inf)] = True

@@ -8,7 +8,7 @@ from typing import Generic, Literal, TypeVar
 
 from akgfix.ir.findings import Finding, InputValue, Witness, finding
 from akgfix.ir.graph import Kernel
-from akgfix.ir.sizes import substituted
+from akgfix.ir.sizes import known, substituted
 from akgfix.prove.verdict import Proof
 from akgfix.runtime.place import Place
 from akgfix.vectorize.access import pattern, walk_of
@@ -93,7 +93,7 @@ class Execution:
         }
         shape, address = shapes[wrong.tensor], 0
         for index, extent in zip(wrong.index, shape, strict=True):
-            address = address * substituted(extent, (self.sizes or [{}])[0].get) + index
+            address = address * known(substituted(extent, (self.sizes or [{}])[0].get)) + index
         return Witness(
             "value",
             self.evidence,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,20 +22,31 @@ from akgfix.ir.index import (
     unravel,
 )
 from akgfix.ir.resized import at_sizes
-from akgfix.ir.sizes import NOMINAL, Size, factor_of, is_symbolic, nominal
+from akgfix.ir.sizes import (
+    NOMINAL,
+    Extent,
+    Size,
+    always_equal,
+    factor_of,
+    is_symbolic,
+    known,
+    nominal,
+    product,
+)
 from akgfix.poly.program import Access, Statement
 from akgfix.poly.relations import Notation, conjunction, satisfiable
 from akgfix.support.deadlines import DeadlineError
 from akgfix.vectorize.plan import Pattern
 
 AXIS = "_v"
+_PATTERN_OF_STEP: dict[int, Pattern] = {0: "invariant", 1: "contiguous"}
 
 
 @dataclass(frozen=True, slots=True)
 class Walk:
     """A reference seen from an axis, whose loops are merged into the one variable AXIS."""
 
-    extent: int
+    extent: Extent
     address: Index
     guard: Guard
     where: Guard
@@ -47,7 +57,7 @@ class Walk:
 
     @property
     def is_symbolic(self) -> bool:
-        return type(self.extent) is Size or any(index.symbolic for index in self.indices)
+        return isinstance(self.extent, Size) or any(index.symbolic for index in self.indices)
 
     def at_nominal_sizes(self) -> Walk:
         """Its best case: all symbols are equal, large, and multiples of any lanes."""
@@ -62,14 +72,14 @@ def walk_of(statement: Statement, access: Access, axis: tuple[str, ...]) -> Walk
 @lru_cache(maxsize=1024)
 def _walk(address: Index, guard: Guard, where: Guard, axis: tuple[str, ...], shape: Shape) -> Walk:
     guard, where = (tighten(_merged(index, axis, shape) for index in g) for g in (guard, where))
-    return Walk(math.prod(shape), _merged(address, axis, shape), guard, where)
+    return Walk(product(shape), _merged(address, axis, shape), guard, where)
 
 
 def _merged(index: Index, axis: tuple[str, ...], shape: Shape) -> Index:
     if index.loops.isdisjoint(axis):
         return index
-    merged, steps = Var(AXIS, math.prod(shape)).index, [index.step(name) for name in axis]
-    if steps[-1] and steps == [steps[-1] * stride for stride in strides(shape)]:
+    merged, steps = Var(AXIS, product(shape)).index, [index.step(name) for name in axis]
+    if steps[-1] and always_equal(steps, [steps[-1] * stride for stride in strides(shape)]):
         # Nearly always so. Quotients would be made only to be folded again.
         rest = (term for term in index.terms if getattr(term[0], "name", None) not in axis)
         return combine([(Index(tuple(rest), index.const), 1), (merged, steps[-1])])
@@ -87,7 +97,9 @@ def pattern(walk: Walk) -> Pattern:
     step = address.step(AXIS)
     if step is None:
         step = _constant_step(walk)
-    return {None: "irregular", 0: "invariant", 1: "contiguous"}.get(step, "strided")  # type: ignore[return-value]
+    if step is None:
+        return "irregular"
+    return _PATTERN_OF_STEP.get(known(step), "strided")
 
 
 def _is_affine_along(index: Index) -> bool:
@@ -100,7 +112,7 @@ def _constant_step(walk: Walk) -> int | None:
     """The step of an address with quotients in it, if it has only one."""
     address = walk.address
     # Jumps nearly always show where a quotient first changes, which spares a call to isl.
-    places = {1} | {a.divisor for a in address.atoms() if isinstance(a, Div | Mod)}
+    places = {1} | {known(a.divisor) for a in address.atoms() if isinstance(a, Div | Mod)}
     steps = {address.at({AXIS: v}) - address.at({AXIS: v - 1}) for v in places if v < walk.extent}
     if len(steps) != 1:
         return None
@@ -118,7 +130,7 @@ def width(walk: Walk, most: int, aligned: bool) -> int:
     if walk.is_symbolic:
         can_tell = all(index.is_affine for index in (walk.address.along(AXIS), *walk.indices[1:]))
         return width(walk.at_nominal_sizes(), most, aligned) if can_tell else 1
-    w = 1 << (max(min(most, walk.extent), 1).bit_length() - 1)
+    w = 1 << (max(min(most, known(walk.extent)), 1).bit_length() - 1)
     while w > 1 and not _fits(walk, w, aligned):
         w //= 2
     return w
@@ -149,13 +161,13 @@ def conditions(walk: Walk, w: int, aligned: bool) -> Iterator[Condition]:
 def _fits(walk: Walk, w: int, aligned: bool) -> bool:
     """Every full group of w lanes is consecutive, aligned, and on one side of its guard."""
     address = walk.address
-    linear = all(isinstance(atom, Var) for atom, _ in address.terms) and address.step(AXIS) == 1
-    if linear and not walk.guard and not walk.where:
+    is_linear = all(isinstance(atom, Var) for atom, _ in address.terms)
+    if is_linear and always_equal(address.step(AXIS), 1) and not walk.guard and not walk.where:
         offsets = [
             address.const,
             *(k for atom, k in address.terms if atom != Var(AXIS, walk.extent)),
         ]
-        return not aligned or all(offset % w == 0 for offset in offsets)
+        return not aligned or all(known(offset) % w == 0 for offset in offsets)
     group = Var("_g", walk.extent // w).index * w
     first, lane, last = ({AXIS: group + n} for n in (0, Var("_l", w).index, w - 1))
     start = walk.address.substitute(first)
@@ -164,7 +176,9 @@ def _fits(walk: Walk, w: int, aligned: bool) -> bool:
     if not walk.guard and not walk.where:
         if not faults:
             return True
-        if any(fault.at({"_l": 1, "_g": g}) for fault in faults for g in (0, group.high // w)):
+        if any(
+            fault.at({"_l": 1, "_g": g}) for fault in faults for g in (0, known(group.high) // w)
+        ):
             return False
 
     full = [index.substitute(end) for index in walk.where for end in (first, last)]

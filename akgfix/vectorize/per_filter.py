@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from akgfix.ir.conditions import Condition, needed
-from akgfix.ir.sizes import is_symbolic, nominal
+from akgfix.ir.sizes import always_equal, is_symbolic, nominal
 from akgfix.ir.targets import Target
 from akgfix.poly.dependences import Dependence
 from akgfix.poly.program import Access, Statement
@@ -156,7 +156,11 @@ def _collapses(unit: Unit, run: Sequence[Member]) -> bool:
             if leading == "invariant" and statement.combine:
                 reads = [access for access in statement.accesses if not access.accumulator]
                 largest = max((access.tensor.size for access in reads), key=nominal, default=0)
-                walks = (walk_of(statement, a, axis) for a in reads if a.tensor.size == largest)
+                walks = (
+                    walk_of(statement, a, axis)
+                    for a in reads
+                    if always_equal(a.tensor.size, largest)
+                )
                 if "contiguous" not in map(pattern, walks):
                     return False
             elif leading != "contiguous":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -10,6 +9,7 @@ from typing import Literal
 from akgfix.ir.conditions import Condition, guard_of, needed
 from akgfix.ir.graph import Kernel
 from akgfix.ir.index import Guard
+from akgfix.ir.sizes import Extent, product
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Program, Statement
 from akgfix.poly.schedule import Schedule
@@ -43,10 +43,10 @@ class Decision:
     def axis_name(self) -> str | None:
         return "*".join(self.axis) or None
 
-    def extent(self, statement: Statement) -> int:
-        return math.prod(statement.extents[name] for name in self.axis)
+    def extent(self, statement: Statement) -> Extent:
+        return product(statement.extents[name] for name in self.axis)
 
-    def tail(self, statement: Statement) -> int:
+    def tail(self, statement: Statement) -> Extent:
         """The iterations of the axis that are in no full group."""
         if not self.axis:
             return 0

@@ -14,7 +14,7 @@ from typing import Any
 
 from akgfix.ir.conditions import Condition, read_condition
 from akgfix.ir.index import Index, constant
-from akgfix.ir.sizes import symbol
+from akgfix.ir.sizes import Extent, symbol
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Program, Statement
 from akgfix.poly.schedule import Schedule, is_rectangular, schedule_with
@@ -155,7 +155,7 @@ def _read_decision(entry: Any, statement: Statement, members: tuple[Member, ...]
 
 
 def _read_conditions(entry: Mapping[str, Any], program: Program) -> tuple[Condition, ...]:
-    def size_named(name: str) -> int:
+    def size_named(name: str) -> Extent:
         require(
             name in program.symbols,
             f"its conditions name {brief(name)}, which is no unbound symbol of the kernel",

@@ -95,7 +95,7 @@ def execute_through(
 ) -> Execution:
     """At the true shapes, since they are written into the code. `scratch` is in bytes."""
     arguments, parts = arguments_of(kernel), parts_of(kernel)
-    buffers = scratch + sum(slot.nbytes for slot in arguments.slots)
+    buffers = scratch + sum(slot.static_nbytes for slot in arguments.slots)
     if (needed := math.ceil(footprint_in_slabs(parts, buffers, rounding) / 2**20)) > how.memory:
         return Execution("skipped", f"it needs {needed:,} MB; raise --memory")
     trial = Trial(rounding, finite_only=how.finite_only, inputs=how.inputs)
@@ -125,7 +125,7 @@ def execute_binary(
 
 def _patience(kernel: Kernel) -> int:
     """The seconds after which a CPU kernel counts as hung."""
-    work = sum(statement.box_size for statement in program_of(kernel).statements)
+    work = sum(statement.static_box_size for statement in program_of(kernel).statements)
     return 10 + work * len(kernel.ops) // _SLOWEST_RATE
 
 

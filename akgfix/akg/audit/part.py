@@ -68,7 +68,7 @@ def audit_part(
             if (statement := max(repeats, key=lambda s: s.box_size, default=None)) and not raced:
                 who = proof.repeats[statement.name]
                 findings.append(
-                    diagnose.repeat_finding(band, f"several {who} each", statement.box_size)
+                    diagnose.repeat_finding(band, f"several {who} each", statement.static_box_size)
                 )
 
     filters = tuple(_filters(label, scop, lifted, bands, lead, lanes, not final and aborted))

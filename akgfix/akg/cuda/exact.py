@@ -13,6 +13,7 @@ from akgfix.akg.dumps.lift import Lifted, subscripts
 from akgfix.akg.dumps.scop import Reference, Scop
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Guard, Point, constant, inside, point_of, ravel
+from akgfix.ir.sizes import always_equal
 from akgfix.poly.program import Access, Program, Statement
 from akgfix.poly.relations import each
 from akgfix.prove.verdict import Cause, UnknownError
@@ -31,7 +32,7 @@ class Exact:
 
 
 def _on_buffer(view: Tensor, buffer: Tensor, point: Point, stand_in: str | None = None) -> Access:
-    point = point if view.shape == buffer.shape else (ravel(point, view.shape),)
+    point = point if always_equal(view.shape, buffer.shape) else (ravel(point, view.shape),)
     return Access(replace(buffer, name=stand_in or buffer.name), "read", point)
 
 

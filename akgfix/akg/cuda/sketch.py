@@ -37,7 +37,7 @@ class Axis:
 
     @property
     def tiles(self) -> int:
-        return -(-self.loop.extent // self.tile)
+        return -(-self.loop.static_extent // self.tile)
 
     @property
     def step(self) -> Var:
@@ -142,10 +142,10 @@ def _turned(nest: Nest) -> Iterator[Access]:
 def _item(statement: Statement, nest: Nest, place: _Place, lane: Var) -> Item:
     binding = {name: index.substitute(place.values) for name, index in nest.binding.items()}
     item = instance(statement, binding)
-    if lane.extent == 1:
+    if lane.static_extent == 1:
         return item
     widths = (
-        lane.extent if _step(nest, a, nest.axes[-1]) == 1 and a.tensor.dtype.size > 1 else 1
+        lane.static_extent if _step(nest, a, nest.axes[-1]) == 1 and a.tensor.dtype.size > 1 else 1
         for a in statement.accesses
     )
     return replace(item, widths=tuple(widths), lane=lane)

@@ -186,7 +186,7 @@ class TreeReader:
         if name in self.statements:
             self.reached[name] = runs
             statement = self.statements[name]
-            point = tuple(self._var(loop.extent) for loop in statement.loops)
+            point = tuple(self._var(loop.static_extent) for loop in statement.loops)
             binding = dict(zip(statement.extents, point_of(point), strict=True))
             return self._where(
                 runs, point, point_of(point), at, self._instance(statement, binding, at)
@@ -268,7 +268,8 @@ class TreeReader:
         )
         if at.lane:
             widths = (
-                at.lane.extent if access.tensor == far.tensor else 1 for access in item.accesses
+                at.lane.static_extent if access.tensor == far.tensor else 1
+                for access in item.accesses
             )
             item = replace(item, widths=tuple(widths), lane=at.lane)
         return self._where(
@@ -284,7 +285,7 @@ class TreeReader:
         cells = library.as_the_leaders_see(
             runs.apply_domain(reference.relation), statement, self.workers, self.context
         )
-        variables = tuple(map(self._var, self.exact.tensors[reference.tensor].shape))
+        variables = tuple(map(self._var, self.exact.tensors[reference.tensor].static_shape))
         cell = self.exact.access(
             reference.tensor, point_of(variables), self._stand_in(reference, at)
         )

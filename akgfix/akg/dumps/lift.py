@@ -12,6 +12,7 @@ from akgfix.akg.dumps.scop import Reference, Scop, parsed
 from akgfix.ir.dtypes import DTYPES, FLOAT32, DType
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Data, Index, Point, Var, constant, point_of
+from akgfix.ir.sizes import may_differ
 from akgfix.poly.dependences import dependences_of
 from akgfix.poly.program import Access, Program, Statement
 from akgfix.poly.relations import each, index_of
@@ -142,7 +143,7 @@ def _tensors(
         guessed += [shown] * (dtype is None)
         tensor = Tensor(shown, shape or (1,), (dtype or FLOAT32).real)
         # Two views of one buffer are one tensor only if their shapes agree.
-        clash = any(t.name == shown and t.shape != tensor.shape for t in tensors.values())
+        clash = any(t.name == shown and may_differ(t.shape, tensor.shape) for t in tensors.values())
         tensors[name] = replace(tensor, name=name) if clash else tensor
     return tensors, tuple(guessed)
 

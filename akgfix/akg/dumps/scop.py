@@ -11,7 +11,7 @@ from typing import TypeVar
 import islpy as isl
 
 from akgfix.akg.dumps.files import read_text
-from akgfix.ir.graph import Shape
+from akgfix.ir.graph import StaticShape
 from akgfix.poly.relations import each
 from akgfix.support.deadlines import within
 from akgfix.support.errors import InvalidError, located, require
@@ -35,14 +35,14 @@ class Scop:
     passes: Mapping[str, tuple[Path, ...]]  # by name; a restart repeats some
     texts: Mapping[str, str]  # of the statements
     references: tuple[Reference, ...]
-    shapes: Mapping[str, Shape]  # of arguments and of their copies in registers
+    shapes: Mapping[str, StaticShape]  # of arguments and of their copies in registers
     buffers: Mapping[str, str]  # an in-place result lies in the buffer of its destination
     dtypes: Mapping[str, str]  # of computed tensors
     promoted: Mapping[str, frozenset[str]]  # the tags of the references that each copy serves
     dim: str  # the attr, if one was given
     lead: int | None  # the band whose needs set the launch, by tiling.log
     lead_template: str = ""  # AKG's own name for that band's kind
-    tiles: Mapping[int, Shape] = field(default_factory=dict)  # of each band, by its number
+    tiles: Mapping[int, StaticShape] = field(default_factory=dict)  # of each band, by its number
     arguments: frozenset[str] = frozenset()  # on Ascend, `buffers` has the temporaries too
     scatters: bool = False  # then its relations have a stand-in for the element that is written
 
@@ -121,8 +121,8 @@ def read_scop(folder: Path) -> Scop:
     )
 
 
-def _tiles(dim_infos: str) -> dict[int, Shape]:
-    tiles: dict[int, Shape] = {}
+def _tiles(dim_infos: str) -> dict[int, StaticShape]:
+    tiles: dict[int, StaticShape] = {}
     for band, size in re.findall(r"index=(\d{1,6}) .*? c1_tiling_size=(\d{1,18})", dim_infos):
         tiles[int(band)] = (*tiles.get(int(band), ()), int(size))
     return tiles

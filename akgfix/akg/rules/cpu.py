@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from akgfix.akg.rules.vectorization import Band
 from akgfix.akg.tuning.repository import embedded_attrs
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel, Op, Tensor, ancestors, producers
+from akgfix.ir.sizes import known, product
 from akgfix.ops import OPERATORS
 from akgfix.ops.base import flag, ints
 
@@ -53,7 +53,7 @@ def _is_tiled(op: Op, transposes: bool | None) -> bool:
             runs.append([axis])
     if not runs or runs[-1] == max(runs):
         return False
-    written, read = (math.prod(shape[axis] for axis in run) for run in (runs[-1], max(runs)))
+    written, read = (known(product(shape[axis] for axis in run)) for run in (runs[-1], max(runs)))
     return bool(transposes) or (written not in _ODD_IN_RESULT and read not in _ODD_IN_SOURCE)
 
 
@@ -61,7 +61,11 @@ def _transpose_fault(kernel: Kernel, op: Op) -> str:
     """AKG replaces the whole loop nest by a call that is made from its last statement."""
     defined, result = producers(kernel.ops), op.output
     position, before = defined[result.name], ancestors(kernel.ops, defined, [result.name])
-    outputs = {t.name for t in kernel.real_outputs if t.size == result.size and t.name in defined}
+    outputs = {
+        t.name
+        for t in kernel.real_outputs
+        if t.static_size == result.static_size and t.name in defined
+    }
     fused = [
         name
         for name in sorted(outputs, key=defined.__getitem__)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from akgfix.akg.rules.vectorization import Band, Shared, alone, outcome
 from akgfix.ir.findings import Finding, Witness, finding
+from akgfix.ir.sizes import always_equal
 
 FIX_DOES = "akgfix fix does"
 SPLIT = f"give it a parallel_fusion group of its own; {FIX_DOES}"
@@ -48,7 +49,7 @@ def shared_scalar(band: Band) -> str | None:
         return None
     read = {a.tensor.name for s in band.statements if s.box_size > 1 for a in s.accesses[:-1]}
     summed = {s.write.tensor.name for s in band.statements if s.combine}
-    single = (s.write.tensor.name for s in band.statements if s.box_size == 1)
+    single = (s.write.tensor.name for s in band.statements if always_equal(s.box_size, 1))
     return next((name for name in single if name in read - summed), None)
 
 

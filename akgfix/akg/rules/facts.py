@@ -17,6 +17,7 @@ from akgfix.akg.rules.vectorization import Band
 from akgfix.ir.expr import Load, children, walk
 from akgfix.ir.graph import Kernel, Op
 from akgfix.ir.index import Div, Mod
+from akgfix.ir.sizes import known
 from akgfix.ops import OPERATORS
 from akgfix.ops.base import ints
 from akgfix.poly import tree
@@ -71,12 +72,16 @@ def _last_axis(statement: Statement) -> int:
     """The extent of a loop that is alone in the last index of the result and of a source."""
     loop, reads = statement.write.point[-1].variable, statement.accesses[:-1]
     if loop and (not reads or any(read.point[-1].loops == {loop.name} for read in reads)):
-        return loop.extent
+        return loop.static_extent
     return 0
 
 
 def _shapes(statements: Sequence[Statement]) -> set[tuple[int, bool]]:
-    return {(a.tensor.shape[-1], len(a.tensor.shape) == 1) for s in statements for a in s.accesses}
+    return {
+        (a.tensor.static_shape[-1], len(a.tensor.shape) == 1)
+        for s in statements
+        for a in s.accesses
+    }
 
 
 def from_dump(scop: Scop, lifted: Lifted, first_filter: int) -> list[Band]:
@@ -167,7 +172,7 @@ def _predicted(
         # The last merged axis is the longest run that every access is contiguous or constant on.
         runs = {(s, a): _run(s, a) for s in statements for a in s.accesses}
         last = min((length for length, _ in runs.values() if length > 1), default=1)
-        flat = all(length == s.box_size for (s, _), (length, _) in runs.items())
+        flat = all(length == s.static_box_size for (s, _), (length, _) in runs.items())
         last_extents = {(last, flat)}
     for statement in statements:
         write, reads = statement.write, statement.accesses[:-1]
@@ -178,7 +183,9 @@ def _predicted(
             templates.append(kind)
         if not folds:
             candidates.append(0 if _reshapes(statement) else _last_axis(statement))
-        elif write.tensor.shape[-1] == 1 and not all(runs[statement, read][1] for read in reads):
+        elif write.tensor.static_shape[-1] == 1 and not all(
+            runs[statement, read][1] for read in reads
+        ):
             continue  # a last axis of extent 1 does not merge with a broadcast one
         elif not reads or any(runs[statement, read][1] for read in reads):
             candidates.append(last)
@@ -193,15 +200,17 @@ def _run(statement: Statement, access: Access) -> tuple[int, bool]:
     cuts = [
         a.divisor for a in walk.address.atoms() if isinstance(a, Div | Mod) and a.inner.variable
     ]
-    return min(cuts, default=walk.extent), walk.address.at({AXIS: 1}) == walk.address.at({}) + 1
+    return known(min(cuts, default=walk.extent)), walk.address.at({AXIS: 1}) == walk.address.at(
+        {}
+    ) + 1
 
 
 def _folded_template(statement: Statement, read: Access, run: tuple[int, bool]) -> Template:
-    if run == (statement.box_size, True):
+    if run == (statement.static_box_size, True):
         return Template.PURE_ELEM
     return (
         Template.TRANSPOSE_OP
-        if read.tensor.size == statement.box_size > 1
+        if read.tensor.static_size == statement.static_box_size > 1
         else Template.BROADCAST_OP
     )
 

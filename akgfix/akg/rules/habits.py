@@ -40,7 +40,7 @@ def _log(op: Op, x: Array) -> Array:
 
 
 def _drops_operand(op: Op) -> bool:
-    values = [tensor.value for tensor in op.inputs]
+    values = [tensor.static_value for tensor in op.inputs]
     is_zero = (op.name == "Mul" and 0 in values) or (op.name in _DIVISIONS and values[0] == 0)
     return is_zero or (op.name == "Sub" and op.inputs[0] == op.inputs[1])
 
@@ -63,8 +63,8 @@ def _divides_by_constant(op: Op) -> bool:
 
 def _with_short_constants(op: Op, *operands: Array) -> Array:
     short = [
-        np.broadcast_to(converted(np.array(_seven_digits(t.value)), t.dtype), t.shape)
-        if t.value is not None and t.dtype.is_float
+        np.broadcast_to(converted(np.array(_seven_digits(t.static_value)), t.dtype), t.static_shape)
+        if t.static_value is not None and t.dtype.is_float
         else x
         for t, x in zip(op.inputs, operands, strict=True)
     ]
@@ -72,7 +72,11 @@ def _with_short_constants(op: Op, *operands: Array) -> Array:
 
 
 def _has_long_constant(op: Op) -> bool:
-    values = (t.value for t in op.inputs if t.value is not None and t.dtype.name == "float32")
+    values = (
+        t.static_value
+        for t in op.inputs
+        if t.static_value is not None and t.dtype.name == "float32"
+    )
     return not op.is_assignment and any(
         np.float32(_seven_digits(v)) != np.float32(v) for v in values
     )

@@ -109,7 +109,7 @@ def _skipped_sums(kernel: Kernel) -> Iterator[tuple[str, Finding]]:
         if (
             op.name == "ReduceSum"
             and flag(op, "skip_mode")
-            and op.output.size == op.inputs[0].size > 1
+            and op.output.static_size == op.inputs[0].static_size > 1
         ):
             message = (
                 f"AKG ignores skip_mode and sums all of {op.inputs[0].name} into the first element "

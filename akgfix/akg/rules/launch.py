@@ -14,6 +14,7 @@ from akgfix.akg.rules import facts
 from akgfix.akg.rules.vectorization import Band, lead_of, outcome, shared_by
 from akgfix.ir.graph import Kernel
 from akgfix.ir.index import Index, Var, unravel
+from akgfix.ir.sizes import Extent, always_equal, product
 from akgfix.mapping.cost.counts import counts_of
 from akgfix.mapping.cost.demand import compiled_statements, demand_of
 from akgfix.mapping.cost.model import Work
@@ -63,7 +64,7 @@ def predicted_work(analysis: Analysis, at_worst: bool = False, known: Known | No
         has_sums = sum(bool(s.combine) for band in bands for s in band.statements) > 1
         limits = _Limits(_THREADS, 1, is_atomic, has_sums, len(segments) > 1)
         launches.append(_launch(bands, lead, compiled, limits, None if limits.is_group else known))
-    threads = max((launch.threads[0].extent for launch in launches), default=1)
+    threads = max((launch.threads[0].static_extent for launch in launches), default=1)
     return Work(demand, [kind for launch in launches for kind in counts_of(launch)], threads)
 
 
@@ -105,7 +106,7 @@ def _launch(
 def _spread(nest: Nest, blocks: int) -> Nest:
     """With smaller tiles, for a launch that has blocks to spare."""
     for n, axis in enumerate(nest.axes):
-        steps = max(axis.step.extent // max(blocks // nest.tiles, 1), 1)
+        steps = max(axis.step.static_extent // max(blocks // nest.tiles, 1), 1)
         smaller = replace(axis, tile=min(steps * axis.threads * axis.lanes, axis.tile))
         nest = replace(nest, axes=(*nest.axes[:n], smaller, *nest.axes[n + 1 :]))
     return nest
@@ -128,7 +129,7 @@ def _nest(statements: Sequence[Statement], is_coincident: bool, limits: _Limits)
         """The loops that run through consecutive elements, outermost first."""
         found: list[Var] = []
         for loop in sorted(main.loops, key=lambda loop: address.step(loop.name) or 0):
-            if address.step(loop.name) == math.prod(known.extent for known in found):
+            if always_equal(address.step(loop.name), product(inner.extent for inner in found)):
                 found.insert(0, loop)
         return found
 
@@ -141,7 +142,7 @@ def _nest(statements: Sequence[Statement], is_coincident: bool, limits: _Limits)
         axes = (_rows if is_by_rows else _columns)(_merged(parts), limits)
     elif not is_coincident:
         parts = [list(main.loops)]
-        axes = (Axis(_merged(parts)[0], main.box_size),)
+        axes = (Axis(_merged(parts)[0], main.static_box_size),)
     elif read and written and read != written and widest.tensor.size >= main.box_size:
         down, across = _run(main, read[0]), _run(main, written[0])
         parts = [[v for v in main.loops if v not in down + across], down, across]
@@ -163,16 +164,20 @@ def _merged(parts: Sequence[Sequence[Var]]) -> list[Var]:
 def _run(statement: Statement, last: Var) -> list[Var]:
     """A loop, after those that all accesses take for its higher digits."""
 
-    def steps(loop: Var, times: int = 1) -> list[int]:
+    def steps(loop: Var, times: int = 1) -> list[Extent]:
         return [(a.address.step(loop.name) or 0) * times for a in statement.accesses]
 
-    higher = (v for v in statement.loops if v != last and steps(v) == steps(last, last.extent))
+    higher = (
+        v
+        for v in statement.loops
+        if v != last and always_equal(steps(v), steps(last, last.static_extent))
+    )
     outer = next(higher, None)
     return [*_run(statement, outer), last] if outer else [last]
 
 
 def _flat(loop: Var, limits: _Limits) -> tuple[Axis, ...]:
-    size, lanes = loop.extent, limits.lanes
+    size, lanes = loop.static_extent, limits.lanes
     is_small = lanes > 1 and size < 1 << 19
     threads = min(-(-size // lanes), limits.threads, 256 if is_small else _THREADS)
     steps = 1 if size < 4_000_000 or limits.is_group else 2 if size < 6 << 20 or lanes > 1 else 4
@@ -182,13 +187,13 @@ def _flat(loop: Var, limits: _Limits) -> tuple[Axis, ...]:
 def _turned(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
     """Tiles of a transpose, whose source has its rows `down` and whose result `across`."""
     rest, down, across = loops
-    x = min(across.extent, _WARP, limits.threads)
-    y = min(down.extent, _WARP, limits.threads // x)
-    size = 0 if limits.is_group else rest.extent * down.extent * across.extent
-    is_square = min(down.extent, across.extent) > 2 * _WARP
+    x = min(across.static_extent, _WARP, limits.threads)
+    y = min(down.static_extent, _WARP, limits.threads // x)
+    size = 0 if limits.is_group else rest.static_extent * down.static_extent * across.static_extent
+    is_square = min(down.static_extent, across.static_extent) > 2 * _WARP
     steps = 1 + (size > 2 << 20 and is_square), 1 + (size > (1 if is_square else 2) << 20)
     sides = zip((down, across), (y, x), steps if x == _WARP else steps[::-1], strict=True)
-    return Axis(rest, 1), *(Axis(v, min(n * k, v.extent), n) for v, n, k in sides)
+    return Axis(rest, 1), *(Axis(v, min(n * k, v.static_extent), n) for v, n, k in sides)
 
 
 def _power_below(number: int) -> int:
@@ -196,7 +201,7 @@ def _power_below(number: int) -> int:
 
 
 def _rows(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
-    (kept, reduced), (rows, terms) = loops, (loop.extent for loop in loops)
+    (kept, reduced), (rows, terms) = loops, (loop.static_extent for loop in loops)
     is_shared = limits.is_atomic and rows > 1
     if terms < _WARP and rows > 1:
         x, y = 1, _THREADS  # a thread for each row
@@ -217,7 +222,7 @@ def _rows(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
 
 
 def _columns(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
-    (reduced, kept), (terms, columns) = loops, (loop.extent for loop in loops)
+    (reduced, kept), (terms, columns) = loops, (loop.static_extent for loop in loops)
     x = min(columns, limits.threads, _THREADS if terms <= _WARP else 128)
     y = max(min(1 if terms <= _WARP else 8, limits.threads // x), 1)
     steps = min(max(columns * terms >> 15, 1), 8 if limits.has_sums else _LONGEST_SUM)

@@ -34,7 +34,7 @@ class Band:
 
     @cached_property
     def size(self) -> int:
-        return max(statement.box_size for statement in self.statements)
+        return max(statement.static_box_size for statement in self.statements)
 
     @cached_property
     def element_sizes(self) -> set[int]:

@@ -12,6 +12,7 @@ from akgfix.akg.source.syntax import bare, field, operator_of, parts, refuse, te
 from akgfix.ir.cases import ALWAYS, Cases, both, compared, negated
 from akgfix.ir.dtypes import DTYPES, INT32, INT64, DType
 from akgfix.ir.index import Index, Var, constant
+from akgfix.ir.sizes import known
 from akgfix.poly.relations import Notation, conjunction, satisfiable
 from akgfix.prove.formula import disjunction
 
@@ -43,7 +44,7 @@ class Integer:
 
     @property
     def constant(self) -> int | None:
-        return self.only.const if self.only and not self.only.terms else None
+        return known(self.only.const) if self.only and not self.only.terms else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -134,9 +134,9 @@ def _groups(call: _Call, thread: Index, threads: Sequence[Var]) -> tuple[int, In
     With other sizes than these, the library reads cells that no thread has filled.
     """
     x, y, pitch = map(call.size, (*call.template[2:4], call.arguments[4]))
-    block, kind = threads[0].extent * threads[1].extent, text_of(call.template[4])
+    block, kind = threads[0].static_extent * threads[1].static_extent, text_of(call.template[4])
     rows = block if call.scope.integers.may_be_negative(x * y - 1 - thread) else x * y
-    if threads[2].extent == 1:
+    if threads[2].static_extent == 1:
         if kind == f"{_NAMESPACE}ALL_REDUCE" and x <= block:
             return x, ZERO
         if kind == f"{_NAMESPACE}REDUCE2D_X" and rows <= block and not rows % x:

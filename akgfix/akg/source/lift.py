@@ -28,6 +28,7 @@ from akgfix.ir.cases import ALWAYS, Cases, both, negated
 from akgfix.ir.dtypes import DTYPES
 from akgfix.ir.graph import Names, Tensor
 from akgfix.ir.index import Var, constant
+from akgfix.ir.sizes import known
 from akgfix.ir.targets import TARGETS
 from akgfix.mapping import schedule
 from akgfix.mapping.schedule import Allocate, Barrier, Body, If, Launch, Loop, items
@@ -204,7 +205,7 @@ class _Lifter:
         if (
             start.dtype.kind == "uint"
             or end.dtype.kind == "uint"
-            or base.high + var.extent > dtype.highest
+            or known(base.high + var.extent) > dtype.highest
         ):
             refuse(test, f"a loop that may leave the range of {dtype}")
         runs = both(related(test, "ge", value, start), related(test, relation, value, end))

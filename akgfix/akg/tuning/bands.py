@@ -12,6 +12,7 @@ from akgfix.akg.rules import facts
 from akgfix.akg.rules import vectorization as rules
 from akgfix.akg.rules.templates import VECTORIZABLE, outer_bands
 from akgfix.ir.index import Index, Var, point_of, unravel
+from akgfix.ir.sizes import may_differ, product
 from akgfix.poly import tree
 from akgfix.poly.program import Statement
 from akgfix.vectorize.analysis import Analysis
@@ -62,7 +63,7 @@ def from_dump(part: Part) -> list[TunableBand] | None:
             variables = [member.values[statement.name].variable for member in node.members]
             if statement.role == "init":
                 continue
-            if not all(variables) or statement.box_size != math.prod(extents):
+            if not all(variables) or may_differ(statement.box_size, product(extents)):
                 return None
             values: dict[str, Index] = {
                 v.name: i for v, i in zip(variables, point_of(loops), strict=True) if v
@@ -90,13 +91,13 @@ def from_kernel(analysis: Analysis) -> list[TunableBand] | None:
     loops = computing[0].loops
     steps = {v: [a.address.step(v.name) for s in computing for a in s.accesses] for v in loops}
     plain = all(s.loops == loops for s in computing) and not any(
-        None in column for column in steps.values()
+        step is None for column in steps.values() for step in column
     )
     if not loops or not plain or any(op.name == "Transpose" for op in kernel.ops):
         return None
     runs = [[loops[0]]]
     for outer, inner in pairwise(loops):
-        if steps[outer] != [(step or 0) * inner.extent for step in steps[inner]]:
+        if may_differ(steps[outer], [(step or 0) * inner.extent for step in steps[inner]]):
             runs.append([])
         runs[-1].append(inner)
     reduces = [
@@ -104,7 +105,7 @@ def from_kernel(analysis: Analysis) -> list[TunableBand] | None:
     ]
     if any(reduces) and (len(runs) != 2 or len(computing) > 1):
         return None
-    if len(runs) > 1 and any(1 in s.write.tensor.shape for s in computing if not s.combine):
+    if len(runs) > 1 and any(1 in s.write.tensor.static_shape for s in computing if not s.combine):
         return None  # an axis of extent 1 may keep its neighbours apart
     runs = [run for _, run in sorted(zip(reduces, runs, strict=True), key=lambda pair: pair[0])]
     merged = tuple(Var(f"i{n}", math.prod(v.extent for v in run)) for n, run in enumerate(runs))

@@ -36,5 +36,5 @@ def work_under(bands: Sequence[TunableBand], setting: Setting, demand: Demand) -
 
 def _axis(member: Tiled, is_reduced: bool, setting: Setting, lanes: int) -> Axis:
     threads = setting.block[int(member.thread[1])] if member.thread != "-" else 1
-    tile = member.tile if member.block != "-" else member.loop.extent
+    tile = member.tile if member.block != "-" else member.loop.static_extent
     return Axis(member.loop, tile, threads, lanes if member.vector == lanes > 1 else 1, is_reduced)

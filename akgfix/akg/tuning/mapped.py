@@ -16,6 +16,7 @@ from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.tiles import Tiled, is_vector
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Guard, Index, Var, constant, point_of
+from akgfix.ir.sizes import always_equal, may_differ
 from akgfix.ir.targets import TARGETS
 from akgfix.mapping.schedule import (
     Allocate,
@@ -125,8 +126,8 @@ def _ownership(axes: Sequence[_Axis], workers: Sequence[Var]) -> Guard:
                 yield worker.index
             for axis in sharing:
                 piece = axis.tile if name[0] == "b" else axis.group
-                left = worker.extent // used
-                share = left if axis is sharing[-1] else min(piece.extent, left)
+                left = worker.static_extent // used
+                share = left if axis is sharing[-1] else min(piece.static_extent, left)
                 yield piece.index % share - worker.index // used % share
                 used *= share
 
@@ -204,14 +205,13 @@ def _suits_the_library(band: TunableBand, axes: Sequence[_Axis], threads: Sequen
         return False
     kept, reduced = (axis.member for axis in axes)
     # The library combines along x if the terms lie side by side in memory, and else along y.
-    steps = {read.address.step(reduced.loop.name) for read in band.statements[0].accesses[:-2]} - {
-        0
-    }
-    if len({step == 1 for step in steps}) != 1:
+    steps = (read.address.step(reduced.loop.name) for read in band.statements[0].accesses[:-2])
+    side_by_side = {always_equal(step, 1) for step in steps if may_differ(step, 0)}
+    if len(side_by_side) != 1:
         return False
-    along = 0 if steps == {1} else 1
+    along = 0 if all(side_by_side) else 1
     across = 1 - along
-    others = threads[across].extent if across < len(threads) else 1
+    others = threads[across].static_extent if across < len(threads) else 1
     return (
         bool(band.statements[0].combine)
         and reduced.thread == f"t{along}"

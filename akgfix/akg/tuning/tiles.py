@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.settings import Entry, Setting
 from akgfix.ir.index import Var
+from akgfix.ir.sizes import always_equal
 from akgfix.poly.program import Access
 
 
@@ -24,7 +25,7 @@ class Tiled:
 
     @property
     def tiles(self) -> int:
-        return -(-self.loop.extent // self.tile)
+        return -(-self.loop.static_extent // self.tile)
 
     @property
     def groups(self) -> int:
@@ -45,7 +46,7 @@ def entries_for(setting: Setting, number: int) -> list[Entry]:
 def tiled(band: TunableBand, setting: Setting, number: int, vectors: bool) -> list[Tiled]:
     entries, members = entries_for(setting, number), []
     for position, loop in enumerate(band.loops):
-        untiled = Entry(number, position, loop.extent, 1)
+        untiled = Entry(number, position, loop.static_extent, 1)
         sizes = entries[position] if position < len(entries) else untiled
         if setting.named:
             naming = next((entry for entry in entries if entry.axis == position), untiled)
@@ -57,16 +58,16 @@ def tiled(band: TunableBand, setting: Setting, number: int, vectors: bool) -> li
                 f"{k}{axis}" if band.coincident[position] and axis < len(n) else "-"
                 for k, n in pairs
             ]
-        tile = min(sizes.tile, loop.extent)
+        tile = min(sizes.tile, loop.static_extent)
         members.append(Tiled(loop, tile, min(sizes.vector, tile) if vectors else 1, *names))
     return members
 
 
 def is_vector(access: Access, last: Tiled, lanes: int, rank: int) -> bool:
     """AKG moves it as a vector: along the last member, in rows that the lanes divide."""
-    along = access.address.step(last.loop.name) == 1 and access.tensor.dtype.size > 1
+    along = always_equal(access.address.step(last.loop.name), 1) and access.tensor.dtype.size > 1
     flat = rank == 1 or access.address.loops == {last.loop.name}
-    return along and last.vector == lanes > 1 and (flat or last.loop.extent % lanes == 0)
+    return along and last.vector == lanes > 1 and (flat or last.loop.static_extent % lanes == 0)
 
 
 def applied(bands: Sequence[TunableBand], setting: Setting) -> list[list[Tiled]]:

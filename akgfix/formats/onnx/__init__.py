@@ -13,7 +13,7 @@ from akgfix.formats.onnx.walk import translate_all
 from akgfix.formats.reader import check_shape
 from akgfix.formats.symbols import FREE, Binding, Symbols
 from akgfix.ir.graph import Kernel, Tensor, ancestors, producers
-from akgfix.ir.sizes import UnboundError, is_symbolic
+from akgfix.ir.sizes import Extent, Size, UnboundError
 from akgfix.support import limits
 from akgfix.support.errors import InvalidError, UnsupportedError, located, require
 
@@ -54,7 +54,7 @@ def _parsed(data: bytes) -> Any:
 
 
 def _input(value: Any, symbols: Symbols) -> Tensor:
-    def extent(dimension: Any) -> int:
+    def extent(dimension: Any) -> Extent:
         if dimension.HasField("dim_value") and dimension.dim_value >= 0:
             return int(dimension.dim_value)
         text = text_of(dimension.dim_param)
@@ -103,7 +103,7 @@ def _output(value: Any, graph: Graph) -> Tensor:
         shape = shape_of(tensor)
         pairs = zip(declared, shape, strict=False)
         fits = len(declared) == len(shape) and all(
-            d in (-1, n) or is_symbolic([n]) for d, n in pairs
+            isinstance(n, Size) or d in (-1, n) for d, n in pairs
         )
         require(fits or not declared, f"it is declared {declared}, but has shape {list(shape)}")
         return tensor

@@ -11,7 +11,7 @@ from typing import Any
 from akgfix.formats.onnx import functions
 from akgfix.formats.onnx.node import Node, dtype_of, extents_array
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.sizes import UnboundError, symbols_in
+from akgfix.ir.sizes import UnboundError, product, symbols_in
 from akgfix.support.errors import InvalidError
 
 _SMALL = 64  # elements of what may be a shape. Anything larger is data, and is left to the kernel
@@ -64,7 +64,7 @@ def fold(kind: str, proto: Any, node: Node, has_translation: bool) -> bool:
     if kind in ("Shape", "Size"):
         shape = graph.shape(node.inputs[0])
         part = shape[node.attrs.get("start") : node.attrs.get("end")]
-        results = [extents_array(part if kind == "Shape" else math.prod(shape))]
+        results = [extents_array(part if kind == "Shape" else product(shape))]
     elif (has_translation or kind in _ALSO_FOLDED) and all(map(graph.is_constant, names)):
         arrays = [graph.array(name) if name else None for name in node.inputs]
         if any(array is not None and array.dtype == object for array in arrays):

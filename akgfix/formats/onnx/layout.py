@@ -9,7 +9,15 @@ from itertools import accumulate, pairwise
 from akgfix.formats.onnx.node import Node, Translation, array_of, shape_of
 from akgfix.ir.arrays import np
 from akgfix.ir.graph import Tensor
-from akgfix.ir.sizes import is_symbolic, symbols_in, unbound
+from akgfix.ir.sizes import (
+    Extent,
+    always_equal,
+    ceil_div,
+    is_symbolic,
+    product,
+    symbols_in,
+    unbound,
+)
 from akgfix.ops.base import broadcast_shapes, normal_axis
 from akgfix.support.errors import InvalidError, UnsupportedError, require
 
@@ -20,7 +28,7 @@ def _reshape(n: Node) -> Tensor:
     x, shape = n[0], n.static(1, "shape")
     if not n.take("allowzero", 0):
         shape = [x.shape[axis] if extent == 0 else extent for axis, extent in enumerate(shape)]
-    rest = math.prod(extent for extent in shape if extent != -1)
+    rest = product(extent for extent in shape if extent != -1)
     require(
         all(extent >= -1 for extent in shape) and (rest or -1 not in shape), f"{shape} is no shape"
     )
@@ -30,7 +38,7 @@ def _reshape(n: Node) -> Tensor:
 def _flatten(n: Node) -> Tensor:
     shape, axis = shape_of(n[0]), n.take("axis", 1)
     require(abs(axis) <= len(shape), f"axis {axis} is out of range for rank {len(shape)}")
-    return n.reshaped(n[0], [math.prod(shape[:axis]), math.prod(shape[axis:])])
+    return n.reshaped(n[0], [product(shape[:axis]), product(shape[axis:])])
 
 
 def _squeeze(n: Node) -> Tensor:
@@ -38,7 +46,7 @@ def _squeeze(n: Node) -> Tensor:
     axes = {normal_axis(axis, len(shape)) for axis in n.static(1, "axes", [])}
     if not axes and is_symbolic(shape):
         raise unbound("without axes, its rank depends on which extents are 1", symbols_in(shape))
-    axes = axes or {axis for axis, extent in enumerate(shape) if extent == 1}
+    axes = axes or {axis for axis, extent in enumerate(shape) if always_equal(extent, 1)}
     return n.reshaped(n[0], [extent for axis, extent in enumerate(shape) if axis not in axes])
 
 
@@ -83,7 +91,7 @@ def _pad(n: Node) -> Tensor:
     return n.op("PadAkg", n[0], head=head, tail=tail, pad_val=n.static(2, "value", 0)[0])
 
 
-def _wrapped(n: Node, indices: Tensor, extent: int) -> Tensor:
+def _wrapped(n: Node, indices: Tensor, extent: Extent) -> Tensor:
     """ONNX counts a negative index from the end, where our Gather gives 0."""
     return n.op("Select", n.op("Less", indices, 0), n.op("Add", indices, extent), indices)
 
@@ -135,7 +143,7 @@ def _split(n: Node) -> list[Tensor]:
     x, count = n[0], n.take("num_outputs", len(n.outputs))
     axis = n.axis(0, len(x.shape))
     require(count == len(n.outputs), f"it has {len(n.outputs)} outputs, and num_outputs is {count}")
-    part = -(-x.shape[axis] // count)  # the last one may be shorter
+    part = ceil_div(x.shape[axis], count)  # the last one may be shorter
     given = n.has(1) or "split" in n.attrs
     parts = (
         n.static(1, "split")
@@ -151,7 +159,7 @@ def _split(n: Node) -> list[Tensor]:
     return [n.op("StridedSliceV2", x, begin=[a], end=[b], axes=[axis]) for a, b in bounds]
 
 
-def _filled(n: Node, value: float, dtype: str, shape: list[int]) -> Tensor:
+def _filled(n: Node, value: float, dtype: str, shape: list[Extent]) -> Tensor:
     require(all(extent >= 0 for extent in shape), f"{shape} is no shape")
     constant = n.graph.builder.constant(value, dtype)
     return n.reshaped(n.op("BroadcastTo", constant, shape=shape or [1]), shape)
@@ -164,7 +172,7 @@ def _constant_of_shape(n: Node) -> Tensor:
     return _filled(n, value, array.dtype.name, n.static(0, "shape"))
 
 
-def _positions(n: Node, count: int) -> Tensor:
+def _positions(n: Node, count: Extent) -> Tensor:
     """0, 1, 2 and so on."""
     return n.op("CumSum", _filled(n, 1, "int64", [count]), axis=0, exclusive=True)
 

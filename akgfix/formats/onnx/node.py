@@ -12,7 +12,7 @@ from akgfix.formats.symbols import Symbols
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import DTYPES, FLOAT32, DType
 from akgfix.ir.graph import Shape, Tensor
-from akgfix.ir.sizes import is_symbolic, symbols_in, unbound
+from akgfix.ir.sizes import Extent, Size, always_equal, is_symbolic, may_differ, symbols_in, unbound
 from akgfix.ops.base import AS_IN_ONNX, ONNX, normal_axis
 from akgfix.support.errors import InvalidError, UnsupportedError, located, require
 
@@ -233,15 +233,15 @@ class Node:
             raise InvalidError("attribute axis must be an integer")
         return normal_axis(axis, rank)
 
-    def op(self, operator: str, *operands: Tensor | float, **attrs: Any) -> Tensor:
+    def op(self, operator: str, *operands: Tensor | float | Size, **attrs: Any) -> Tensor:
         """Add an operator. Its result has rank 0 if all its operands have."""
         attrs |= {ONNX: True} if operator in AS_IN_ONNX else {}
         result = self.graph.builder.op(operator, *operands, name=f"{self.output}_part", **attrs)
         scalars = all(x.rank0 for x in operands if isinstance(x, Tensor))
-        return replace(result, rank0=scalars and result.shape == (1,))
+        return replace(result, rank0=scalars and always_equal(result.shape, (1,)))
 
-    def reshaped(self, x: Tensor, shape: Sequence[int]) -> Tensor:
-        if x.shape != (tuple(shape) or (1,)):
+    def reshaped(self, x: Tensor, shape: Sequence[Extent]) -> Tensor:
+        if may_differ(x.shape, tuple(shape) or (1,)):
             x = self.op("Reshape", x, shape=list(shape) or [1])
         return replace(x, rank0=not shape)
 

@@ -5,18 +5,18 @@ ONNX's own bodies for these take E[x²] - E[x]², which cancels where the mean i
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from akgfix.formats.onnx.node import Node, Translation, dtype_of
 from akgfix.ir.graph import Tensor
+from akgfix.ir.sizes import product
 from akgfix.ops.base import normal_axis
 from akgfix.support.errors import require
 
 
 def _moments(n: Node, x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
     """The mean, the differences from it, and the variance."""
-    count = math.prod(x.shape[axis] for axis in axes)
+    count = product(x.shape[axis] for axis in axes)
     kept = [1 if axis in axes else extent for axis, extent in enumerate(x.shape)]
 
     def mean_of(terms: Tensor) -> Tensor:
@@ -45,7 +45,7 @@ def _group_normalization(n: Node) -> Tensor:
     require(len(x.shape) > 1, f"{x} has no axis of channels")
     batch, channels, *rest = x.shape
     require(groups > 0 and not channels % groups, f"{x} cannot be cut into {groups} groups")
-    grouped = n.reshaped(x, [batch, groups, channels // groups, math.prod(rest)])
+    grouped = n.reshaped(x, [batch, groups, channels // groups, product(rest)])
     _, centred, variance = _moments(n, grouped, [2, 3])
     y = n.op("Mul", centred, n.op("Rsqrt", n.op("Add", variance, n.take("epsilon", 1e-5))))
     # Before opset 21, scale and bias have a value for each group, and not for each channel.

@@ -9,6 +9,7 @@ from functools import partial, reduce
 from akgfix.formats.onnx.node import Node, Translation, dtype_of, shape_of
 from akgfix.ir.dtypes import FLOAT32, FLOAT64, INT64
 from akgfix.ir.graph import Tensor
+from akgfix.ir.sizes import Extent, may_differ, product
 from akgfix.ops.base import normal_axis
 from akgfix.support.errors import UnsupportedError, require
 
@@ -67,7 +68,7 @@ def _reduced(n: Node, ours: str, x: Tensor, axes: list[int], keep: bool) -> Tens
     return n.reshaped(n.op(ours, x, axis=axes or [0], keep_dims=keep, out_shape=kept or [1]), kept)
 
 
-def _reduce(compute: Callable[[Node, Tensor, Reducer, int], Tensor]) -> Translation:
+def _reduce(compute: Callable[[Node, Tensor, Reducer, Extent], Tensor]) -> Translation:
     """`compute` gets the operand, a way to reduce along the axes, and the number of terms."""
 
     def translate(n: Node) -> Tensor:
@@ -79,7 +80,7 @@ def _reduce(compute: Callable[[Node, Tensor, Reducer, int], Tensor]) -> Translat
         def reducer(ours: str, terms: Tensor, keep: bool = keep) -> Tensor:
             return terms if is_noop else _reduced(n, ours, terms, axes, keep)
 
-        return n.cast(compute(n, x, reducer, math.prod(x.shape[axis] for axis in axes)), x.dtype)
+        return n.cast(compute(n, x, reducer, product(x.shape[axis] for axis in axes)), x.dtype)
 
     return translate
 
@@ -88,7 +89,7 @@ def _plainly(ours: str) -> Translation:
     return _reduce(lambda n, x, over, _: over(ours, x))
 
 
-def _mean(n: Node, x: Tensor, over: Reducer, count: int) -> Tensor:
+def _mean(n: Node, x: Tensor, over: Reducer, count: Extent) -> Tensor:
     is_narrow = x.dtype.is_integer and x.dtype.size < 8
     return n.op(
         "RealDiv", over("ReduceSum", n.cast(x, INT64) if is_narrow else n.widened(x)), count
@@ -99,12 +100,12 @@ def _as_float(n: Node, x: Tensor) -> Tensor:
     return n.widened(x) if x.dtype.is_float else n.cast(x, FLOAT64)
 
 
-def _squares(n: Node, x: Tensor, over: Reducer, _count: int = 0) -> Tensor:
+def _squares(n: Node, x: Tensor, over: Reducer, _count: Extent = 0) -> Tensor:
     wide = n.widened(x)
     return over("ReduceSum", n.op("Mul", wide, wide))
 
 
-def _log_sum_exp(n: Node, x: Tensor, over: Reducer, _count: int) -> Tensor:
+def _log_sum_exp(n: Node, x: Tensor, over: Reducer, _count: Extent) -> Tensor:
     x = _as_float(n, x)
     most = over("ReduceMax", x, True)
     shift = n.op("Select", n.op("IsFinite", most), most, 0)
@@ -112,12 +113,12 @@ def _log_sum_exp(n: Node, x: Tensor, over: Reducer, _count: int) -> Tensor:
     return n.op("Add", total, n.reshaped(shift, shape_of(total)))
 
 
-def _global(compute: Callable[[Node, Tensor, Reducer, int], Tensor]) -> Translation:
+def _global(compute: Callable[[Node, Tensor, Reducer, Extent], Tensor]) -> Translation:
     def translate(n: Node) -> Tensor:
         x, axes = n[0], list(range(2, len(n[0].shape)))
         require(axes, f"{x} has no spatial axis")
         result = compute(
-            n, x, lambda ours, t: _reduced(n, ours, t, axes, True), math.prod(x.shape[2:])
+            n, x, lambda ours, t: _reduced(n, ours, t, axes, True), product(x.shape[2:])
         )
         return n.cast(result, x.dtype)
 
@@ -181,12 +182,17 @@ def _softmax(n: Node, x: Tensor, is_log: bool = False) -> Tensor:
 
 def _matmul(n: Node) -> Tensor:
     a, b = n[0], n[1]
-    row, column = len(a.shape) == 1, len(b.shape) == 1
-    a, b = n.reshaped(a, (1,) * row + a.shape), n.reshaped(b, b.shape + (1,) * column)
+    is_row, is_column = len(a.shape) == 1, len(b.shape) == 1
+    a = n.reshaped(a, (1, *a.shape) if is_row else a.shape)
+    b = n.reshaped(b, (*b.shape, 1) if is_column else b.shape)
     name = "MatMul" if len(a.shape) == len(b.shape) == 2 else "BatchMatMul"
-    product = n.op(name, a, b, transpose_a=False, transpose_b=False)
-    *batch, rows, columns = product.shape
-    return n.reshaped(product, batch + [rows] * (not row) + [columns] * (not column))
+    result = n.op(name, a, b, transpose_a=False, transpose_b=False)
+    *shape, rows, columns = result.shape
+    if not is_row:
+        shape.append(rows)
+    if not is_column:
+        shape.append(columns)
+    return n.reshaped(result, shape)
 
 
 def _gemm(n: Node) -> Tensor:
@@ -201,12 +207,15 @@ def _gemm(n: Node) -> Tensor:
         "transpose_a": bool(n.take("transA", 0)) and not vector,
         "transpose_b": bool(n.take("transB", 0)),
     }
-    product = n.op("MatMul", n.reshaped(a, (1,) * vector + a.shape), b, **flips, dst_type=wide.name)
-    product = scaled(n.reshaped(product, product.shape[vector:]), n.take("alpha", 1))
+    matrix = n.reshaped(a, (1, *a.shape) if vector else a.shape)
+    result = n.op("MatMul", matrix, b, **flips, dst_type=wide.name)
+    result = scaled(
+        n.reshaped(result, result.shape[1:] if vector else result.shape), n.take("alpha", 1)
+    )
     beta = n.take("beta", 1)
     if n.has(2) and beta:
-        product = n.op("Add", product, scaled(n.widened(n[2]), beta))
-    return n.cast(product, a.dtype)
+        result = n.op("Add", result, scaled(n.widened(n[2]), beta))
+    return n.cast(result, a.dtype)
 
 
 def _scan(ours: str, n: Node) -> Tensor:
@@ -217,7 +226,7 @@ def _scan(ours: str, n: Node) -> Tensor:
 def _where(n: Node) -> Tensor:
     """A 1-D condition gets the result's rank, as AKG would take it along the first axis."""
     condition, rank = n[0], max(len(operand.shape) for operand in n.operands)
-    if len(condition.shape) == 1 < rank and condition.size != 1:
+    if len(condition.shape) == 1 < rank and may_differ(condition.size, 1):
         condition = n.reshaped(condition, (*[1] * (rank - 1), condition.size))
     return n.op("Select", condition, *n.operands[1:])
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from akgfix.ir.index import Div, Index, Mod, Var
+from akgfix.ir.sizes import known
 from akgfix.mapping.cost.samples import (
     FIRST,
     OTHERS,
@@ -58,7 +59,7 @@ class Counts:
 
 def counts_of(launch: Launch) -> list[Counts]:
     numbers, points = some_blocks(launch.blocks)
-    total = math.prod(var.extent for var in launch.blocks)
+    total = math.prod(var.static_extent for var in launch.blocks)
     # Each sampled block stands for those up to the next.
     weights = dict(zip(numbers, map(int.__sub__, [*numbers[1:], total], numbers), strict=True))
     found = []
@@ -133,7 +134,7 @@ class _Counter:
     def _runs(self, active: list[bool], loops: Sequence[Var]) -> tuple[float, float]:
         """How often the first warp gets here, and how often all do."""
         busy = [any(active[n : n + WARP]) for n in range(0, len(active), WARP)]
-        times = math.prod(loop.extent for loop in loops)
+        times = math.prod(loop.static_extent for loop in loops)
         return times * sum(busy[:FIRST]) / FIRST, times * self._per_block(busy)
 
     def _item(self, item: Item, active: list[bool], loops: tuple[Var, ...]) -> None:
@@ -145,7 +146,7 @@ class _Counter:
             warps = {n // WARP for n, cell in enumerate(cells) if cell == cells[0]}
             counts.barriers += first * math.log2(len(warps))
             return
-        counts.steps += first * (item.lane.extent if item.lane and not item.transfer else 1)
+        counts.steps += first * (item.lane.static_extent if item.lane and not item.transfer else 1)
         for access, width in zip(item.accesses, item.widths, strict=True):
             space, address = self.spaces.get(access.tensor.name), item.placed(access.address)
             is_atomic = item.update == "atomic" and access.accumulator
@@ -157,15 +158,15 @@ class _Counter:
             self.seen.add(key)
             # What does not move with a loop is kept in a register.
             moving = [loop for loop in loops if is_atomic or loop.name in address.loops]
-            times = math.prod(loop.extent for loop in moving)
+            times = math.prod(loop.static_extent for loop in moving)
             if item.lane and item.lane.name in address.loops:
-                times *= -(-item.lane.extent // width)
+                times *= -(-item.lane.static_extent // width)
             self._access(access, address, width, space == "shared", active, times)
             if not space and not access.is_write and moving and moving[-1].name in self.tested:
                 counts.guarded_loads += times * self._runs(active, ())[0]
             if is_atomic and not space:
                 threads = self._per_block([sum(active[n : n + WARP]) for n in _starts(active)])
-                counts.collisions += times * threads / access.tensor.size
+                counts.collisions += times * threads / access.tensor.static_size
 
     def _access(
         self,
@@ -185,7 +186,7 @@ class _Counter:
         divisions = {a for a in address.atoms() if isinstance(a, Div | Mod)} - self.seen
         self.seen |= divisions
         counts.accesses += times * every
-        counts.divisions += times * every * sum(a.divisor.bit_count() > 1 for a in divisions)
+        counts.divisions += times * every * sum(known(a.divisor).bit_count() > 1 for a in divisions)
         counts.passes += times * passes
         if is_shared:
             return

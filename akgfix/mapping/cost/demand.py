@@ -38,16 +38,16 @@ def demand_of(kernel: Kernel, program: Program) -> Demand:
     touched: Counter[tuple[str, bool]] = Counter()
     for statement in compiled_statements(kernel, program):
         if statement.combine and statement.write.tensor.name in contractions:
-            products += statement.box_size
+            products += statement.static_box_size
         elif statement.store:
             calls = [n.function in _SLOW for n in walk(statement.store.roots) if type(n) is Call]
-            slow += sum(calls) * statement.box_size
-            quick += (len(calls) - sum(calls)) * statement.box_size
+            slow += sum(calls) * statement.static_box_size
+            quick += (len(calls) - sum(calls)) * statement.static_box_size
         for access in statement.accesses:
-            touched[access.tensor.name, access.is_write] += statement.box_size
+            touched[access.tensor.name, access.is_write] += statement.static_box_size
     inputs = {tensor.name for tensor in kernel.inputs}
     moved = sum(
-        min(count, program.buffers[name].size) * program.buffers[name].dtype.size
+        min(count, program.buffers[name].static_size) * program.buffers[name].dtype.size
         for (name, is_write), count in touched.items()
         if name in (program.results if is_write else inputs)
     )
@@ -64,7 +64,8 @@ def _repeated(kernel: Kernel, touched: Counter[tuple[str, bool]]) -> int:
         cone = (kernel.ops[position] for position in ancestors(kernel.ops, defined, segment))
         readers.update({tensor.name for op in cone for tensor in op.inputs})
     again = (
-        (t, min(touched[t.name, False], t.size * readers[t.name]) - t.size) for t in kernel.inputs
+        (t, min(touched[t.name, False], t.static_size * readers[t.name]) - t.static_size)
+        for t in kernel.inputs
     )
     return sum(max(count, 0) * tensor.dtype.size for tensor, count in again)
 

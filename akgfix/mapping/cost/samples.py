@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from akgfix.ir.index import Data, Div, Guard, Index, Var
+from akgfix.ir.sizes import known
 
 WARP = 32
 FIRST, OTHERS = 6, 14  # samples of a block's first warp, which is the busiest, and of the others
@@ -29,15 +30,16 @@ class Points:
 
     def of(self, index: Index) -> Column:
         if index not in self.known:
-            total = [index.const] * self.count
+            total = [known(index.const)] * self.count
             for atom, scale in index.terms:
                 if isinstance(atom, Var | Data):
                     column = self._leaf(atom)
                 else:
-                    inner, k = self.of(atom.inner), atom.divisor
+                    inner, k = self.of(atom.inner), known(atom.divisor)
                     is_div = isinstance(atom, Div)
                     column = [x // k for x in inner] if is_div else [x % k for x in inner]
-                total = [t + scale * x for t, x in zip(total, column, strict=True)]
+                factor = known(scale)
+                total = [t + factor * x for t, x in zip(total, column, strict=True)]
             self.known[index] = total
         return self.known[index]
 
@@ -52,11 +54,13 @@ class Points:
         if isinstance(atom, Data):  # as if at random, anew whenever one of its loops moves
             moves = [column for var, column in self.columns.items() if var.name in atom.loops]
             points = zip([0] * self.count, *moves, strict=True)
-            return [hash(point) % atom.extent for point in points]
+            return [hash(point) % known(atom.extent) for point in points]
         if atom not in self.columns:
             stride = _STRIDES[len(self.columns) % len(_STRIDES)]
             shares = ((n + 0.5) * stride % 1 for n in range(self.count // self.repeat))
-            self.columns[atom] = _repeated((int(s * atom.extent) for s in shares), self.repeat)
+            self.columns[atom] = _repeated(
+                (int(s * known(atom.extent)) for s in shares), self.repeat
+            )
         return self.columns[atom]
 
 
@@ -68,14 +72,14 @@ def _unravelled(numbers: Column, variables: Sequence[Var]) -> dict[Var, Column]:
     """x moves fastest."""
     columns, stride = {}, 1
     for var in variables:
-        columns[var] = [n // stride % var.extent for n in numbers]
-        stride *= var.extent
+        columns[var] = [n // stride % var.static_extent for n in numbers]
+        stride *= var.static_extent
     return columns
 
 
 def some_blocks(blocks: Sequence[Var]) -> tuple[Column, Points]:
     """The numbers of all the blocks; or of those at both ends, and of some between."""
-    total = math.prod(var.extent for var in blocks)
+    total = math.prod(var.static_extent for var in blocks)
     ends = (*range(min(total, 64)), *range(max(total - 64, 0), total))
     numbers = sorted({*ends, *range(0, total, -(-total // _MOST_BLOCKS))})
     return numbers, Points(_unravelled(numbers, blocks), len(numbers))
@@ -85,7 +89,7 @@ def some_warps(
     numbers: Column, blocks: Sequence[Var], threads: Sequence[Var]
 ) -> tuple[Points, list[bool]]:
     """Warps from the blocks with these numbers, thread by thread, and which threads exist."""
-    size = math.prod(var.extent for var in threads)
+    size = math.prod(var.static_extent for var in threads)
     later = -(-size // WARP) - 1
     warps = [0] * FIRST + [1 + n * later // OTHERS for n in range(OTHERS if later else 0)]
     golden = (math.sqrt(5) - 1) / 2
@@ -97,5 +101,5 @@ def some_warps(
 
 def all_threads(threads: Sequence[Var]) -> Points:
     """Those of one block, at one iteration."""
-    size = math.prod(var.extent for var in threads)
+    size = math.prod(var.static_extent for var in threads)
     return Points(_unravelled(list(range(size)), threads), size, size)

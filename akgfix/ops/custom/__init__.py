@@ -11,6 +11,7 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.expr import Call, Expr, Load, Rewriter, walk
 from akgfix.ir.graph import Op, Tensor
 from akgfix.ir.index import Point
+from akgfix.ir.sizes import always_equal
 from akgfix.ir.store import Store
 from akgfix.ops.base import MANY, Interval, Operator, Reader, Result, attr, pointwise
 from akgfix.ops.blocks import BLOCK
@@ -42,7 +43,10 @@ def _changed(op: Op) -> dict[int, Tensor]:
         if min(output, operand) >= 0:
             require(output < len(nest.returned) and operand < len(nest.operands), problem)
             result, destination = nest.returned[output], nest.operands[operand]
-            require((result.shape, result.dtype) == (destination.shape, destination.dtype), problem)
+            require(
+                always_equal(result.shape, destination.shape) and result.dtype == destination.dtype,
+                problem,
+            )
             changed[operand] = result
     for position in changed:
         require(
@@ -112,11 +116,17 @@ def _temporaries(op: Op) -> int:
     nest = _nest(op)
     tensors = (*nest.operands, *nest.locals)
     nodes = max((len(list(walk(s.roots))) + 3 * len(s.loops) for s in nest.stores), default=0)
-    points = max((math.prod(loop.extent for loop in s.loops) for s in nest.stores), default=0)
-    running = 2 * sum(tensor.nbytes for tensor in tensors) + 8 * nodes * min(points, BLOCK)
+    points = max(
+        (math.prod(loop.static_extent for loop in s.loops) for s in nest.stores), default=0
+    )
+    running = 2 * sum(tensor.static_nbytes for tensor in tensors) + 8 * nodes * min(points, BLOCK)
     if _is_exact(op):
         return running
-    return running + 8 * sum(t.size for t in tensors) + 48 * sum(t.size for t in _finals(op))
+    return (
+        running
+        + 8 * sum(t.static_size for t in tensors)
+        + 48 * sum(t.static_size for t in _finals(op))
+    )
 
 
 def _error(op: Op, _result: Array, *operands: Array) -> tuple[Array, ...]:

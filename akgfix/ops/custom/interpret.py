@@ -48,8 +48,8 @@ class Interpreter:
             loop = body[0].loops[depth]
             if _independent(loop, body):
                 step = max(BLOCK // math.prod(map(np.size, point.values())), 1)
-                for start in range(0, loop.extent, step):
-                    values = np.arange(start, min(start + step, loop.extent))
+                for start in range(0, loop.static_extent, step):
+                    values = np.arange(start, min(start + step, loop.static_extent))
                     self._run(
                         body, depth + 1, {**point, loop.name: values.reshape(-1, *[1] * depth)}
                     )

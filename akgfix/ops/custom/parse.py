@@ -168,7 +168,7 @@ class _Parser:
         if min(tensor.shape) < 0 or dtype.kind == "complex":
             invalid(node, f"{name} cannot be {dtype}{list(shape)}")
         limits.within(len(shape), limits.RANK, f"the rank of {name}")
-        limits.within(tensor.size, limits.ELEMENTS, f"the size of {name}")
+        limits.within(tensor.static_size, limits.ELEMENTS, f"the size of {name}")
         self.locals.append(tensor)
         return tensor
 

@@ -10,6 +10,7 @@ from akgfix.ir.dtypes import BOOL, DTYPES, FLOAT32, INT32, DType
 from akgfix.ir.expr import Const, Coordinate, Expr, Load, call, cast, holds, select
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Guard, Index, constant
+from akgfix.ir.sizes import known
 from akgfix.support.errors import InvalidError, UnsupportedError, brief
 
 Meaning = Index | float | str | DType | Tensor | Expr | tuple["Meaning", ...]
@@ -60,7 +61,7 @@ class Scope:
         index = self.index(node)
         if index.terms:
             refuse(node, f"{shown(node)} must be a constant")
-        return index.const
+        return known(index.const)
 
     def scalars(self, *nodes: ast.expr, like: DType | None = None) -> list[Expr]:
         """Operands in one dtype: the widest among those that come from tensors."""
@@ -73,7 +74,9 @@ class Scope:
         for node, value in zip(nodes, values, strict=True):
             if isinstance(value, Index):
                 results.append(
-                    cast(Coordinate(value), dtype) if value.terms else Const(value.const, dtype)
+                    cast(Coordinate(value), dtype)
+                    if value.terms
+                    else Const(known(value.const), dtype)
                 )
             elif isinstance(value, float | Expr):
                 results.append(

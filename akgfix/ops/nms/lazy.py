@@ -24,7 +24,7 @@ class LazyLowering(Lowering):
         self.w = Var("within", 1 << boxes.bit_length() // 2)
         self.k = Var("block", -(-boxes // self.w.extent))
         self.padding = Var("padding", -boxes % self.w.extent)
-        super().__init__(op, read, self.padding.extent)
+        super().__init__(op, read, self.padding.static_extent)
         self.best = self.table("best", FLOAT32, self.b, self.c, self.k)
         self.count = self.table("count", INT32, self.b, self.c)
         self.kept = self.table("kept", FLOAT32, self.b, self.c, Var("corner", 4), self.p)
@@ -71,7 +71,7 @@ class LazyLowering(Lowering):
         number = first_with(top, self.best, self.k, "block")
         block = data_index(number, self.k.extent)
         offset = first_with(top, self._in_block(block), self.w, "within")
-        box = call("add", call("mul", number, self.w.extent), offset)
+        box = call("add", call("mul", number, self.w.static_extent), offset)
         corners = self.box(self.c.index, data_index(box, s.boxes))
         kept: list[Expr] = [self._at(self.kept, constant(n), self.p.index) for n in range(4)]
         hit = folded(

@@ -105,7 +105,7 @@ def _domains(op: Op) -> dict[int, Interval]:
 def _temporaries(op: Op) -> int:
     """The operands in float32, one image's clipped boxes and overlaps, and its picks as objects."""
     s = settings(op)
-    image = 16 * op.inputs[0].size // s.batches + 128 * s.boxes
+    image = 16 * op.inputs[0].static_size // s.batches + 128 * s.boxes
     picks = 400 * s.classes * min(s.per_class, s.boxes)
     return per_element(4, 8)(op) + image + picks
 

@@ -39,11 +39,11 @@ def settings(op: Op) -> Settings:
     require(dtype.name in ("float16", "float32"), f"the boxes {boxes} must be float16 or float32")
     require(scores.dtype == dtype, f"the scores {scores} must have the dtype of {boxes}")
     require(len(scores.shape) == 3, f"the scores {scores} must have shape [B, N, C]")
-    b, n, c = scores.shape
+    b, n, c = scores.static_shape
     require(min(scores.shape) >= 1, f"the scores {scores} must not be empty")
     shapes = [(b, q, 4, n) if transposed else (b, n, q, 4) for q in dict.fromkeys((1, c))]
     listed = " or ".join(str(list(shape)) for shape in shapes)
-    require(boxes.shape in shapes, f"the boxes {boxes} must have shape {listed}")
+    require(boxes.static_shape in shapes, f"the boxes {boxes} must have shape {listed}")
 
     optional: dict[str, int] = {}
     for position, tensor in enumerate(op.inputs[2:], 2):
@@ -52,7 +52,7 @@ def settings(op: Op) -> Settings:
         )
         wanted = INT32 if tensor.dtype.is_integer else dtype
         require(role not in optional, f"{tensor} is a second {role}")
-        fits = (tensor.dtype, tensor.shape) == (wanted, shape)
+        fits = (tensor.dtype, tensor.static_shape) == (wanted, shape)
         require(fits, f"{role} must be {wanted}{list(shape)}, not {tensor}")
         optional[role] = position
     normalised = flag(op, "change_coordinate_frame")
@@ -68,7 +68,7 @@ def settings(op: Op) -> Settings:
         require(1 <= size <= _MOST_KEPT, f"{name} is {size}, outside [1, {_MOST_KEPT}]")
     ints(op, "image_size", ())
     window, valid = optional.get("clip_window"), optional.get("num_valid_boxes")
-    shared = boxes.shape == shapes[0]
+    shared = boxes.static_shape == shapes[0]
     return Settings(
         b, n, c, shared, transposed, window, valid, normalised, score, iou, *sizes.values()
     )

@@ -45,7 +45,7 @@ def _runs(site: Site) -> int | None:
     total = 1
     for group in components(range(len(variables)), [(ns[0], n) for ns in used for n in ns]):
         own = [test for test, ns in zip(tests, used, strict=True) if ns[0] in group]
-        size = math.prod(variables[n].extent for n in group)
+        size = math.prod(variables[n].static_extent for n in group)
         if own and size > _MOST_POINTS:
             return None
         total *= _passing([variables[n] for n in group], own) if own else size
@@ -53,7 +53,7 @@ def _runs(site: Site) -> int | None:
 
 
 def _passing(variables: Sequence[Var], tests: Sequence[_Test]) -> int:
-    shape = [var.extent for var in variables]
+    shape = [var.static_extent for var in variables]
     point: dict[str, Array] = dict(
         zip((var.name for var in variables), np.indices(shape, sparse=True), strict=True)
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from akgfix.ir.cases import ALWAYS, Cases, both, compared, negated
 from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, walk
 from akgfix.ir.graph import Kernel, Names, Tensor
 from akgfix.ir.index import Guard, Index, Var, constant, point_of, ravel, tighten, unravel
+from akgfix.ir.sizes import known, product
 from akgfix.ir.store import Store
 from akgfix.ops import OPERATORS
 from akgfix.ops.arguments import Arguments
@@ -114,8 +114,8 @@ class _Definer:
         for store in stores:
             tensor, address = store.tensor, ravel(store.point, store.tensor.shape)
             extents = [loop.extent for loop in store.loops]
-            count, in_order = math.prod(extents), ravel(point_of(store.loops), extents)
-            is_whole = store.combine or (count, address) == (tensor.size, in_order)
+            count, in_order = known(product(extents)), ravel(point_of(store.loops), extents)
+            is_whole = store.combine or (count, address) == (tensor.static_size, in_order)
             if store.when or address.data or any(_has_data(load) for load in store.loads()):
                 raise UnknownError(Cause.DATA, f"data decides what {tensor.name} is made of")
             if store.where or store.time or not is_whole or not tensor.size:

@@ -52,7 +52,7 @@ class Result:
     @cached_property
     def _is_written_once(self) -> bool:
         plain = not any(site.item.write.accumulator for site in self.writers)
-        return plain and write_each_once(self.writers, self.tensor.size)
+        return plain and write_each_once(self.writers, self.tensor.static_size)
 
     def is_written(self, declared: int) -> Witness | None:
         """`declared` is the line of the parameters."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from akgfix.ir.findings import Witness
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import constant, unravel
+from akgfix.ir.sizes import known
 from akgfix.mapping.schedule import Barrier
 from akgfix.prove.events import Event
 from akgfix.prove.formula import Formula, Values
@@ -55,7 +56,7 @@ class Wording:
 
     def witness(self, check: str, message: str, run: Run, tensor: Tensor, address: int) -> Witness:
         shaped = self.shaped.get(tensor.name, tensor)
-        point = tuple(index.const for index in unravel(constant(address), shaped.shape))
+        point = tuple(known(index.const) for index in unravel(constant(address), shaped.shape))
         return Witness(
             check, message, "", {}, tensor.name, address,
             line=run.line, block=run.block or None, thread=run.thread or None,

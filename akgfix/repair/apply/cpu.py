@@ -32,7 +32,7 @@ _WORTH_TUNING = 1e-4  # seconds. A search takes AKG several compiles
 
 def own(cached: Cached, options: Options) -> Candidate:
     kernel, code = cached.kernel, own_schedule(cached.kernel)
-    binary, scratch = own_binary(code), sum(tensor.nbytes for tensor in code.workspace)
+    binary, scratch = own_binary(code), sum(tensor.static_nbytes for tensor in code.workspace)
 
     def checked() -> str:
         require_proved(code)

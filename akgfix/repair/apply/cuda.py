@@ -48,7 +48,7 @@ def own(cached: Cached, options: Options) -> Candidate:
     code = mapped(is_stateless=not options.all)
     if code.launches > 1 and (cached.is_wrong or cached.risk):
         code = mapped(is_stateless=True)
-    source, workspace = own_cuda(code), tuple(max(t.nbytes, 1) for t in code.workspace)
+    source, workspace = own_cuda(code), tuple(max(t.static_nbytes, 1) for t in code.workspace)
     (call,), data = source.launches, compiled_to_ptx(source.text, _limits(cached))
     ptx = Ptx(data, call.function, call.grid, call.block, workspace)
     rounding = Rounding.REORDERED if source.atomic else Rounding.OURS
@@ -58,7 +58,9 @@ def own(cached: Cached, options: Options) -> Candidate:
         if isinstance(gpu := find_gpu(), Gpu):
             evidence = evidence_of(execute_ptx(kernel, ptx, options.full_run, rounding), cached)
             return f"is proved and {evidence} on {gpu.name}"
-        tables = RECORD_BYTES * sum(t.size for t in source.buffers if t.name in source.written)
+        tables = RECORD_BYTES * sum(
+            t.static_size for t in source.buffers if t.name in source.written
+        )
         load = partial(loaded_on_host, _behind_slots(kernel, emulated(source)))
         run = execute_through(kernel, load, options.full_run, rounding, tables + sum(workspace))
         return f"is proved and {evidence_of(run, cached)} in the emulator, as {gpu}"

@@ -100,4 +100,6 @@ def own_estimate(own: Own, card: Card) -> Estimate:
     """Of its one launch."""
     launch, demand = own.mapped.launches[-1], demand_of(own.kernel, program_of(own.kernel))
     counts = counts_of(by_ranges(launch))
-    return estimate(Work(replace(demand, repeated=0), counts, launch.threads[0].extent), card)
+    return estimate(
+        Work(replace(demand, repeated=0), counts, launch.threads[0].static_extent), card
+    )

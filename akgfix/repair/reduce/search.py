@@ -11,6 +11,7 @@ from akgfix.formats.reader import validate
 from akgfix.formats.writer import dumps
 from akgfix.ir.dtypes import FLOAT32, INT32, DType
 from akgfix.ir.graph import Kernel, Op, Tensor, ancestors, producers
+from akgfix.ir.sizes import always_equal, may_differ
 from akgfix.poly.resize import axes_of, resized, retyped, tensors_of
 from akgfix.repair.fix.rewrite import lost_argument
 from akgfix.support.errors import AkgfixError, require
@@ -136,7 +137,7 @@ def _fewer_operators(kernel: Kernel) -> Iterator[Kernel]:
         if result.name not in outputs:  # its result comes from outside, and all before it may go
             yield replace(kernel, ops=rest, inputs=(*kernel.inputs, result))
         for operand in dict.fromkeys(operands):
-            same = (operand.shape, operand.dtype) == (result.shape, result.dtype)
+            same = always_equal(operand.shape, result.shape) and operand.dtype == result.dtype
             readers = tuple(_reading(other, result, operand) for other in rest) if same else rest
             listed = tuple(operand if t.name == result.name else t for t in kernel.outputs)
             segments = tuple(
@@ -158,7 +159,7 @@ def _smaller_shapes(kernel: Kernel) -> Iterator[Kernel | None]:
         yield from (resized(kernel, {axis: unit}) for unit in powers)
 
     def squeezed(tensor: Tensor) -> Tensor:
-        return replace(tensor, shape=tuple(n for n in tensor.shape if n != 1) or (1,))
+        return replace(tensor, shape=tuple(n for n in tensor.shape if may_differ(n, 1)) or (1,))
 
     yield retyped(kernel, squeezed)
 

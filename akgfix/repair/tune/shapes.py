@@ -11,6 +11,7 @@ from akgfix.akg.audit.cuda import GRID_LIMITS
 from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.repository import Attrs
 from akgfix.akg.tuning.tiles import Tiled, is_vector, lanes_of
+from akgfix.ir.sizes import always_equal
 
 _THREADS = (256, 128, 512, 64, 1024)  # a tie goes to the earlier
 _STEPS = (1, 2, 4)  # groups of lanes for each thread
@@ -82,11 +83,11 @@ def _rows(band: TunableBand, threads: int, steps: int, lanes: int) -> list[Tiled
     *outer, last = band.loops
     if lanes > 1 and not band.eligible:
         return "AKG does not vectorize this band"
-    needed = -(-last.extent // lanes)
+    needed = -(-last.static_extent // lanes)
     members = [Tiled(loop, 1, 1, "-", "-") for loop in outer]
-    members.append(Tiled(last, min(threads * steps * lanes, last.extent), lanes, "-", "t0"))
+    members.append(Tiled(last, min(threads * steps * lanes, last.static_extent), lanes, "-", "t0"))
     if outer and (rows := threads // needed) > 1:
-        members[-2] = Tiled(outer[-1], min(rows * steps, outer[-1].extent), 1, "-", "t1")
+        members[-2] = Tiled(outer[-1], min(rows * steps, outer[-1].static_extent), 1, "-", "t1")
     if steps > 1 and math.prod(m.groups for m in members) <= threads * steps // 2:
         return "a smaller tile is the same"
     accesses = [access for statement in band.statements for access in statement.accesses]
@@ -100,7 +101,7 @@ def _rows_of(band: TunableBand, is_write: bool) -> int | None:
     accesses = (a for s in band.statements for a in s.accesses if a.is_write == is_write)
     largest = max(accesses, key=lambda access: access.tensor.size, default=None)
     steps = [largest.address.step(loop.name) for loop in band.loops] if largest else []
-    return steps.index(1) if 1 in steps else None
+    return next((n for n, step in enumerate(steps) if always_equal(step, 1)), None)
 
 
 def _squares(band: TunableBand) -> Iterator[Shape]:
@@ -111,8 +112,11 @@ def _squares(band: TunableBand) -> Iterator[Shape]:
     for height, width, threads in product((32, 64, 128), (32, 64), (256, 512, 1024)):
         members = [Tiled(loop, 1, 1, "-", "-") for loop in band.loops]
         # A short side leaves room for more of the other.
-        width = min(width * max(_WARP // band.loops[down].extent, 1), band.loops[across].extent)
-        height = min(height * max(_WARP // width, 1), band.loops[down].extent)
+        width = min(
+            width * max(_WARP // band.loops[down].static_extent, 1),
+            band.loops[across].static_extent,
+        )
+        height = min(height * max(_WARP // width, 1), band.loops[down].static_extent)
         members[down] = Tiled(band.loops[down], height, 1, "-", "t1")
         members[across] = Tiled(band.loops[across], width, 1, "-", "t0")
         x = min(width, _WARP * max(_WARP // height, 1), threads)
@@ -127,10 +131,10 @@ def _sums(band: TunableBand, is_atomic: bool) -> Iterator[Shape]:
     for x, threads in product((8, 16, 32, 64, 128, 256, 512), (256, 512, 1024)):
         y = threads // x
         across, combined = (y, x) if along else (x, y)
-        if not y or combined > reduced.extent or across > max(kept.extent, 1):
+        if not y or combined > reduced.static_extent or across > max(kept.static_extent, 1):
             continue
         # Only with atomic adds may several blocks share a sum.
         tiles = [combined * steps for steps in (8, 32) if is_atomic]
-        for tile in (reduced.extent, *(n for n in tiles if n < reduced.extent)):
+        for tile in (reduced.static_extent, *(n for n in tiles if n < reduced.static_extent)):
             members = Tiled(kept, across, 1, "-", names[0]), Tiled(reduced, tile, 1, "-", names[1])
             yield Shape([_on_blocks(members, first=0)], (x, y))
