@@ -13,6 +13,7 @@ from typing import Literal
 
 import islpy as isl
 
+from akgfix.ir.sizes import all_known
 from akgfix.poly.program import Statement
 
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out
@@ -67,7 +68,7 @@ Pairing = WithWriter | NextStep
 
 
 def extents_of(statement: Statement) -> Extents:
-    return tuple(statement.extents.values())
+    return all_known(statement.extents.values())
 
 
 @lru_cache(maxsize=512)

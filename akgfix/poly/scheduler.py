@@ -48,7 +48,7 @@ class _Outline:
 
     @property
     def edges(self) -> isl.UnionMap:
-        extents = [tuple(loop.extent for loop in loops) for loops, _ in self.domains]
+        extents = [tuple(loop.static_extent for loop in loops) for loops, _ in self.domains]
         return _edges(
             (f"S{source}", f"S{sink}", relation_of(pairing, extents[source], extents[sink]))
             for source, sink, pairing in self.links
@@ -81,7 +81,12 @@ def _outline(statements: Sequence[Statement], dependences: Sequence[Dependence])
             return None
         links.append((position[d.source], position[d.sink], d.pairing))
     domains = tuple(
-        (tuple(Var(v.name, v.extent if v.extent <= _SHORT else _ANY_SIZE) for v in s.loops), ())
+        (
+            tuple(
+                Var(v.name, v.extent if v.static_extent <= _SHORT else _ANY_SIZE) for v in s.loops
+            ),
+            (),
+        )
         for s in statements
     )
     return _Outline(domains, tuple(dict.fromkeys(links)))

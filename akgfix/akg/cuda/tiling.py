@@ -18,6 +18,7 @@ from functools import cached_property
 
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Guard, Index, Var, combine, unravel
+from akgfix.ir.sizes import known
 from akgfix.mapping.schedule import (
     Allocate,
     Barrier,
@@ -44,7 +45,7 @@ class Axis:
 
     @property
     def tiles(self) -> int:
-        return -(-self.loop.extent // self.tile)
+        return -(-self.loop.static_extent // self.tile)
 
     @cached_property
     def step(self) -> Var:
@@ -80,8 +81,8 @@ class Share:
 
 def in_turn(band: TiledBand, block: Var, thread: Var) -> Share:
     """Blocks take the tiles in row-major order, in several rounds if they are too few."""
-    rounds = Var("_round", -(-band.tiles // block.extent))
-    tile = rounds.index * block.extent + block.index
+    rounds = Var("_round", -(-band.tiles // block.static_extent))
+    tile = rounds.index * block.static_extent + block.index
     return Share(
         rounds=(rounds,),
         tiles=unravel(tile, [axis.tiles for axis in band.axes]),
@@ -115,7 +116,7 @@ def tiled_launch(
 
 def _numbered(threads: Sequence[Var]) -> Index:
     """x moves fastest."""
-    strides = (math.prod(var.extent for var in threads[:n]) for n in range(len(threads)))
+    strides = (math.prod(var.static_extent for var in threads[:n]) for n in range(len(threads)))
     return combine(zip((var.index for var in threads), strides, strict=True))
 
 
@@ -138,7 +139,7 @@ def _place(axes: Sequence[Axis], tiles: Sequence[Index], threads: Sequence[Index
     values, lanes, inside, along = {}, {}, {}, _vector_axis(axes)
     ragged: Guard = ()
     for axis, tile, thread in zip(axes, tiles, threads, strict=True):
-        name, extent = axis.loop.name, axis.loop.extent
+        name, extent = axis.loop.name, axis.loop.static_extent
         lane = lanes[name] = Var("_lane" if axis is along else f"_lane{name}", axis.lanes)
         offset = combine([(axis.step.index, axis.threads * axis.lanes), (thread, axis.lanes)])
         first = combine([(tile, axis.tile), (offset, 1)])
@@ -150,7 +151,7 @@ def _place(axes: Sequence[Axis], tiles: Sequence[Index], threads: Sequence[Index
 
 
 def _below(index: Index, end: int) -> Guard:
-    return () if index.high < end else (end - 1 - index,)
+    return () if known(index.high) < end else (end - 1 - index,)
 
 
 def _over(axes: Sequence[Axis], place: _Place, body: Body) -> Body:
@@ -164,7 +165,7 @@ def _over_lanes(axes: Sequence[Axis], place: _Place, items: Sequence[Item]) -> B
     along = place.lanes[_vector_axis(axes).loop.name]
     body: Body = (Loop(along, "lanes", guarded(place.ragged, items)),)
     for lane in reversed(list(place.lanes.values())):
-        if lane is not along and lane.extent > 1:
+        if lane is not along and lane.static_extent > 1:
             body = (Loop(lane, "serial", body),)
     return body
 

@@ -10,6 +10,7 @@ from akgfix.akg.cuda.tiling import Axis, Share, TiledBand, tiled_launch
 from akgfix.akg.tuning.bands import TunableBand
 from akgfix.akg.tuning.tiles import Tiled, is_vector
 from akgfix.ir.index import ZERO, Index, Var, unravel
+from akgfix.ir.sizes import known
 from akgfix.mapping.schedule import Launch
 
 
@@ -51,7 +52,9 @@ def _shared_out(
 ) -> tuple[TiledBand, Share]:
     # A sum that stays in one block is combined once, after all of its tiles.
     members = [
-        member if is_parallel or member.block != "-" else replace(member, tile=member.loop.extent)
+        member
+        if is_parallel or member.block != "-"
+        else replace(member, tile=member.loop.static_extent)
         for member, is_parallel in zip(members, band.coincident, strict=True)
     ]
     of_block, idle_blocks = _split(blocks, [m.block for m in members], [m.tiles for m in members])
@@ -83,7 +86,7 @@ def _shared_out(
             rounds.append(Var(f"_round{member.loop.name}", -(-member.tiles // count)))
             block += rounds[-1].index * count
         tiles.append(block)
-        if block.high >= member.tiles:
+        if known(block.high) >= member.tiles:
             guard.append(member.tiles - 1 - block)
     tiled = TiledBand(tuple(axes), band.statements, {loop.name: loop.index for loop in band.loops})
     numbers = tuple(of_thread[n][1] for n in order)

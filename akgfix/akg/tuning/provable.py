@@ -12,6 +12,7 @@ from akgfix.akg.tuning.launch import Workers, launch_under
 from akgfix.akg.tuning.settings import Setting
 from akgfix.akg.tuning.tiles import Tiled
 from akgfix.ir.index import ZERO, Var, constant, point_of
+from akgfix.ir.sizes import always_equal
 from akgfix.ir.targets import TARGETS
 from akgfix.mapping.schedule import Body, Launch, Loop, MappedSchedule, instance
 from akgfix.poly.program import Program, Statement
@@ -85,9 +86,10 @@ def _suits_the_library(band: TunableBand, members: Sequence[Tiled], block: Seque
     (update,), (kept, reduced) = band.statements, members
     # The library combines along x if the terms lie side by side in memory, and else along y.
     steps = {read.address.step(reduced.loop.name) for read in update.accesses[:-2]} - {0}
-    if len({step == 1 for step in steps}) != 1:
+    side_by_side = {always_equal(step, 1) for step in steps}
+    if len(side_by_side) != 1:
         return False
-    along = 0 if steps == {1} else 1
+    along = 0 if True in side_by_side else 1
     across = 1 - along
     others = block[across] if across < len(block) else 1
     return (

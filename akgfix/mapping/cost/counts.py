@@ -10,6 +10,7 @@ from itertools import chain
 from operator import and_, sub, xor
 
 from akgfix.ir.index import Div, Index, Mod, Var
+from akgfix.ir.sizes import known
 from akgfix.mapping.cost.columns import Column, Masks, footprints
 from akgfix.mapping.cost.samples import (
     FIRST,
@@ -57,7 +58,7 @@ class Counts:
 
 
 def counts_of(launch: Launch) -> list[Counts]:
-    total = math.prod(var.extent for var in launch.blocks)
+    total = math.prod(var.static_extent for var in launch.blocks)
     sample = some_blocks(total)
     if not _branches_on(launch.blocks, launch.body):
         return [_counted(launch, launch.body, sample, total)]
@@ -124,7 +125,7 @@ class _Counter:
             elif isinstance(node, Loop):
                 if node.kind == "lanes":
                     self.points.columns[node.var] = Column([0] * len(active))
-                if node.var.extent == 1:
+                if node.var.static_extent == 1:
                     self.body(node.body, active, loops)
                 else:
                     self.points.of(node.var.index)
@@ -153,7 +154,7 @@ class _Counter:
     def _runs(self, active: Masks, loops: Sequence[Var]) -> tuple[float, float]:
         """How often the first warp gets here, and how often all do."""
         busy = list(map(bool, active))
-        times = math.prod([loop.extent for loop in loops])
+        times = math.prod([loop.static_extent for loop in loops])
         return times * sum(busy[:FIRST]) / FIRST, times * self._per_block(busy)
 
     def _warps_sharing(self, cell: Index) -> int:
@@ -170,7 +171,7 @@ class _Counter:
             warps = self._warps_sharing(item.placed(item.write.address))
             counts.barriers += first * math.log2(warps)
             return
-        counts.steps += first * (item.lane.extent if item.lane and not item.transfer else 1)
+        counts.steps += first * (item.lane.static_extent if item.lane and not item.transfer else 1)
         once = self._runs(active, ()) if loops else (first, every)
         for access, width in zip(item.accesses, item.widths, strict=True):
             space = self.spaces.get(access.tensor.name)
@@ -184,9 +185,9 @@ class _Counter:
             self.seen.add(key)
             # What does not move with a loop is kept in a register.
             moving = [loop for loop in loops if is_atomic or loop.name in address.loops]
-            times = math.prod([loop.extent for loop in moving])
+            times = math.prod([loop.static_extent for loop in moving])
             if item.lane and item.lane.name in address.loops:
-                times *= -(-item.lane.extent // width)
+                times *= -(-item.lane.static_extent // width)
             size = access.tensor.dtype.size
             counts.accesses += times * once[1]
             counts.divisions += times * once[1] * self._new_divisions(address)
@@ -206,7 +207,7 @@ class _Counter:
                     counts.guarded_loads += times * once[0]
             if is_atomic:
                 threads = self._per_block([mask.bit_count() for mask in active])
-                counts.collisions += times * threads / access.tensor.size
+                counts.collisions += times * threads / access.tensor.static_size
 
     def _new_divisions(self, address: Index) -> int:
         """Those by other than a power of two, which no earlier subscript has."""
@@ -214,7 +215,7 @@ class _Counter:
             return 0
         divisions = {a for a in address.atoms() if isinstance(a, (Div, Mod))} - self.seen
         self.seen |= {address, *divisions}
-        return sum(a.divisor.bit_count() > 1 for a in divisions)
+        return sum(known(a.divisor).bit_count() > 1 for a in divisions)
 
     def _footprint(
         self, address: Index, size: int, is_shared: bool, active: Masks

@@ -8,6 +8,7 @@ from functools import lru_cache
 from operator import and_, or_
 
 from akgfix.ir.index import Atom, Data, Div, Guard, Index, Var
+from akgfix.ir.sizes import known
 from akgfix.mapping.cost.columns import (
     ALL,
     WARP,
@@ -41,11 +42,11 @@ class Points:
     def of(self, index: Index) -> Column:
         column = self.known.get(index)
         if column is None:
-            terms = [(self._atom(atom), scale) for atom, scale in index.terms]
+            terms = [(self._atom(atom), known(scale)) for atom, scale in index.terms]
             if len(terms) == 1 and terms[0][1] == 1 and not index.const:
                 column = terms[0][0]
             else:
-                column = weighted_sum(index.const, terms, self.warps)
+                column = weighted_sum(known(index.const), terms, self.warps)
             self.known[index] = column
         return column
 
@@ -61,13 +62,15 @@ class Points:
     def _atom(self, atom: Atom) -> Column:
         if isinstance(atom, Var):
             if atom not in self.columns:
-                self.columns[atom] = self._spread(atom.extent)
+                self.columns[atom] = self._spread(atom.static_extent)
             return self.columns[atom]
         if isinstance(atom, Data):  # as if at random, anew whenever one of its loops moves
             moves = [c.by_thread() for var, c in self.columns.items() if var.name in atom.loops]
             points = zip([0] * self.warps * WARP, *moves, strict=True)
-            return Column.of([hash(point) % atom.extent for point in points])
-        return (quotient if isinstance(atom, Div) else remainder)(self.of(atom.inner), atom.divisor)
+            return Column.of([hash(point) % known(atom.extent) for point in points])
+        return (quotient if isinstance(atom, Div) else remainder)(
+            self.of(atom.inner), known(atom.divisor)
+        )
 
     def _spread(self, extent: int) -> Column:
         shares = _shares(_STRIDES[len(self.columns) % len(_STRIDES)], self.warps)
@@ -85,8 +88,10 @@ def _unravelled(numbers: Column, variables: Sequence[Var]) -> dict[Var, Column]:
     """x moves fastest."""
     columns, stride = {}, 1
     for var in variables:
-        columns[var] = remainder(quotient(numbers, stride) if stride > 1 else numbers, var.extent)
-        stride *= var.extent
+        columns[var] = remainder(
+            quotient(numbers, stride) if stride > 1 else numbers, var.static_extent
+        )
+        stride *= var.static_extent
     return columns
 
 
@@ -128,7 +133,7 @@ def all_warps(threads: tuple[Var, ...]) -> tuple[Points, Masks]:
 
 
 def warps_of(threads: Sequence[Var]) -> int:
-    return -(-math.prod(var.extent for var in threads) // WARP)
+    return -(-math.prod(var.static_extent for var in threads) // WARP)
 
 
 @lru_cache(maxsize=256)
@@ -146,6 +151,6 @@ def _threads_in(
     warps: tuple[int, ...], threads: tuple[Var, ...]
 ) -> tuple[Mapping[Var, Column], Masks]:
     numbers = Column([warp * WARP for warp in warps], _IN_ORDER * len(warps))
-    last = math.prod(var.extent for var in threads) - 1
+    last = math.prod(var.static_extent for var in threads) - 1
     existing = not_negative(weighted_sum(last, [(numbers, -1)], len(warps)))
     return _unravelled(numbers, threads), tuple(existing)
