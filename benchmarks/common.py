@@ -63,4 +63,5 @@ def ratio(rows, above, below):
     ratios = [row[above] / row[below] for row in rows if row.get(above) and row.get(below)]
     if not ratios:
         return ""
-    return f"{geometric_mean(ratios):.2f}" + f" ({len(ratios)})" * (len(ratios) < len(rows))
+    mean = f"{geometric_mean(ratios):.2f}"
+    return f"{mean} ({len(ratios)})" if len(ratios) < len(rows) else mean

@@ -116,7 +116,7 @@ def initial(kernel):
         low, high = wanted.get(slot.name) or ((0.25, 1.25) if slot.dtype.is_float else (0, 2))
         values = torch.rand(slot.size, device="cuda") * (high - low) + low
         is_given = slot in arguments.inputs and slot.name not in arguments.zeroed
-        buffers.append((values * is_given).to(dtype))
+        buffers.append((values if is_given else torch.zeros_like(values)).to(dtype))
     return buffers
 
 

@@ -78,7 +78,7 @@ def main(folder, count=200, megabytes=16, backend="c"):
             execute(kernel, plan, backend, 0, int(megabytes))
         execution, peak = measured(kernel, plan, backend, int(megabytes))
         peak = max(peak, measured(kernel, plan, backend, int(megabytes), spoiled=True)[1])
-        outcomes[execution.status + " on a shrunk shape" * bool(execution.shrunk)] += 1
+        outcomes[execution.status + (" on a shrunk shape" if execution.shrunk else "")] += 1
         shares.append((peak / budget, bool(execution.shrunk)))
         if execution.status != "match" or peak > budget:
             print(f"{path}: {peak / budget:.2f}, {execution.status} {execution.reason}", flush=True)

@@ -23,9 +23,12 @@ def main() -> int:
         statuses = {ours for ours, _ in verdicts}
         status = next(s for s in ("refuted", "unknown", "proved") if s in statuses | {"proved"})
         ran = status == "proved" and case.backend is not None
-        faults = ["differs"] * any(ours != theirs for ours, theirs in verdicts)
-        faults += ["mismatches"] * (ran and not mutants.matches(case))
-        tallies[kind].update([status, *["ran"] * ran, *faults])
+        faults = ["differs"] if any(ours != theirs for ours, theirs in verdicts) else []
+        if ran:
+            tallies[kind]["ran"] += 1
+            if not mutants.matches(case):
+                faults.append("mismatches")
+        tallies[kind].update([status, *faults])
         if faults:
             print(f"{kind}, seed {seed}: {faults} {verdicts}", flush=True)
     columns = ("proved", "refuted", "unknown", "differs", "ran", "mismatches")

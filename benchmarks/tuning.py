@@ -126,7 +126,10 @@ def really(akg, kernel, attrs):
         command = ["g++", "-w", "-fsanitize=alignment", "-x", "c++", "-", "-o", program]
         subprocess.run(command, input=HOST % fields, text=True, check=True)
         done = subprocess.run([program], capture_output=True, text=True, check=True)
-        return {*done.stdout.split(), *["misaligned"] * ("misaligned" in done.stderr)} or {"fine"}
+        faults = set(done.stdout.split())
+        if "misaligned" in done.stderr:
+            faults.add("misaligned")
+        return faults or {"fine"}
 
 
 def settings(python, count=200):

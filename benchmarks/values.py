@@ -177,7 +177,7 @@ def one_of_akgs(process, paths, akg, seed):
         return ["refused"], f"{paths[seed]}: {error}"
     run = audit.execution
     is_predicted = any(f.code == "miscompiled" for f in akgfix.analyze(kernel).findings)
-    predicted = [f"predicted to be miscompiled, and a {run.status}"] * is_predicted
+    predicted = [f"predicted to be miscompiled, and a {run.status}"] if is_predicted else []
     if run.status != "mismatch":
         return [run.status, *predicted], run.reason and f"{paths[seed]}: {run.reason}"
     judged = cases[-1] if cases and run.mismatch else None

@@ -146,9 +146,8 @@ def _broadcast_at_run_time(b, x, rng):
 def _step_over(b, x, rng):
     begin, stride = rng.choice([(0, 2), (1, 1)])
     axis = [rng.choice([n for n, e in enumerate(x.shape) if at_least(e, 1)] or [0])]
-    begin *= at_least(x.shape[axis[0]], 2) or (
-        x.shape[axis[0]] != 1 and at_least(x.shape[axis[0]], 1)
-    )
+    if x.shape[axis[0]] == 1 or not at_least(x.shape[axis[0]], 1):
+        begin = 0
     return b.op("StridedSliceV2", x, begin=[begin], end=[2**63 - 1], axes=axis, strides=[stride])
 
 
@@ -180,5 +179,6 @@ def dynamic_kernel(seed, steps=WITH_SYMBOLS):
     for _ in range(rng.randint(1, 4)):
         with suppress(UnsupportedError):  # this step needs to know more of a symbol
             values.append(rng.choice(steps)(b, rng.choice(values[-2:]), rng))
-        outputs += values[-1:] * (rng.random() < 0.3)
+        if rng.random() < 0.3:
+            outputs.append(values[-1])
     return b.build(*dict.fromkeys([*outputs, b.op("Neg", values[-1])]))

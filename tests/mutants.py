@@ -253,7 +253,8 @@ def parallel_loop(node, _):
 def shifted_tile(node, rng):
     def shifted(indices):
         n = rng.randrange(len(indices)) if indices else None
-        return tuple(i + rng.choice([-1, 1, 4]) * (k == n) for k, i in enumerate(indices))
+        shifts = [rng.choice([-1, 1, 4]) for _ in indices]
+        return tuple(i + shifts[k] if k == n else i for k, i in enumerate(indices))
 
     if isinstance(node, If):
         return (replace(node, cases=tuple(map(shifted, node.cases))),)

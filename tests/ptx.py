@@ -50,7 +50,8 @@ def _barriers_before(lines):
         if jump := re.search(r"\bbra(?:\.uni)?\s+([$\w]+);", line):
             heapq.heappush(pending, (count, labels[jump[1]]))
         if not re.match(r"(bra|ret)\b", line):
-            heapq.heappush(pending, (count + bool(re.match(r"bar(rier)?\.", line)), n + 1))
+            is_barrier = re.match(r"bar(rier)?\.", line)
+            heapq.heappush(pending, (count + 1 if is_barrier else count, n + 1))
     return fewest
 
 

@@ -116,7 +116,8 @@ def test_a_damaged_dump_is_refused_or_audited(seed, tmp_path, monkeypatch):
 def pair(first, second, *, op="Mul", dtypes=("float32", "float32")):
     b = Builder("pair")
     x, y = b.input("x", first, dtypes[0]), b.input("y", second, dtypes[1])
-    return b.build(b.op(op, *[x] * (1 + (op == "Mul"))), b.op("Add", y, y))
+    operands = (x, x) if op == "Mul" else (x,)
+    return b.build(b.op(op, *operands), b.op("Add", y, y))
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,8 @@ def network_piece(seed):
         elif (y.shape, y.dtype) == (x.shape, x.dtype):
             outputs.append(b.assign(x, b.op("Neg", y)))
         values.append(y)
-        outputs += [y] * (rng.random() < 0.4)
+        if rng.random() < 0.4:
+            outputs.append(y)
     return b.build(*dict.fromkeys([*outputs, b.op("Abs", values[-1])]))
 
 

@@ -137,7 +137,7 @@ def test_confusion_matrix_edge_cases(backend):
 
 
 def confusion(n, classes, dtype, weights=False):
-    operands = [([n], "int32")] * 2 + [([n], dtype)] * weights
+    operands = [([n], "int32")] * 2 + ([([n], dtype)] if weights else [])
     return kernel_of("ConfusionMatrix", *operands, num_classes=classes, dtype=dtype)
 
 

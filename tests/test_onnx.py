@@ -88,7 +88,7 @@ def test_node_cases(backend):
                 np.testing.assert_array_equal(result, wanted, case.name)
             else:
                 # onnx's own runner allows bfloat16 as much.
-                rtol = max(case.rtol, 2**-7 * (result.dtype.name == "bfloat16"))
+                rtol = max(case.rtol, 2**-7 if result.dtype.name == "bfloat16" else 0)
                 np.testing.assert_allclose(
                     result.astype(float), wanted.astype(float), rtol, case.atol, err_msg=case.name
                 )

@@ -218,7 +218,7 @@ def test_ascend_dumps(name, cores, filters, code, words):
     assert (record["akg"]["cores"], record["akg"]["status"]) == (cores, "ok")
     assert [(f["akg"]["cores"], f["akg"]["unit"]) for f in record["filters"]] == filters
     assert record["filters"][0]["akg"]["ub_tile"]
-    assert [f["code"] for f in record["findings"]] == [code] * bool(code)
+    assert [f["code"] for f in record["findings"]] == ([code] if code else [])
     for finding in record["findings"]:
         assert words in finding["message"]
         assert ("no repair is known" in finding["remedy"]) == (name == "transpose")

@@ -135,7 +135,7 @@ def test_one_wrong_element_is_a_mismatch(run, fault):
             flat[at : at + 1].view(np.uint8)[:] = 0xFF
         mismatch = judge(wrong)
         assert mismatch.index == np.unravel_index(at, actual.shape)
-        assert mismatch.count == 1 + (fault == "swapped")
+        assert mismatch.count == (2 if fault == "swapped" else 1)
 
 
 @pytest.mark.cc

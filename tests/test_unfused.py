@@ -69,8 +69,9 @@ def agree(name, ours, theirs):
     if ours.dtype.kind != "f":
         return (ours == theirs) | ((ours != ours) & (theirs != theirs))
     info, a, b = np.finfo(ours.dtype), ours.astype(float), theirs.astype(float)
-    share = max(4 * info.eps, ROUGH.get(name, 0) * (ours.dtype == "f4"))
-    reach = share * abs(a) + info.eps * (name in CANCELLING) if OPERATORS[name].error else 0
+    share = max(4 * info.eps, ROUGH.get(name, 0) if ours.dtype == "f4" else 0)
+    slack = info.eps if name in CANCELLING else 0
+    reach = share * abs(a) + slack if OPERATORS[name].error else 0
     is_close = np.isfinite(a) & (abs(a - b) <= reach)
     same_sign = (np.signbit(a) == np.signbit(b)) | (name in ("Sign", "FloorMod", "Mod"))
     return ((a == b) & same_sign) | (np.isnan(a) & np.isnan(b)) | (is_close & bool(np.any(reach)))

@@ -391,7 +391,7 @@ def test_the_users_inputs(cache, tmp_path):
         np.savez(path := tmp_path / "in.npz", x=np.full(N, value, "f"))
         done = cli("audit", info, "--inputs", path, "--format=json")
         codes = [found["code"] for found in json_lines(done)[0]["findings"]]
-        assert (done.returncode, codes) == (status, ["mismatch"] * status)
+        assert (done.returncode, codes) == (status, ["mismatch"] if status else [])
     np.savez(path, z=np.zeros(N, "f"))
     done = cli("audit", info, "--inputs", path)
     assert (done.returncode, "in.npz: there is no array for the input x" in done.stderr) == (

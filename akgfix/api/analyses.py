@@ -23,8 +23,10 @@ def _analyzed(
     result = api.analyze(kernel, **options)
     if save_plan:
         api.save_plan(result, save_plan)
-    scalar = any(filter.lanes == 1 for filter in result.filters)
-    printed = outcome(result, format, verbose, "ok", *["with a scalar filter"] * scalar)
+    tallies = ["ok"]
+    if any(filter.lanes == 1 for filter in result.filters):
+        tallies.append("with a scalar filter")
+    printed = outcome(result, format, verbose, *tallies)
     return replace(printed, standing=standing_of(kernel.name, result.findings, result.estimate))
 
 

@@ -68,8 +68,8 @@ def _outcomes(
 ) -> list[Outcome | Setback]:
     def shown(one: Dump | Kernel) -> Outcome:
         result = audited(one, **options)
-        tallies = ["with vectors"] * bool(result.vector_bytes)
-        tallies += [f"with source {result.code_proof.status}"] * bool(result.code)
+        tallies = ["with vectors"] if result.vector_bytes else []
+        tallies += [f"with source {result.code_proof.status}"] if result.code else []
         tallies += [f"with execution {result.execution.status}"] if result.execution else []
         is_wrong = bool(result.execution and result.execution.status == "mismatch")
         printed = outcome(result, format, verbose, result.status, *tallies)

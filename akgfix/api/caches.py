@@ -52,9 +52,9 @@ def apply(cache: str, format: str, verbose: bool, **options: Any) -> Endings:
     def shown(entry: Dump) -> Outcome:
         result = work(entry)
         ending: Ending = "refused" if result.error else "refuted" if result.is_wrong else "fine"
-        action = (
-            result.error.status if result.error else "would be " * result.dry_run + result.action
-        )
+        action = f"would be {result.action}" if result.dry_run else result.action
+        if result.error:
+            action = result.error.status
         record, text = api.to_json(result), api.to_text(result, verbose=verbose)
         return Outcome(ending, record, text, (action,), is_row=True, is_wrong=result.is_wrong)
 

@@ -23,9 +23,9 @@ from akgfix.network.results import Result, read_result
 from akgfix.network.subjects import with_other_files
 from akgfix.render.batch import Endings
 from akgfix.render.messages import say
-from akgfix.render.words import count
 from akgfix.support.errors import InvalidError, located, require
 from akgfix.support.files import read_bytes
+from akgfix.support.units import counted
 
 _ORDER: tuple[Change, ...] = ("worse", "better", "changed", "added", "removed", "same")
 
@@ -123,5 +123,5 @@ def diff(old: str, new: str, format: str, **options: Any) -> Endings:
     sys.stdout.flush()
     if len(found) > 1:
         listed = ", ".join(f"{changes[change]:,} {change}" for change in _ORDER if changes[change])
-        say(f"{count(len(found), 'kernel')}: {listed}")
+        say(f"{counted(len(found), 'kernel')}: {listed}")
     return frozenset({"refuted" if changes["worse"] else "fine"})

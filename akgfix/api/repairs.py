@@ -54,7 +54,7 @@ def _place(folder: Path, root: Path, source: Source) -> Path:
 def _output(place: Path, number: int, count: int) -> str:
     """The file for one of the `count` kernels that came from one file."""
     if count == 1:
-        return str(place) + ".json" * (place.suffix.lower() not in (".json", ".info"))
+        return str(place) if place.suffix.lower() in (".json", ".info") else f"{place}.json"
     return f"{place}.{number:0{len(str(count))}}.json"
 
 

@@ -17,17 +17,16 @@ from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback
 from akgfix.network.ranking import Standing
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_kernels, dumps_or_sources
-from akgfix.render.batch import Ending, Endings, Outcome
+from akgfix.render.batch import Endings, Outcome
 from akgfix.render.report import Section, audit_section, document, kernel_section
 from akgfix.support.errors import AkgfixError
 from akgfix.support.files import require_apart, write_atomically
 
 
 def _outcome(section: Section) -> Outcome:
-    ending: Ending = "refuted" if section.count("error") else "fine"
-    return Outcome(
-        ending, {}, tallies=("ok", *["with errors"] * (ending == "refuted")), payload=section
-    )
+    if section.count("error"):
+        return Outcome("refuted", {}, tallies=("ok", "with errors"), payload=section)
+    return Outcome("fine", {}, tallies=("ok",), payload=section)
 
 
 def _sections(

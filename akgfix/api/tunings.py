@@ -15,9 +15,9 @@ from akgfix.ir.graph import Kernel
 from akgfix.network.batch import each_kernel
 from akgfix.render.batch import Endings, Outcome
 from akgfix.render.messages import say
-from akgfix.render.words import count
 from akgfix.repair.tune.check import Check
 from akgfix.support.files import require_apart
+from akgfix.support.units import counted
 
 
 def _tuned(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:
@@ -55,7 +55,7 @@ def tune(
     )
     if output and (chosen or endings.isdisjoint({"refused", "failed"})):
         save_entries(output, chosen)
-        say(f"{output}: {count(len(dict(chosen)), 'setting')} written")
+        say(f"{output}: {counted(len(dict(chosen)), 'setting')} written")
     if output and chosen:
         say("AKG loads it from MS_GRAPH_KERNEL_TILING, if its name ends in .json and it lies below")
         say("the working directory or AKG_WHITE_LIST_PATH")

@@ -199,7 +199,7 @@ class Symbols:
             size, meaning = int(binding.sizes[name]), known[name]
             if not self.equate(meaning, size, may_be_zero=True):
                 now = self.resolved(meaning)
-                value = f"{meaning}" + f", which is {now}" * (may_differ(now, meaning))
+                value = f"{meaning}, which is {now}" if may_differ(now, meaning) else f"{meaning}"
                 raise InvalidError(f"{name} cannot be {size}: it equals {value}")
 
     def bind_shapes(self, inputs: Iterable[Tensor], shapes: Mapping[str, Shape]) -> None:
@@ -211,7 +211,7 @@ class Symbols:
                     self.equate(a, b, may_be_zero=True)
                     for a, b in zip(tensor.shape, shape, strict=True)
                 )
-                given = f", as {list(wanted.shape)} by the other sizes" * (wanted != tensor)
+                given = f", as {list(wanted.shape)} by the other sizes" if wanted != tensor else ""
                 require(
                     fits,
                     f"array {tensor.name} is {list(shape)}, but the kernel takes {tensor}{given}",

@@ -43,7 +43,8 @@ class DType:
     @property
     def highest(self) -> float:
         if self.is_integer:
-            return (1 << (8 * self.size - (self.kind == "int"))) - 1
+            bits = 8 * self.size - 1 if self.kind == "int" else 8 * self.size
+            return (1 << bits) - 1
         return math.inf if self.is_float else 1
 
     @property

@@ -15,7 +15,8 @@ class Card:
 
     @property
     def title(self) -> str:
-        return f"the {self.name.upper()}" + " (scaled from its data sheet)" * (self != MEASURED)
+        name = f"the {self.name.upper()}"
+        return name if self == MEASURED else f"{name} (scaled from its data sheet)"
 
 
 # The model is fitted to times on the H200. For the others it is only scaled.

@@ -336,7 +336,7 @@ def size_text(size: Extent, name: Callable[[Monomial], str], times: str = "*") -
     """`name` writes a product of factors."""
     text = ""
     for factors, scale in terms_of(size):
-        parts = [str(abs(scale))] * (abs(scale) != 1 or not factors)
+        parts = [str(abs(scale))] if abs(scale) != 1 or not factors else []
         parts += [name(factors)] if factors else []
         text += f" {'-' if scale < 0 else '+'} {times.join(parts)}"
     return text[3:] if text[1] == "+" else "-" + text[3:]

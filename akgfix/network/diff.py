@@ -92,7 +92,7 @@ def _judged(old: Result | None, new: Result | None) -> Difference:
     if not old or not new:
         only = old or new
         assert only
-        why = (f"it is {only.status}: {only.error}",) * (only.status != "ok")
+        why = () if only.status == "ok" else (f"it is {only.status}: {only.error}",)
         return Difference(only.name, "removed" if old else "added", why, old, new)
     if old.status == new.status != "ok":
         return Difference(new.name, "same", (f"it is still {new.status}: {new.error}",), old, new)

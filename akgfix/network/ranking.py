@@ -70,7 +70,8 @@ def standing_of(name: str, findings: Sequence[Finding], time: Estimate | None) -
         state, why = State.SLOW, cause(time)
     if not time or time.work.demand.caveat:
         return Standing(name, state, why, cause=shared)
-    why = why or cause(time) * (time.lost >= NOTABLE)
+    if not why and time.lost >= NOTABLE:
+        why = cause(time)
     times = time.seconds, time.lost, time.fix_saves, time.tune_saves
     return Standing(name, state, why, time.card, *times, time.tried, cause=shared)
 

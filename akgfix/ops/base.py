@@ -59,7 +59,7 @@ def copies(operands: int, results: int) -> Callable[[Op], int]:
         # A result is computed in its operands' dtype, and only then converted.
         width = max(tensor.dtype.size for tensor in (*op.inputs, *op.outputs))
         converting = any(t.dtype != op.inputs[0].dtype for t in op.outputs)
-        per_result = results * width + 8 * converting
+        per_result = results * width + (8 if converting else 0)
         return operands * sum(t.static_nbytes for t in op.inputs) + per_element(0, per_result)(op)
 
     return temporaries

@@ -219,7 +219,8 @@ def _screen(op: Op, x: Array, indices: Array) -> None:
     extents = np.broadcast_to(shape, indices.shape)
     if len(wrong := np.argwhere((indices < 0) | (indices >= extents))):
         index, extent = (int(array[tuple(wrong[0])]) for array in (indices, extents))
-        given, place = index - extent * (index < 0), wrong[0].tolist()
+        given = index - extent if index < 0 else index
+        place = wrong[0].tolist()
         raise InvalidError(f"the index at {place} is {given}, outside [{-extent}, {extent - 1}]")
 
 

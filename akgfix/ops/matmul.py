@@ -141,9 +141,9 @@ def _depth_at_once(op: Op) -> int:
 def _temporaries(op: Op) -> int:
     """The operands' magnitudes, their unpacked copies, one slice of each, and a few products."""
     a, b = op.inputs[:2]
-    unpacked = a.static_nbytes * _matrix(op, 0).nz + b.static_nbytes * (
-        _matrix(op, 1).nz or flag(op, "pack_b")
-    )
+    unpacked = a.static_nbytes if _matrix(op, 0).nz else 0
+    if _matrix(op, 1).nz or flag(op, "pack_b"):
+        unpacked += b.static_nbytes
     depth = max(known(_matrix(op, 0).columns), 1)
     slices = 16 * (a.static_size + b.static_size) * min(_depth_at_once(op), depth) // depth
     return a.static_nbytes + b.static_nbytes + unpacked + slices + 40 * op.output.static_size

@@ -231,7 +231,8 @@ def _lower_pool(op: Op, read: Reader) -> list[Store]:
 
 
 def _pool_error(op: Op, result: Array, x: Array) -> Array:
-    return _averages(op) * sum_error(known(product(_pool_window(op).size))) * _pool(op, np.abs(x))
+    error = sum_error(known(product(_pool_window(op).size))) if _averages(op) else 0.0
+    return error * _pool(op, np.abs(x))
 
 
 def _pool_temporaries(op: Op) -> int:

@@ -47,7 +47,8 @@ def _closed_seams(program: Program, written: set[str]) -> set[_Seam]:
         for loop in statement.loops[:0:-1]:
             group = group_of[statement.name, loop]
             inner = [] if group == group_of[_OPEN] else [*inner, loop.extent]
-            wanted.update([group] * is_symbolic(inner))
+            if is_symbolic(inner):
+                wanted.add(group)
         for access in (a for a in statement.accesses if a.tensor.name in written):
             for _, axis in _axis_pairs(access.tensor):
                 if not access.point[axis].is_affine:

@@ -22,12 +22,17 @@ def overlaps(accesses: Sequence[Access]) -> list[tuple[int, int]]:
     for n in sorted(range(len(points)), key=spans.__getitem__):
         writes = accesses[n].is_write
         still_open[writes].append(n)
-        for kind in (True, False) if writes else (True,):
-            still_open[kind] = [m for m in still_open[kind] if spans[m][1] >= spans[n][0]]
-            for m in still_open[kind]:
+        for other_writes in (True, False) if writes else (True,):
+            still_open[other_writes] = [
+                m for m in still_open[other_writes] if spans[m][1] >= spans[n][0]
+            ]
+            for m in still_open[other_writes]:
                 pairs = zip(points[n], points[m], strict=False)
                 if not any(_is_below(a, b) or _is_below(b, a) for a, b in pairs):
-                    found += [(n, m)] * writes + [(m, n)] * (kind and m != n)
+                    if writes:
+                        found.append((n, m))
+                    if other_writes and m != n:
+                        found.append((m, n))
     return sorted(found)
 
 

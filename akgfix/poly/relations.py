@@ -76,7 +76,8 @@ class Notation:
         return self.data.setdefault(atom, f"_d{len(self.data)}{self._suffix}")
 
     def __call__(self, index: Index) -> str:
-        return NOT_AFFINE * (not index.is_affine) + index.format(self.name, size_in_isl)
+        text = index.format(self.name, size_in_isl)
+        return text if index.is_affine else NOT_AFFINE + text
 
     def point(self, point: Iterable[Index]) -> str:
         return "[" + ", ".join(map(self, point)) + "]"
@@ -100,7 +101,7 @@ def domain_text(statement: Statement, name: str | None = None) -> str:
     return (
         (name or statement.name)
         + say.loops(statement.loops)
-        + (f" : {conjunction(bounds)}" * bool(bounds))
+        + (f" : {conjunction(bounds)}" if bounds else "")
     )
 
 

@@ -67,7 +67,7 @@ def _links(number: int, op: Op) -> Iterator[tuple[Dimension, Dimension]]:
     if entry.stores:
         stores = entry.stores(op, read)
     else:
-        real_shape = op.output.shape + (2,) * (op.name == "Complex")
+        real_shape = (*op.output.shape, 2) if op.name == "Complex" else op.output.shape
         element = entry.element
         assert element
         stores = [pointwise(replace(op.output, shape=real_shape), lambda at: element(op, at, read))]

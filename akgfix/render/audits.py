@@ -19,10 +19,10 @@ from akgfix.render.records import (
     record,
 )
 from akgfix.render.text import finding_lines, lines_of, statement_lines, time_lines
-from akgfix.render.words import count, listed, short_name, table
+from akgfix.render.words import listed, short_name, table
 from akgfix.repair.apply.candidates import TITLES
 from akgfix.repair.fix.checked import Fix
-from akgfix.support.units import duration
+from akgfix.support.units import counted, duration
 
 
 def launch_text(audit: Audit) -> str:
@@ -31,15 +31,17 @@ def launch_text(audit: Audit) -> str:
         return "aborted" if audit.error else "a binary, with no dump"
     vectors = f"{audit.vector_bytes}-byte vectors" if audit.vector_bytes else "no vector access"
     if audit.process == "aicore":
-        text = count(launch.blocks, "core")
+        text = counted(launch.blocks, "core")
     elif audit.process == "cpu":
         tasks = f"up to {launch.threads:,} tasks" if launch.threads > 1 else "1 thread"
         text = f"{tasks}, {vectors}"
     else:
-        text = f"{count(launch.blocks, 'block')} of {count(launch.threads, 'thread')}, {vectors}"
+        text = (
+            f"{counted(launch.blocks, 'block')} of {counted(launch.threads, 'thread')}, {vectors}"
+        )
     if audit.seconds:
         return f"{text}; {duration(audit.seconds)} on {audit.device}"
-    return text + f"; not timed: {audit.why_untimed}" * bool(audit.why_untimed)
+    return f"{text}; not timed: {audit.why_untimed}" if audit.why_untimed else text
 
 
 def akg_record(audit: Audit) -> Record:
@@ -96,7 +98,7 @@ def audit_rows(audit: Audit) -> list[tuple[str, ...]]:
         largest = max(filter.ours.statements, key=lambda statement: statement.box_size)
         ours = summary.vector(largest, filter.choices[largest.name].decision)
         theirs = f"{filter.lanes} lanes" if filter.lanes > 1 else "none"
-        why = f"{filter.template}{', lead' * filter.lead}: {filter.why}"
+        why = f"{filter.template}{', lead' if filter.lead else ''}: {filter.why}"
         if audit.process != "cuda":
             theirs, why = str(filter.nest or "none"), filter.why
         writes = listed(
@@ -121,7 +123,7 @@ def _audit_lines(audit: Audit, verbose: bool) -> list[str]:
     name = audit.name if verbose else short_name(audit.name)
     if is_one_line(audit):
         run = audit.execution
-        known = _replacement(audit) or "no fault is predicted; " * (not run)
+        known = _replacement(audit) or ("" if run else "no fault is predicted; ")
         return [f"{name:<48}  {known}{summary.execution(run) if run else 'not run'}"]
     lines = [f"{name}   {_replacement(audit) or 'AKG: '}{launch_text(audit)}"]
     lines += table(audit_rows(audit)) if audit.filters else []
@@ -170,7 +172,7 @@ def _fix_lines(fix: Fix, verbose: bool) -> list[str]:
     ]
     rows = [("because", reason) for reason in reasons if fix.changed]
     rows += [("change", change) for change in fix.changes]
-    rows += [("checked", fix.note)] * fix.changed
+    rows += [("checked", fix.note)] if fix.changed else []
     rows += [("proof", summary.proof(fix.proof))] if fix.proof else []
     for label, audit in (("before", fix.before), ("after" if fix.changed else "tried", fix.after)):
         if audit:

@@ -18,7 +18,8 @@ from akgfix.render import records
 from akgfix.render.messages import bug_message, say, show_if_debugging
 from akgfix.render.progress import counting
 from akgfix.render.ranking import ranking_lines
-from akgfix.render.words import count, printable
+from akgfix.render.words import printable
+from akgfix.support.units import counted
 
 Ending = Literal["fine", "refuted", "refused", "failed"]
 Endings = frozenset[Ending]
@@ -104,14 +105,16 @@ def _print_results(
                     print(text, file=stream, flush=True)
                 if "error" in outcome.record:
                     say(f"akgfix: {place}: {outcome.record['error']}")
-                wrong += [f"wrong: {place}"] * (outcome.is_wrong and len(wrong) < _MOST_NAMED)
+                if outcome.is_wrong and len(wrong) < _MOST_NAMED:
+                    wrong.append(f"wrong: {place}")
                 if collect:
                     collect(place, outcome)
                 endings[outcome.ending] += 1
                 tallies.update(outcome.tallies)
             advance()
     is_batch = endings.total() > 1 or bool(endings and passed_over)
-    return frozenset(endings), [_summary(endings.total(), tallies, passed_over), *wrong] * is_batch
+    closing = [_summary(endings.total(), tallies, passed_over), *wrong] if is_batch else []
+    return frozenset(endings), closing
 
 
 def _outcome_of(setback: Outcome | Setback) -> Outcome:
@@ -140,9 +143,9 @@ def _text(outcome: Outcome, format: str | None, file: str, title: str) -> str:
 
 
 def _summary(kernels: int, tallies: Counter[str], passed_over: int) -> str:
-    line = count(kernels, "kernel")
+    line = counted(kernels, "kernel")
     if tallies:
         line += ": " + ", ".join(f"{number:,} {what}" for what, number in tallies.items())
     if passed_over:
-        line += f"; passed over {count(passed_over, 'other file')}"
+        line += f"; passed over {counted(passed_over, 'other file')}"
     return line

@@ -28,7 +28,7 @@ def _record(applied: Applied) -> Record:
 
 @lines_of.register
 def _lines(applied: Applied, verbose: bool) -> list[str]:
-    action = "would be " * applied.dry_run + f"{applied.action:<8}"
+    action = f"{'would be ' if applied.dry_run else ''}{applied.action:<8}"
     name = applied.kernel if verbose else short_name(applied.kernel)
     warnings = [f"warning   {name}: {applied.warning}"] if applied.warning else []
     return [f"{action}  {name}: {applied.why}", *warnings]

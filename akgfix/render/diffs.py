@@ -25,6 +25,8 @@ def _record(difference: Difference) -> Record:
 def _lines(difference: Difference, verbose: bool) -> list[str]:
     side = difference.new or difference.old
     file, name = side.file if side else "", difference.kernel
-    title = file if not name else short_name(name) + f" in {file}" * bool(verbose and file)
+    title = short_name(name) if name else file
+    if name and verbose and file:
+        title += f" in {file}"
     line = f"{difference.change:<7}  {title}"
     return [f"{line}: {'; '.join(difference.why)}" if difference.why else line]

@@ -19,8 +19,9 @@ from akgfix.poly.dependences import Dependence
 from akgfix.poly.relations import bounded
 from akgfix.poly.schedule import Schedule
 from akgfix.render import summary
-from akgfix.render.words import count, listed, short_name
+from akgfix.render.words import listed, short_name
 from akgfix.support.deadlines import DeadlineError
+from akgfix.support.units import counted
 from akgfix.vectorize.analysis import Analysis, Filter
 from akgfix.vectorize.plan import UNSAFE, Choice
 
@@ -55,7 +56,9 @@ def statement_node(view: View, name: str) -> dict[str, object]:
     decision, kind = choice.decision, verdict(choice)
     what = {"blocked": "no vector axis: blocked", "scalar": "scalar"}.get(kind)
     what = what or f"{summary.vector(statement, decision)} along {decision.axis_name}"
-    kind, what = view.captions.get(name, (kind, what + ", reduction" * (kind == "reduction")))
+    if kind == "reduction":
+        what += ", reduction"
+    kind, what = view.captions.get(name, (kind, what))
     size = f"{summary.loops(statement)} iterations" if statement.loops else "runs once"
     verb = {"init": "clears", "copy": "copies to"}.get(statement.role, "writes")
     written = statement.write.tensor.name
@@ -84,7 +87,7 @@ def _filter_label(view: View, filter: Filter) -> str:
     for finding in view.findings:
         if finding.filter == filter.number and finding.severity != "note":
             gist = finding.message.removeprefix("predicted: ").partition(": ")[0]
-            lines += textwrap.wrap(f"! {gist}{' (predicted)' * finding.predicted}", 40)
+            lines += textwrap.wrap(f"! {gist}{' (predicted)' if finding.predicted else ''}", 40)
     return "\n".join(lines)
 
 
@@ -186,7 +189,8 @@ def operator_graph(kernel: Kernel) -> nx.DiGraph:
         name, changed = f"op{number}", ops.overwritten(op)
         constants = listed([f"{t.value:.6g}" for t in op.inputs if t.is_constant])
         lines = [op.name + (f" ({constants})" if constants else ""), *map(typed, op.outputs[:1])]
-        lines += [f"and {count(len(op.outputs) - 1, 'more result')}"] * (len(op.outputs) > 1)
+        if len(op.outputs) > 1:
+            lines.append(f"and {counted(len(op.outputs) - 1, 'more result')}")
         lines += [f"overwrites {short_name(tensor.name, 32)}" for tensor in changed]
         is_result = changed or any(tensor.name in results for tensor in op.outputs)
         kind = "output" if is_result else "operator"

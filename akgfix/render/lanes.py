@@ -70,7 +70,7 @@ def picture(
         cells, full = [x for a in touched for x in ([a] if a - 1 in touched else [None, a])][1:], 0
     lanes = tuple(None if address is None else cells.index(address) for address in addresses)
     shown = tuple("gap" if cell is None else "" for cell in cells)
-    return Picture(kind, caption, shown, lanes, full * (target.aligned and full > 1))
+    return Picture(kind, caption, shown, lanes, full if target.aligned and full > 1 else 0)
 
 
 def _addresses(walk: Walk, count: int, alignment: int, want_cut: bool) -> list[int | None]:

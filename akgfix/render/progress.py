@@ -65,7 +65,8 @@ def progress(command: str) -> Iterator[None]:
     def draw(*_: object) -> None:
         is_batch = _files.total > 1
         words = [f"{command}, {time.monotonic() - start:.0f} s", activity.current()]
-        words.insert(1, f"{_files.done:,} of {_files.total:,} files" * is_batch)
+        if is_batch:
+            words.insert(1, f"{_files.done:,} of {_files.total:,} files")
         description = printable(": ".join(filter(None, words)))
         with suppress(RuntimeError, OSError):  # it may have interrupted a write
             total = _files.total if is_batch else None

@@ -8,8 +8,8 @@ from dataclasses import replace
 from textwrap import shorten
 
 from akgfix.network.ranking import Standing, State, total_of
-from akgfix.render.words import count, short_name, table
-from akgfix.support.units import duration
+from akgfix.render.words import short_name, table
+from akgfix.support.units import counted, duration
 
 _SHOWN = 20  # beside the wrong ones
 
@@ -21,7 +21,7 @@ def totals(standings: Sequence[Standing]) -> list[str]:
         f"{states[state]:,} {state}" for state in State if states[state] and state != State.FINE
     ]
     found = ", ".join(named) or "none is known to be wrong or slow"
-    lines = [f"{count(len(standings), 'kernel')}: {found}."]
+    lines = [f"{counted(len(standings), 'kernel')}: {found}."]
     if not (total := total_of(standings)):
         return [
             *lines,
@@ -31,7 +31,7 @@ def totals(standings: Sequence[Standing]) -> list[str]:
     lines.append(
         f"One launch of each takes about {duration(total.seconds)} on {total.card.title}, "
         f"of which {duration(total.lost)} are lost"
-        + f"; this leaves out {others:,} without an estimate" * bool(others)
+        + (f"; this leaves out {others:,} without an estimate" if others else "")
         + "."
     )
     if states[State.SLOW] or total.saves:
@@ -50,7 +50,7 @@ def _trial(command: str, saves: float, standings: Sequence[Standing]) -> str:
     if not (tried := sum(command in standing.tried for standing in standings)):
         return f"akgfix {command} was not tried."
     won = duration(saves) if saves else "nothing without --akg"
-    return f"akgfix {command} would win back {won}; it was tried on {count(tried, 'kernel')}."
+    return f"akgfix {command} would win back {won}; it was tried on {counted(tried, 'kernel')}."
 
 
 def ranking_lines(standings: Sequence[Standing], verbose: bool) -> list[str]:
@@ -64,7 +64,7 @@ def ranking_lines(standings: Sequence[Standing], verbose: bool) -> list[str]:
     return [
         *totals(standings),
         *(["", *table(rows)] if shown else []),
-        *[f"and {more:,} more, which -v lists"] * bool(more),
+        *([f"and {more:,} more, which -v lists"] if more else []),
     ]
 
 

@@ -10,11 +10,11 @@ from akgfix.render import summary
 from akgfix.render.audits import akg_record, launch_text
 from akgfix.render.records import SCHEMA, Record, change_fields, proof_fields, record
 from akgfix.render.text import finding_lines, lines_of
-from akgfix.render.words import count, short_name, table
+from akgfix.render.words import short_name, table
 from akgfix.repair.reduce.search import Reduction
 from akgfix.repair.tune.check import Check
 from akgfix.repair.tune.search import Tuning
-from akgfix.support.units import duration
+from akgfix.support.units import counted, duration
 
 _SHOWN = 3
 
@@ -66,7 +66,7 @@ def _tuning_lines(tuning: Tuning, verbose: bool) -> list[str]:
         found = (
             f"no setting: {group.why_none}"
             if group.why_none
-            else count(len(group.candidates), "legal setting")
+            else counted(len(group.candidates), "legal setting")
         )
         lines.append(f"{name}: {found}")
         lines += [f"  pruned {amount}: {why}" for why, amount in group.pruned.items()]
@@ -107,8 +107,8 @@ def _reduction_record(result: Reduction) -> Record:
 @lines_of.register
 def _reduction_lines(result: Reduction, verbose: bool) -> list[str]:
     kernel = result.kernel
-    head = f"{count(len(result.original.ops), 'op')} reduced to {len(kernel.ops)}"
-    lines = [f"{short_name(kernel.name)}   {head}, in {count(result.tests, 'test')}"]
+    head = f"{counted(len(result.original.ops), 'op')} reduced to {len(kernel.ops)}"
+    lines = [f"{short_name(kernel.name)}   {head}, in {counted(result.tests, 'test')}"]
     for op in kernel.ops:
         operands = (f"{t.value:g}" if t.is_constant else t.name for t in op.inputs)
         lines.append(f"  {op.output} = {op.name}({', '.join(operands)})")

@@ -31,7 +31,7 @@ def listed(names: Sequence[str], most: int = 3) -> str:
 def _columns(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:

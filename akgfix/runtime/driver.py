@@ -59,7 +59,7 @@ def compiled(text: str, architecture: str) -> bytes:
     kind = "PTX" if architecture.startswith("compute") else "CUBIN"
     image = b" " * call(getattr(nvrtc, f"nvrtcGet{kind}Size"), program)
     call(getattr(nvrtc, f"nvrtcGet{kind}"), program, image)
-    return bytes(image).removesuffix(b"\0" * (kind == "PTX"))
+    return bytes(image).removesuffix(b"\0") if kind == "PTX" else bytes(image)
 
 
 def loaded(image: bytes, registers: int | None = None) -> Any:

@@ -12,8 +12,9 @@ def emulated(cuda: CudaSource) -> Source:
     """The same text as C for the host, where it runs thread by thread and is watched for races."""
     before = [Path(__file__).with_name(name).read_text() for name in ("fibers.h", "emulator.h")]
     before += (
-        f"static touches {f'*{code}_table, ' * (name in cuda.written)}"
-        f"**const {code}_touches = {f'&{code}_table' if name in cuda.written else 0};"
+        f"static touches *{code}_table, **const {code}_touches = &{code}_table;"
+        if name in cuda.written
+        else f"static touches **const {code}_touches = 0;"
         for name, code in cuda.names.items()
     )
     before.append(f"#define KEEP_SIZES {'all_sizes = sizes' if cuda.sizes else '(void)0'}")

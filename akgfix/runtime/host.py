@@ -75,7 +75,7 @@ class Buffers:
         for n, (low, high) in enumerate(zip([0, *ends], [*starts, len(self.memory)], strict=True)):
             if (hit := np.flatnonzero(self.memory[low:high] != UNWRITTEN)).size:
                 is_before = n < len(tensors) and (not n or hit[0] > (high - low) // 2)
-                tensor = tensors[n - (not is_before)]
+                tensor = tensors[n if is_before else n - 1]
                 offset = (low + int(hit[0]) - self.offsets[tensor.name]) // tensor.dtype.size
                 raise FaultError(f"overrun: it writes offset {offset} of {tensor}")
 
@@ -142,7 +142,8 @@ def run_on_host(
 
     The time is the best of the repeats.
     """
-    library = toolchain.build(source.text, *["-DAKGFIX_CHECK"] * checked)
+    flags = ["-DAKGFIX_CHECK"] if checked else []
+    library = toolchain.build(source.text, *flags)
     doing("running the code")
     with staged(source, inputs, for_cpu=True) as buffers:
         done = run_child(_command(library, buffers, repeats), SECONDS)

@@ -72,13 +72,14 @@ def compiled_to_ptx(text: str, original: bytes, includes: str = "") -> bytes:
         source.write_text(text)
         flags = [f"-I{includes}"] if includes else ["-fmad=false"]
         nvcc = ["nvcc", "--ptx", "-O3", "-w", f"-arch=sm_{_OLDEST}", *flags, "-o", str(product)]
-        commands = [[*DRIVER, f"compute_{_OLDEST}", str(product)]] * (
-            has_bindings() and not includes
-        )
-        commands += [nvcc] * bool(shutil.which("nvcc"))
-        why = "nvcc is not on the PATH" + ", and akgfix was installed without its cuda extra" * (
-            not includes
-        )
+        commands = []
+        if has_bindings() and not includes:
+            commands.append([*DRIVER, f"compute_{_OLDEST}", str(product)])
+        if shutil.which("nvcc"):
+            commands.append(nvcc)
+        why = "nvcc is not on the PATH"
+        if not includes:
+            why += ", and akgfix was installed without its cuda extra"
         for command in commands:
             if (done := run_child([*command, str(source)], SECONDS)).status == 0:
                 return _no_newer(product, [original] if includes else [original, _OUR_VERSION])

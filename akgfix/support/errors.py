@@ -32,7 +32,7 @@ def located(place: str) -> Iterator[None]:
 
 
 def out_of_memory(error: MemoryError) -> str:
-    return "out of memory" + f" ({error})" * bool(str(error))  # NumPy says for what
+    return f"out of memory ({error})" if str(error) else "out of memory"  # NumPy says for what
 
 
 def require(condition: object, message: str) -> None:

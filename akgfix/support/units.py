@@ -1,4 +1,8 @@
-"""Times and sizes, for people."""
+"""Counts, times and sizes, for people."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from akgfix.akg.dumps.files import read_text
 from akgfix.akg.dumps.loops import Store
+from akgfix.support.units import counted
 
 # The last dump that still has loops: for a 910B, and for the older chips.
 EMITTING_PASSES = ("NpuInferenceAdapter", "SplitTail")
@@ -31,7 +32,7 @@ class AscendNest:
 
     def __str__(self) -> str:
         tile = f", UB tile {' x '.join(map(str, self.ub_tile))}" if self.ub_tile else ""
-        return f"{self.unit}, {self.cores} core{'s' * (self.cores > 1)}{tile}"
+        return f"{self.unit}, {counted(self.cores, 'core')}{tile}"
 
 
 def _unit(instruction: str) -> str:

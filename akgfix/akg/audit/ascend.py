@@ -100,7 +100,7 @@ def _part(
             reason = rules.cause(*(_in_our_tree(filter.ours.outputs, groups) or (band, bands)))
             findings += rules.nest_findings(band, nest, reason, filter.choices[largest.name])
         filters.append(filter)
-    widest = target.vector_bytes * any(filter.lanes > 1 for filter in filters)
+    widest = target.vector_bytes if any(filter.lanes > 1 for filter in filters) else 0
     launch = Dimensions((cores, 1, 1), (1, 1, 1))
     return Part(scop, lifted, bands, tuple(filters), tuple(findings), proof, launch, widest)
 

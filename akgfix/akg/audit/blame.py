@@ -79,7 +79,8 @@ def _finding(audit: Audit, run: Execution) -> Finding:
         "its replacement" if audit.replaced else "AKG's binary" if audit.binary else "AKG's code"
     )
     names = [f"the {op.name} to {op.output.name}" for op in ops]
-    names[_NAMED:] = [f"{len(ops) - _NAMED} more"] * (len(ops) > _NAMED)
+    if len(ops) > _NAMED:
+        names[_NAMED:] = [f"{len(ops) - _NAMED} more"]
     known = _known_faults(audit) if ops else {}
     remedy, cause = _APPLY if audit.replaced else _REMEDY, ""
     if run.blame and run.blame.cause:
@@ -93,7 +94,8 @@ def _finding(audit: Audit, run: Execution) -> Finding:
     elif known and (fault := _fault_of(ops[0], known)):
         why, remedy, cause = f": {fault.message}", fault.remedy, fault.cause
     else:
-        why = f"; the fault is in {'one of ' * (len(ops) > 1)}{', '.join(names)}" if ops else ""
+        one_of = "one of " if len(ops) > 1 else ""
+        why = f"; the fault is in {one_of}{', '.join(names)}" if ops else ""
     if run.only_special:
         remedy += "; or give --finite-only, if the network never meets such values"
     witness = run.witness(kernel, ops[0].name if len(ops) == 1 else None)

@@ -73,7 +73,8 @@ def _part(
             filter = replace(filter, lanes=nest.lanes, why=why, nest=nest)
             findings += serial
             tasks = max(tasks, nest.threads)
-            widest = max(widest, nest.lanes * max(largest.element_sizes) * (nest.lanes > 1))
+            if nest.lanes > 1:
+                widest = max(widest, nest.lanes * max(largest.element_sizes))
         filters.append(filter)
     launch = Dimensions((1, 1, 1), (tasks, 1, 1))
     return Part(scop, lifted, bands, tuple(filters), tuple(findings), proof, launch, widest)

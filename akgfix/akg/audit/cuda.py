@@ -163,7 +163,8 @@ def _failure(dump: Dump) -> str:
             passes = sorted(path.stem for path in (folder / "poly").glob("[0-9]*_*.cc"))
             last = passes[-1].partition("_")[2] if passes else "its start"
             if last != "RealizeManager":
-                return f"the dump ends after {last}" + ", in tiling" * (last == "AnalyzeSchedule")
+                where = ", in tiling" if last == "AnalyzeSchedule" else ""
+                return f"the dump ends after {last}{where}"
     if not dump.parts:
         return "the dump ends before scheduling"
     return "it wrote no launch for the kernel" if dumps.meta_file(dump, ".info") else ""

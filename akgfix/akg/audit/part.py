@@ -19,6 +19,7 @@ from akgfix.akg.rules.templates import UNVECTORIZED
 from akgfix.ir.findings import Finding, Witness, finding
 from akgfix.ir.targets import TARGETS
 from akgfix.poly import tree
+from akgfix.support.units import counted
 from akgfix.testing.proofs import prove_claims
 from akgfix.vectorize.analysis import filters_of
 from akgfix.vectorize.plan import Decision, Plan, scalar
@@ -55,7 +56,7 @@ def audit_part(
         if not scop.dim:
             findings += diagnose.sibling_findings(bands, rules.shared_by(bands, lead), lanes)
         findings += _restart(scop, bands, lead)
-        size = f"{launch.blocks:,} block{'s' * (launch.blocks > 1)} of {launch.threads:,} threads"
+        size = f"{counted(launch.blocks, 'block')} of {launch.threads:,} threads"
         for band in bands:
             if diagnose.starved(band, launch.blocks, launch.threads, multiprocessors):
                 findings.append(diagnose.launch_finding(band, None if scop.dim else lead, size))

@@ -136,7 +136,7 @@ class Akg:
             try:
                 result = json.loads((folder / "result.json").read_text())
             except (OSError, ValueError):
-                limit = f" after {self.seconds} s" * (finished.status is None)
+                limit = f" after {self.seconds} s" if finished.status is None else ""
                 is_sudden = finished.status == -signal.SIGSEGV  # so the log is about other things
                 words = "" if is_sudden else _last_words(folder / "akg.log")
                 ending = f"it {finished.ending}{limit or words}"

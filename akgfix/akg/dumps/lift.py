@@ -140,7 +140,8 @@ def _tensors(
         buffer = scop.buffers.get(name, name)
         shown = names.get(buffer, buffer)
         dtype = DTYPES.get(scop.dtypes.get(name, "")) or dtypes.get(shown)
-        guessed += [shown] * (dtype is None)
+        if dtype is None:
+            guessed.append(shown)
         tensor = Tensor(shown, shape or (1,), (dtype or FLOAT32).real)
         # Two views of one buffer are one tensor only if their shapes agree.
         clash = any(t.name == shown and may_differ(t.shape, tensor.shape) for t in tensors.values())

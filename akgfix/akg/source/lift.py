@@ -200,7 +200,8 @@ class _Lifter:
         start, end = map(scope.integers.integer, (field(declarator, "value"), field(test, "right")))
         base = start.only or constant(min(option.low for option in start.options))
         reach = (max if end.greatest else min)((option - base).high for option in end.options)
-        var = Var(self.names.fresh("step"), max(reach + (relation == "le"), 1))
+        steps = reach + 1 if relation == "le" else reach
+        var = Var(self.names.fresh("step"), max(steps, 1))
         value = Integer((base + var.index,), dtype)
         if (
             start.dtype.kind == "uint"
@@ -212,9 +213,8 @@ class _Lifter:
         inner = self._with_integer(
             replace(scope, integers=scope.integers.under(runs)), counter, value
         )
-        body = _where(
-            runs, self.block(field(node, "body"), inner, loops + (var,) * (var.extent > 1))
-        )
+        around = (*loops, var) if var.extent > 1 else loops
+        body = _where(runs, self.block(field(node, "body"), inner, around))
         return (Loop(var, "serial", body),) if var.extent > 1 else body
 
     def _branch(self, node: Node, scope: Scope, loops: tuple[Var, ...]) -> Body:

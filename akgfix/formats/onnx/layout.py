@@ -124,7 +124,7 @@ def _scatter_elements(n: Node) -> Tensor:
     given, reduction = "reduction" in n.attrs, n.take("reduction", "none")
     if reduction == "mean":
         raise UnsupportedError("attribute reduction = 'mean' is not supported")
-    needed = max(_REDUCTION_OPSETS.get(reduction, 0), 16 * given)
+    needed = max(_REDUCTION_OPSETS.get(reduction, 0), 16 if given else 0)
     if n.graph.opset < needed:
         raise InvalidError(
             f"reduction {reduction!r} needs opset {needed}, and the model has {n.graph.opset}"

@@ -38,8 +38,9 @@ class LazyLowering(Lowering):
     def _start(self) -> list[Store]:
         outer, k, p = (self.b, self.c), self.k, self.p
         padded = self._at(self.live, self.padding.index + self.s.boxes)
+        padding = [put(padded, GONE, (*outer, self.padding))] if self.padding.extent else []
         return [
-            *[put(padded, GONE, (*outer, self.padding))] * bool(self.padding.extent),
+            *padding,
             put(self.best, GONE, (*outer, k), role="init"),
             put(self.best, self._in_block(k.index), (*outer, k, self.w), "max"),
             put(self.count, Const(0, INT32), outer),

@@ -127,7 +127,9 @@ def _store_differently(pairs: Formula, x: Event, y: Event, values: Values) -> Fo
     if not (ours.leaves or theirs.leaves) and ours.recipes != theirs.recipes:
         return pairs
     found = NOTHING
-    for one, other in ((ours, theirs), (theirs, ours))[: 1 + (x.site is not y.site)]:
+    # Two runs of one site come in both orders already.
+    orders = [(ours, theirs)] if x.site is y.site else [(ours, theirs), (theirs, ours)]
+    for one, other in orders:
         for _, points in beyond(one.leaves, other.leaves, pairs):
             found |= points
     if not found and (ours.doubt or theirs.doubt or len(ours.recipes | theirs.recipes) > 1):

@@ -139,10 +139,12 @@ def _require_once(
     cases = []  # in which the two ways part at a place where both count
     for a, b in zip(one.path, other.path, strict=False):
         if not a.event or not b.event or a.event.site is not b.event.site:
-            cases += [conjunction(same)] * (a.adds or b.adds)
+            if a.adds or b.adds:
+                cases.append(conjunction(same))
             break
         pairs = [(name, again[name]) for name in a.event.position]
-        cases += [conjunction([*same, differ(pairs)])] * a.adds
+        if a.adds:
+            cases.append(conjunction([*same, differ(pairs)]))
         same += equal(pairs)
     if twice := ours & theirs.renamed(again) & formula(disjunction(cases)):
         event = next(step.event for step in one.path if step.adds and step.event)

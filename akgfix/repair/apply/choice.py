@@ -76,7 +76,8 @@ def standing(cached: Cached) -> str:
         return f"it is predicted to be wrong ({cached.suspicion.removeprefix('predicted: ')})"
     assert run
     known = "it matches the reference" if cached.matches else f"it was not checked ({run.reason})"
-    known += " on finite values" * (cached.matches and run.finite_only)
+    if cached.matches and run.finite_only:
+        known += " on finite values"
     return f"{known}, but {cached.risk}" if cached.risk else known
 
 
@@ -111,9 +112,8 @@ def choose(cached: Cached, options: Options) -> Choice:
         timed = result if isinstance(result, Race) else None
         is_wanted = must_go or (options.all and candidate.by == "akgfix")
         if not is_wanted and not (timed and timed.is_won):
-            notes.append(
-                f"{candidate.title} {'is not clearly faster: it ' * bool(timed)}{_times(result)}"
-            )
+            verdict = "is not clearly faster: it " if timed else ""
+            notes.append(f"{candidate.title} {verdict}{_times(result)}")
             continue
         try:
             evidence = candidate.checked()
@@ -150,8 +150,10 @@ def _times(result: Race | str) -> str:
         f"{duration(new)} against the cached {duration(old)} {how}"
         for how, (old, new) in result.times.items()
     )
-    stalled = ", while other work on this machine kept more threads waiting" * result.is_stalled
-    return f"takes {', and '.join(each)}{stalled}"
+    text = f"takes {', and '.join(each)}"
+    if result.is_stalled:
+        text += ", while other work on this machine kept more threads waiting"
+    return text
 
 
 def _makers(

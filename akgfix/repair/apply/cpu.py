@@ -22,6 +22,7 @@ from akgfix.repair.apply.options import Options
 from akgfix.repair.apply.own import own_binary, own_schedule, require_proved
 from akgfix.runtime.cached import Binary, cores
 from akgfix.support.errors import UnsupportedError
+from akgfix.support.units import counted
 
 _ROUNDS = 5
 _GAIN, _LEAST_SAVED = 0.9, 1e-7  # of the time, and seconds, under one condition at least
@@ -59,7 +60,9 @@ def from_akg(
 
 def _akgs_checked(cached: Cached, options: Options, by: Maker, binary: Binary) -> str:
     evidence = evidence_of(execute_binary(cached.kernel, binary, options.full_run), cached)
-    return evidence + ", and the rewrite is proved" * (by == "fix") + "; a binary has no proof"
+    if by == "fix":
+        evidence += ", and the rewrite is proved"
+    return f"{evidence}; a binary has no proof"
 
 
 def is_worth_tuning(cached: Cached) -> bool:
@@ -79,7 +82,7 @@ def race(cached: Cached, candidate: Candidate) -> Race:
         times = {}
         for count in sorted({1, cores()}):
             before, after = best_times(cached.kernel, [old, new], count, _ROUNDS)
-            times[f"on {count} thread{'s' * (count > 1)}"] = before, after
+            times[f"on {counted(count, 'thread')}"] = before, after
         alone, *shared = times.values()
         if any(seconds > 2 * alone[0] + _STALLED for seconds, _ in shared):
             return Race({"on 1 thread": alone}, is_stalled=True)

@@ -117,7 +117,7 @@ def _conditions(process: str, options: Options) -> str:
     machine = (
         gpu.name if isinstance(gpu, Gpu) else options.card.name if gpu else widest_target().name
     )
-    flags = ", --akg" * bool(options.akg) + ", --all" * options.all
+    flags = (", --akg" if options.akg else "") + (", --all" if options.all else "")
     return f"akgfix {VERSION}, {machine}{flags}"
 
 
