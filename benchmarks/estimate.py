@@ -64,14 +64,14 @@ def read(table, corpus, sources, tuned):
         setting = rows.get((name, "tune0"))
         times = akgfix.tune(kernel, check=json.loads(setting["attrs"])).estimates if setting else ()
         yield Timed(
-            name,
-            float(row["us"]),
-            float(row["limit_us"]),
-            audited(sources, name),
-            akgfix.analyze(kernel).estimate.work,
-            setting and float(setting["us"]),
-            setting and audited(tuned, name),
-            times[1].work if times else None,
+            file=name,
+            us=float(row["us"]),
+            limit_us=float(row["limit_us"]),
+            audited=audited(sources, name),
+            predicted=akgfix.analyze(kernel).estimate.work,
+            tuned_us=setting and float(setting["us"]),
+            tuned=setting and audited(tuned, name),
+            sketched=times[1].work if times else None,
         )
 
 

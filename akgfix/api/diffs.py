@@ -67,7 +67,10 @@ def _result(one: Any, gpu: str) -> Result:
     if isinstance(one, Processed):
         if one.error:
             return Result(
-                one.name, one.path, getattr(one.error, "status", "failed"), str(one.error)
+                name=one.name,
+                file=one.path,
+                status=getattr(one.error, "status", "failed"),
+                error=str(one.error),
             )
         return replace(_result(one.result, gpu), file=one.path)
     if isinstance(one, Kernel) or (isinstance(one, Mapping) and "op_desc" in one):

@@ -34,7 +34,16 @@ class Builder:
             cuda = {"compute_capability": "8.0", "sm_count": 108}
             target_info = cuda if process == "cuda" else {}
         labels = {"platform": "AKG", "id": 0, "composite_graph": "0.0"}
-        self._kernel = Kernel(name, process, (), (), (), 1, target_info, extra=labels)
+        self._kernel = Kernel(
+            name,
+            process,
+            inputs=(),
+            outputs=(),
+            ops=(),
+            version=1,
+            target_info=target_info,
+            extra=labels,
+        )
         self._inputs: list[Tensor] = []
         self._ops: list[Op] = []
         self._names = Names(())

@@ -1,7 +1,7 @@
 """What akgfix tells the user about a kernel."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
@@ -83,13 +83,14 @@ class Witness:
 
     check: str
     message: str
-    statement: str
-    iteration: Mapping[str, int] = field(hash=False)
-    tensor: str
-    address: int  # in elements, from the start of the tensor
+    statement: str = ""
+    iteration: Mapping[str, int] = field(default_factory=dict, hash=False)
+    tensor: str = ""
+    address: int = 0  # in elements, from the start of the tensor
     other_statement: str | None = None
     other_iteration: Mapping[str, int] | None = field(default=None, hash=False)
     index_values: Sequence[int] = field(default=(), hash=False)  # the data that makes them meet
+    _: KW_ONLY
     obligation: str = field(init=False)
     # Against source code. An element that nobody writes has no block and no thread.
     line: int | None = None

@@ -61,19 +61,26 @@ class Total:
 def standing_of(name: str, findings: Sequence[Finding], time: Estimate | None) -> Standing:
     state, why, shared = State.FINE, "", ""
     if fault := min(filter(is_fault, findings), key=_state_of, default=None):
-        state, why, shared = (
-            _state_of(fault),
-            fault.message.removeprefix("predicted: "),
-            fault.cause,
-        )
+        state, shared = _state_of(fault), fault.cause
+        why = fault.message.removeprefix("predicted: ")
     elif time and is_slow(time):
         state, why = State.SLOW, cause(time)
     if not time or time.work.demand.caveat:
         return Standing(name, state, why, cause=shared)
     if not why and time.lost >= NOTABLE:
         why = cause(time)
-    times = time.seconds, time.lost, time.fix_saves, time.tune_saves
-    return Standing(name, state, why, time.card, *times, time.tried, cause=shared)
+    return Standing(
+        name,
+        state,
+        why,
+        card=time.card,
+        seconds=time.seconds,
+        lost=time.lost,
+        fix_saves=time.fix_saves,
+        tune_saves=time.tune_saves,
+        tried=time.tried,
+        cause=shared,
+    )
 
 
 def _state_of(fault: Finding) -> State:

@@ -24,7 +24,7 @@ _COMMANDS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Result:
     name: str | None
     file: str
@@ -70,7 +70,7 @@ def read_result(record: object) -> Result:
         raise UnsupportedError(f"its schema is {brief(record['schema'])}, and {_SCHEMA} is known")
     name, file = _field(record, "kernel", str), _field(record, "file", str, "")
     if (status := _field(record, "status", str, "ok")) != "ok":
-        return Result(name, file, status, _field(record, "error", str, ""))
+        return Result(name=name, file=file, status=status, error=_field(record, "error", str, ""))
     command = next((command for key, command in _COMMANDS.items() if key in record), "")
     require(command, "it is no result of akgfix: it has no filters")
     require(command not in ("diff", "reduce"), f"results of {command} cannot be compared")
@@ -83,23 +83,23 @@ def read_result(record: object) -> Result:
     )
     faults = {f.code for f in findings if is_fault(f)}
     return Result(
-        name,
-        file,
-        "aborted" if akg.get("status") == "aborted" else status,
-        _field(akg, "error", str, ""),
-        command,
-        _field(record, "target", str, ""),
-        frozenset(faults),
-        frozenset({f.code for f in findings if f.severity == "warning"} - faults),
-        tuple(
+        name=name,
+        file=file,
+        status="aborted" if akg.get("status") == "aborted" else status,
+        error=_field(akg, "error", str, ""),
+        command=command,
+        target=_field(record, "target", str, ""),
+        faults=frozenset(faults),
+        warnings=frozenset({f.code for f in findings if f.severity == "warning"} - faults),
+        verdicts=tuple(
             (k, _field(record, k, str)) for k in ("proof", "code_proof", "execution") if k in record
         ),
-        tuple(_field(part, "lanes", int, 1) for part in _objects(record, "filters")),
-        _field(akg, "blocks", int),
-        _field(akg, "threads", int),
-        _field(akg, "vector_bytes", int),
-        _field(time, "gpu", str, ""),
-        None if "rough" in time else _field(time, "seconds", int | float),
-        _field(akg or record, "device", str, ""),
-        _field(akg or record, "seconds", int | float),
+        lanes=tuple(_field(part, "lanes", int, 1) for part in _objects(record, "filters")),
+        blocks=_field(akg, "blocks", int),
+        threads=_field(akg, "threads", int),
+        vector_bytes=_field(akg, "vector_bytes", int),
+        gpu=_field(time, "gpu", str, ""),
+        estimated=None if "rough" in time else _field(time, "seconds", int | float),
+        device=_field(akg or record, "device", str, ""),
+        measured=_field(akg or record, "seconds", int | float),
     )

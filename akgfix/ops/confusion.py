@@ -131,7 +131,7 @@ def _stores(op: Op, read: Reader) -> list[Store]:
         where = tighten([op.inputs[0].size - 1 - index])  # type: ignore[assignment]
     offset, weight, counts = _sample(op, read, index)
     cell = unravel(data_index(offset, result.size), result.shape)
-    count = Store(result, cell, weight, loops, "add", where, counts, unordered=True)
+    count = Store(result, cell, weight, loops, "add", where=where, when=counts, unordered=True)
     if isinstance(partition, Partition) and partition.window:
         return [fill(result, 0), *_through_windows(read, partition, count, offset)]
     return [fill(result, 0), count]
@@ -152,7 +152,7 @@ def _through_windows(read: Reader, partition: Partition, count: Store, offset: E
         replace(count, tensor=private, point=(core.index, data_index(local, size)), when=when,
                 loops=(window, core, sample)),
         Store(result, unravel(place, result.shape), Load(private, slot), (window, core, cell),
-              "add", tighten([result.size - 1 - place])),
+              "add", where=tighten([result.size - 1 - place])),
     ]  # fmt: skip
     return [
         replace(s, phase=1, time=(ZERO, window.index, constant(n), core.index, s.loops[-1].index))

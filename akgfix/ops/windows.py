@@ -102,7 +102,9 @@ def _conv_window(op: Op) -> _Window:
         extents_attr(op, "pad", (0,) * 4, count=4),
         extents_attr(op, "dilation", (1, 1), count=2),
     )
-    return _Window(x.shape, 2, w.shape[2:4], stride, dilation, pad[::2], pad[1::2])
+    return _Window(
+        x.shape, 2, w.shape[2:4], stride, dilation=dilation, before=pad[::2], after=pad[1::2]
+    )
 
 
 def _infer_conv(op: Op) -> Result:
@@ -191,7 +193,16 @@ def _pool_window(op: Op) -> _Window:
         return _Window(x.shape, axis, x.shape[axis : axis + 2], (1, 1))
     size, stride = extents_attr(op, "kernel_size", count=2), extents_attr(op, "strides", count=2)
     pad = extents_attr(op, "pad", (0,) * 4, count=4)
-    return _Window(x.shape, axis, size, stride, (1, 1), pad[:2], pad[2:], flag(op, "round_mode"))
+    return _Window(
+        x.shape,
+        axis,
+        size,
+        stride,
+        dilation=(1, 1),
+        before=pad[:2],
+        after=pad[2:],
+        round_up=flag(op, "round_mode"),
+    )
 
 
 def _averages(op: Op) -> bool:

@@ -48,14 +48,13 @@ def audit_ascend(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -
         findings.append(abort_finding(error, known or next(causes, None)))
     findings += assumed_dtypes([part.lifted for part in parts])
     return Audit(
-        kernel.name if kernel else dump.name,
-        error,
-        None if error else Dimensions((_cores(dump, parts), 1, 1), (1, 1, 1)),
-        max((part.vector_bytes for part in parts), default=0),
-        tuple(parts),
-        tuple(findings),
-        proof,
-        "",
+        name=kernel.name if kernel else dump.name,
+        error=error,
+        launch=None if error else Dimensions((_cores(dump, parts), 1, 1), (1, 1, 1)),
+        vector_bytes=max((part.vector_bytes for part in parts), default=0),
+        parts=tuple(parts),
+        findings=tuple(findings),
+        proof=proof,
         code_proof=unproved(Subject.AKG_SOURCE, compiled),
         kernel=kernel,
         process="aicore",
@@ -102,7 +101,16 @@ def _part(
         filters.append(filter)
     widest = target.vector_bytes if any(filter.lanes > 1 for filter in filters) else 0
     launch = Dimensions((cores, 1, 1), (1, 1, 1))
-    return Part(scop, lifted, bands, tuple(filters), tuple(findings), proof, launch, widest)
+    return Part(
+        scop=scop,
+        lifted=lifted,
+        bands=bands,
+        filters=tuple(filters),
+        findings=tuple(findings),
+        proof=proof,
+        launch=launch,
+        vector_bytes=widest,
+    )
 
 
 def _in_our_tree(

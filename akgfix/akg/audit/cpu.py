@@ -42,14 +42,13 @@ def audit_cpu(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> A
     is_built = not error and (dump.meta or meta_file(dump, ".so"))
     launches = [part.launch for part in parts if part.launch and not error]
     return Audit(
-        kernel.name if kernel else dump.name,
-        error,
-        max(launches, key=lambda launch: launch.threads, default=None),
-        max((part.vector_bytes for part in parts), default=0),
-        tuple(parts),
-        tuple(findings),
-        proof,
-        "",
+        name=kernel.name if kernel else dump.name,
+        error=error,
+        launch=max(launches, key=lambda launch: launch.threads, default=None),
+        vector_bytes=max((part.vector_bytes for part in parts), default=0),
+        parts=tuple(parts),
+        findings=tuple(findings),
+        proof=proof,
         code_proof=unproved(Subject.AKG_SOURCE, compiled),
         kernel=kernel,
         process="cpu",
@@ -77,4 +76,13 @@ def _part(
                 widest = max(widest, nest.lanes * max(largest.element_sizes))
         filters.append(filter)
     launch = Dimensions((1, 1, 1), (tasks, 1, 1))
-    return Part(scop, lifted, bands, tuple(filters), tuple(findings), proof, launch, widest)
+    return Part(
+        scop=scop,
+        lifted=lifted,
+        bands=bands,
+        filters=tuple(filters),
+        findings=tuple(findings),
+        proof=proof,
+        launch=launch,
+        vector_bytes=widest,
+    )

@@ -78,13 +78,7 @@ def _without_code(kernel: Kernel, reason: str) -> Audit:
     analysis = analyze(kernel)
     return Audit(
         name=kernel.name,
-        error="",
-        launch=None,
-        vector_bytes=0,
-        parts=(),
-        findings=(),
         proof=unknown(Subject.AKG_TREE, Cause.NO_SCHEDULE, reason),
-        source="",
         code_proof=unknown(Subject.AKG_SOURCE, Cause.NO_SCHEDULE, reason),
         kernel=kernel,
         process=kernel.process,

@@ -43,4 +43,15 @@ def filters_with_stores(
         others = {r.tensor for r in scop.references if r.statement not in names}
         own = {r.tensor for r in scop.references if r.statement in names} - others
         its = [store for store in stores if original_of(store.tensor, lifted.tensors) in own]
-        yield AuditedFilter(ours, choices, label, "", False, 1, "AKG aborted"), its
+        yield (
+            AuditedFilter(
+                ours=ours,
+                choices=choices,
+                part=label,
+                template="",
+                lead=False,
+                lanes=1,
+                why="AKG aborted",
+            ),
+            its,
+        )

@@ -74,7 +74,17 @@ def audit_part(
 
     filters = tuple(_filters(label, scop, lifted, bands, lead, lanes, not final and aborted))
     widest = max((copy.lanes * copy.tensor.dtype.size for copy in copies), default=0)
-    return Part(scop, lifted, bands, filters, tuple(findings), proof, launch, widest, copies)
+    return Part(
+        scop=scop,
+        lifted=lifted,
+        bands=bands,
+        filters=filters,
+        findings=tuple(findings),
+        proof=proof,
+        launch=launch,
+        vector_bytes=widest,
+        copies=copies,
+    )
 
 
 def needed_launch(scop: Scop) -> Dimensions | None:
@@ -183,4 +193,12 @@ def _filters(
             why = "AKG aborted" if aborted else "as dim says"
         elif lanes[band] > 1:
             why = "it is the lead band" if band is lead else why
-        yield AuditedFilter(ours, choices, label, template, lead in its_bands, lanes[band], why)
+        yield AuditedFilter(
+            ours=ours,
+            choices=choices,
+            part=label,
+            template=template,
+            lead=lead in its_bands,
+            lanes=lanes[band],
+            why=why,
+        )

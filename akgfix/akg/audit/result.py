@@ -30,7 +30,7 @@ from akgfix.vectorize.plan import Choice
 _NO_SOURCE = unknown(Subject.AKG_SOURCE, Cause.NO_SCHEDULE, "AKG did not finish")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class AuditedFilter:
     """AKG's decision for a filter, beside ours on the same statements."""
 
@@ -44,7 +44,7 @@ class AuditedFilter:
     nest: CpuNest | AscendNest | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Part:
     """What AKG schedules in one piece: a kernel, a parallel_fusion group or a stitched piece."""
 
@@ -59,32 +59,45 @@ class Part:
     copies: Sequence[VectorCopy] = ()  # on cuda, the accesses that AKG moves as vectors
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Audit:
+    """Each target and each step of an audit fills in the fields that it knows."""
+
+    # The kernel
     name: str
-    error: str  # why AKG aborted; empty if it did not
-    launch: Dimensions | None  # an Ascend core counts as a block, and a CPU task as a thread
-    vector_bytes: int
-    parts: tuple[Part, ...]
-    findings: tuple[Finding, ...]
-    proof: Proof
-    source: str  # the generated CUDA, if it was dumped
+    kernel: Kernel | None = None
+    process: str = "cuda"
+    target: Target = TARGETS["cuda"]
+
+    # What AKG decided
+    error: str = ""  # why it aborted; empty if it did not
+    launch: Dimensions | None = None  # an Ascend core counts as a block, and a CPU task as a thread
+    vector_bytes: int = 0
+    parts: tuple[Part, ...] = ()
+    analysis: Analysis | None = None  # in place of the trees, where none was dumped
+
+    # What it generated
+    source: str = ""  # the CUDA, if it was dumped
     headers: str = ""  # AKG's own, where it was run
+    code: Code | None = None  # None unless the source and a possible launch are both known
+    ptx: Ptx | None = None  # of a cached CUDA kernel
+    binary: Binary | None = None  # of a CPU kernel
+
+    # The verdicts
+    findings: tuple[Finding, ...] = ()
+    proof: Proof  # of the trees
+    code_proof: Proof = _NO_SOURCE
+    execution: Execution | None = None  # of the code, if a run was asked for
+
+    # Its time
+    estimate: Estimate | None = None  # on cuda
     device: str | None = None  # what was asked to time it
     seconds: float | None = None
     why_untimed: str = ""
-    code_proof: Proof = _NO_SOURCE
-    execution: Execution | None = None  # of the code, if a run was asked for
-    kernel: Kernel | None = None
-    code: Code | None = None  # None unless the source and a possible launch are both known
-    process: str = "cuda"
-    target: Target = TARGETS["cuda"]
-    binary: Binary | None = None  # of a CPU kernel
-    analysis: Analysis | None = None  # which stands in for the trees, where none was dumped
-    estimate: Estimate | None = None  # of its time, on cuda
-    ptx: Ptx | None = None  # of a cached CUDA kernel
-    replaced: Record | None = None  # by `apply`
-    kept: str = ""  # why `apply` left it, if that was after a race
+
+    # What `apply` did with it
+    replaced: Record | None = None
+    kept: str = ""  # why it was left, if that was after a race
 
     @property
     def status(self) -> str:

@@ -29,7 +29,7 @@ class Reference:
     tag: str  # AKG's name for it
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Scop:
     folder: Path
     passes: Mapping[str, tuple[Path, ...]]  # by name; a restart repeats some
@@ -104,20 +104,20 @@ def read_scop(folder: Path) -> Scop:
     lead = re.search(r"^-+Band (\d{1,6}): (\w*)", tiling, re.MULTILINE)
     dim = re.search(r"^dim :(.*)", sections["schedule attrs"], re.MULTILINE)
     return Scop(
-        folder,
-        passes,
-        dict(re.findall(r"^(S_\d+) : (.*)", sections["statements"], re.MULTILINE)),
-        tuple(references),
-        {name: tuple(map(int, re.findall(r"\d{1,18}", shape))) for shape, name, _ in bound},
-        {name: buffer for _, name, buffer in bound},
-        dict(re.findall(r"realize (\S+?)<(\w+)>", read_text(loops))) if loops else {},
-        _promoted(sections.get("active_buffer_footprints", "")),
-        dim[1].strip() if dim else "",
-        int(lead[1]) if lead else None,
-        lead[2] if lead else "",
-        _tiles(sections.get("dim_infos", "")),
-        frozenset(name for _, name, _ in (own if "SinkLastAxis" in passes else bound)),
-        "atomic_tot" in sections["statements"],
+        folder=folder,
+        passes=passes,
+        texts=dict(re.findall(r"^(S_\d+) : (.*)", sections["statements"], re.MULTILINE)),
+        references=tuple(references),
+        shapes={name: tuple(map(int, re.findall(r"\d{1,18}", shape))) for shape, name, _ in bound},
+        buffers={name: buffer for _, name, buffer in bound},
+        dtypes=dict(re.findall(r"realize (\S+?)<(\w+)>", read_text(loops))) if loops else {},
+        promoted=_promoted(sections.get("active_buffer_footprints", "")),
+        dim=dim[1].strip() if dim else "",
+        lead=int(lead[1]) if lead else None,
+        lead_template=lead[2] if lead else "",
+        tiles=_tiles(sections.get("dim_infos", "")),
+        arguments=frozenset(name for _, name, _ in (own if "SinkLastAxis" in passes else bound)),
+        scatters="atomic_tot" in sections["statements"],
     )
 
 

@@ -59,7 +59,7 @@ def mismatches(
 ) -> Iterator[Witness]:
     if len(parameters) != len(tensors):
         message = f"line {line} has {len(parameters)} parameters, for {len(tensors)} tensors"
-        yield Witness("type", message, "", {}, "", 0, line=line)
+        yield Witness("type", message, line=line)
         return
     for parameter, tensor in zip(parameters, tensors, strict=True):
         declared, real = scalar_named(parameter.type), tensor.dtype.real
@@ -69,9 +69,7 @@ def mismatches(
                 effect = f"the code reaches {declared.size // real.size} times as far as it is long"
             message = f"line {parameter.line} declares {tensor} as {parameter.type}*, so {effect}"
             element = (0,) * len(tensor.shape)
-            yield Witness(
-                "type", message, "", {}, tensor.name, 0, line=parameter.line, element=element
-            )
+            yield Witness("type", message, tensor=tensor.name, line=parameter.line, element=element)
 
 
 def pointers_of(parameters: Sequence[Parameter], tensors: Sequence[Tensor]) -> dict[str, Pointer]:

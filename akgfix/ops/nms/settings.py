@@ -17,7 +17,7 @@ from akgfix.support.errors import brief, require
 _MOST_KEPT = 1000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
     batches: int
     boxes: int
@@ -67,8 +67,17 @@ def settings(op: Op) -> Settings:
     for name, size in sizes.items():
         require(1 <= size <= _MOST_KEPT, f"{name} is {size}, outside [1, {_MOST_KEPT}]")
     ints(op, "image_size", ())
-    window, valid = optional.get("clip_window"), optional.get("num_valid_boxes")
-    shared = boxes.static_shape == shapes[0]
     return Settings(
-        b, n, c, shared, transposed, window, valid, normalised, score, iou, *sizes.values()
+        batches=b,
+        boxes=n,
+        classes=c,
+        shared=boxes.static_shape == shapes[0],
+        transposed=transposed,
+        window=optional.get("clip_window"),
+        valid=optional.get("num_valid_boxes"),
+        normalised=normalised,
+        score_threshold=score,
+        iou_threshold=iou,
+        per_class=sizes["max_size_per_class"],
+        total=sizes["max_total_size"],
     )

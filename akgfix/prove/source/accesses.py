@@ -69,9 +69,7 @@ def barrier_is_reached_by_all(site: Site, everything: Sequence[Site]) -> Witness
     at = absent.least({}, x.position + y.position)
     waits, skips = run_of(x, at), run_of(y, at)
     message = f"{waits} waits at a barrier that thread {short(skips.thread)} skips"
-    return Witness(
-        "race", message, "", {}, "", 0, line=skips.line, block=skips.block, thread=skips.thread
-    )
+    return Witness("race", message, line=skips.line, block=skips.block, thread=skips.thread)
 
 
 def overlays_meet(mapped: MappedSource, touches: dict[str, list[Touch]]) -> Doubt | None:

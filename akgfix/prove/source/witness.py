@@ -58,7 +58,12 @@ class Wording:
         shaped = self.shaped.get(tensor.name, tensor)
         point = tuple(known(index.const) for index in unravel(constant(address), shaped.shape))
         return Witness(
-            check, message, "", {}, tensor.name, address,
-            line=run.line, block=run.block or None, thread=run.thread or None,
+            check,
+            message,
+            tensor=tensor.name,
+            address=address,
+            line=run.line,
+            block=run.block or None,
+            thread=run.thread or None,
             element=point if 0 <= address < shaped.size else None,
-        )  # fmt: skip
+        )
