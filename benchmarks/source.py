@@ -15,14 +15,14 @@ from itertools import count
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from akgfix.akg.audit.execution import Run, execute_code
+from akgfix.akg.audit.execution import RunOptions, execute_code
 from akgfix.akg.dumps.cache import find_entries
 from akgfix.akg.dumps.files import kernel_of
 from akgfix.akg.source.code import code_of
 from akgfix.akg.source.proof import prove_code
 from tests import edits
 
-FINITE = Run(finite_only=True)  # the proof does not cover arithmetic
+FINITE = RunOptions(finite_only=True)  # the proof does not cover arithmetic
 EDITED_BYTES = 4 << 20  # of arguments, so that a thousand runs take minutes
 
 

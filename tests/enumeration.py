@@ -19,7 +19,7 @@ class Event:
     thread: tuple
     env: dict
     trace: tuple  # (loop, iteration) or (whether the branches are ordered, position)
-    scopes: dict  # by stand-in: (its Allocate, the trace to it)
+    scopes: dict  # by promoted buffer: (its Allocate, the trace to it)
     leader: "Event | None" = None  # the first of its group, which writes for them all
 
     @cached_property
@@ -141,8 +141,10 @@ class Run:
         items = [i for launch in mapped.launches for i in schedule.items(launch.body)]
         self.staged = {a.tensor.name for item in items if item.transfer for a in item.accesses}
         for item in (item for item in items if not item.transfer):
-            for meant, made in zip(item.statement.accesses, item.accesses, strict=True):
-                self.staged |= {meant.tensor.name, made.tensor.name} if meant != made else set()
+            for specified, made in zip(item.statement.accesses, item.accesses, strict=True):
+                self.staged |= (
+                    {specified.tensor.name, made.tensor.name} if specified != made else set()
+                )
         self.touches = defaultdict(list)
         for event in self.events:
             for access in (*event.node.sources, event.node.write):
@@ -336,7 +338,7 @@ class Run:
             [self.seen(x, a.tensor.name, c) for a in x.node.sources for c in x.elements(a)]
         )
 
-    def meant(self, time, name, cell):
+    def specified_value(self, time, name, cell):
         value = Counter([(name, cell)])
         for when, key, adds in self.written[name, cell]:
             if time is None or when < time:
@@ -355,15 +357,17 @@ class Run:
 
     def values(self):
         for x in (event for event in self.events if not event.node.transfer):
-            for meant, made in zip(x.node.statement.accesses, x.node.sources, strict=False):
-                if meant.tensor.name in self.staged:
-                    for ours, theirs in zip(x.elements(made), x.elements(meant), strict=True):
-                        right = self.meant(self.time(x.instance), meant.tensor.name, theirs)
+            for specified, made in zip(x.node.statement.accesses, x.node.sources, strict=False):
+                if specified.tensor.name in self.staged:
+                    for ours, theirs in zip(x.elements(made), x.elements(specified), strict=True):
+                        right = self.specified_value(
+                            self.time(x.instance), specified.tensor.name, theirs
+                        )
                         if any(v != right for v in self.seen(x, made.tensor.name, ours)):
                             return False
         temporaries = {s.write.tensor.name for s in self.program.statements} - self.program.results
         return all(
-            value == self.meant(None, name, cell)
+            value == self.specified_value(None, name, cell)
             for name in self.staged & self.program.buffers.keys() - temporaries
             for cell in itertools.product(*map(range, self.program.buffers[name].shape))
             for value in self.seen(None, name, cell)

@@ -12,7 +12,7 @@ import pytest
 
 import akgfix
 from akgfix import Builder
-from akgfix.akg.audit.execution import Run, execute_code
+from akgfix.akg.audit.execution import RunOptions, execute_code
 from akgfix.akg.audit.kernel import audit_dump
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.cuda.launch import Dimensions
@@ -25,7 +25,7 @@ from tests.support import ROOT, cli, json_lines
 
 SOURCES = ROOT / "tests" / "sources"
 RUN = "scale_in_vectors transpose_half squares_by_row atomic_columns two_groups any_nan".split()
-FINITE = Run(finite_only=True)
+FINITE = RunOptions(finite_only=True)
 SOUND = (
     *RUN,
     *"bias_with_tail stitched_rows centred_rows padded times_zero long_vectors one_step".split(),
@@ -372,7 +372,10 @@ def test_a_kernel_that_is_too_large_runs_a_sample_or_is_skipped():
         execute_code(*case("bias_with_tail", " + bias", " - bias"), seconds=0).status == "mismatch"
     )
     assert "ran out of time" in execute_code(*case("atomic_columns"), seconds=0).reason
-    assert "raise --memory" in execute_code(*case("all_blocks_repeat"), how=Run(memory=64)).reason
+    assert (
+        "raise --memory"
+        in execute_code(*case("all_blocks_repeat"), how=RunOptions(memory=64)).reason
+    )
 
 
 @pytest.fixture

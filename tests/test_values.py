@@ -461,7 +461,7 @@ def test_every_half_survives_a_thread_that_flushes(compiler, monkeypatch):
     kernel = b.build(b.op("Cast", b.input("x", [65539], "float16"), dst_type="float32"))
     halves = {"x": np.arange(65539).astype(np.uint16).view(np.float16)}
     run = execution.execute_binary(
-        kernel, own_binary(own_schedule(kernel)), execution.Run(inputs=halves)
+        kernel, own_binary(own_schedule(kernel)), execution.RunOptions(inputs=halves)
     )
     assert run.status == "match", run.reason
 

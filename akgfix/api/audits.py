@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from akgfix.akg.audit.execution import MEMORY, Run, executed
+from akgfix.akg.audit.execution import MEMORY, RunOptions, executed
 from akgfix.akg.audit.kernel import audit_dump, audit_kernel
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.audit.speed import with_estimate
@@ -60,7 +60,7 @@ def audited(
         given = arrays_for(result.kernel, inputs)
         screen(result.kernel, given)
     headers = compiler.headers if compiler and result.code else ""
-    return executed(result, headers, Run(memory, timeout, finite_only, given))
+    return executed(result, headers, RunOptions(memory, timeout, finite_only, given))
 
 
 def _outcomes(

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from akgfix import api
-from akgfix.akg.audit.execution import Run
+from akgfix.akg.audit.execution import RunOptions
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.dumps.cache import has_cpu_binary
 from akgfix.akg.dumps.files import Dump
@@ -38,7 +38,7 @@ def work_on(
         Akg(akg, timeout) if akg else None,
         all,
         dry_run,
-        Run(memory, timeout, finite_only),
+        RunOptions(memory, timeout, finite_only),
         card_named(gpu),
     )
     if options.akg:  # a wrong interpreter is one message, and not one for each kernel

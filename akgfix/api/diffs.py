@@ -18,7 +18,7 @@ from akgfix.api.folders import Processed, each_of
 from akgfix.formats.files import Source, kernel_from, kernels_in, sources, with_sizes
 from akgfix.formats.text import json_values
 from akgfix.ir.graph import Kernel
-from akgfix.network.diff import Change, Side
+from akgfix.network.diff import Build, Change
 from akgfix.network.results import Result, read_result
 from akgfix.network.subjects import with_other_files
 from akgfix.render.batch import Endings
@@ -30,7 +30,7 @@ from akgfix.support.units import counted
 _ORDER: tuple[Change, ...] = ("worse", "better", "changed", "added", "removed", "same")
 
 
-def side_of(given: Any, label: str, gpu: str, jobs: int, shape: api.Sizes = None) -> Side:
+def side_of(given: Any, label: str, gpu: str, jobs: int, shape: api.Sizes = None) -> Build:
     is_many = isinstance(given, Iterable) and not isinstance(given, Mapping | str)
     results: list[Result] = []
     for one in given if is_many else [given]:
@@ -46,7 +46,7 @@ def side_of(given: Any, label: str, gpu: str, jobs: int, shape: api.Sizes = None
                 results.append(
                     _result(kernel_from(one, shape) if isinstance(one, Kernel) else one, gpu)
                 )
-    return Side(os.fspath(given) if isinstance(given, str | os.PathLike) else label, results)
+    return Build(os.fspath(given) if isinstance(given, str | os.PathLike) else label, results)
 
 
 def _of_folder(path: str, gpu: str, jobs: int, shape: api.Sizes) -> list[Result]:

@@ -22,7 +22,7 @@ _BAD = ("refuted", "mismatch")
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
+class Build:
     label: str
     results: Sequence[Result]
 
@@ -36,7 +36,7 @@ class Difference:
     new: Result | None
 
 
-def differences(old: Side, new: Side) -> list[Difference]:
+def differences(old: Build, new: Build) -> list[Difference]:
     """In the order of `new`, and then what was removed."""
     pairs = list(_pairs(old.results, new.results))
     # A folder may hold both kernels and dumps. That is fine while each meets one of its kind.
@@ -47,7 +47,7 @@ def differences(old: Side, new: Side) -> list[Difference]:
     return [_judged(*pair) for pair in pairs]
 
 
-def _require_alike(old: Side, new: Side, what: str, kind: Callable[[Result], str]) -> None:
+def _require_alike(old: Build, new: Build, what: str, kind: Callable[[Result], str]) -> None:
     first, second = (sorted({kind(r) for r in side.results} - {""}) for side in (old, new))
     for side, kinds in ((old, first), (new, second)):
         if len(kinds) > 1:

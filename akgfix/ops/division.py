@@ -34,7 +34,7 @@ def _division(
 def _true_division(entry: Operator) -> Operator:
     """MindSpore's Div and Reciprocal of integers give floats, and their results are declared so."""
 
-    def meant(op: Op) -> Any:
+    def form_of(op: Op) -> Any:
         if not (op.inputs[0].dtype.is_integer and op.output.dtype.is_float):
             return entry
         floats = replace(op, inputs=tuple(replace(t, dtype=FLOAT64) for t in op.inputs))
@@ -47,7 +47,7 @@ def _true_division(entry: Operator) -> Operator:
             element=lambda op, point, read: element(floats, point, _in_float64(read)),
         )
 
-    return by_form(entry, meant)
+    return by_form(entry, form_of)
 
 
 def _in_float64(read: Reader) -> Any:

@@ -174,7 +174,7 @@ def _round_operator() -> Operator:
         turns=extremes.where_integers_overflow,
     )
 
-    def meant(op: Op) -> Any:
+    def form_of(op: Op) -> Any:
         if "decimals" not in op.attrs:
             return plain
         decimals = integer(op, "decimals")
@@ -182,7 +182,7 @@ def _round_operator() -> Operator:
             raise UnsupportedError(f"rounding {op.inputs[0].dtype} to {decimals} decimals")
         return _round_to(decimals)
 
-    entry = by_form(plain, meant)
+    entry = by_form(plain, form_of)
     return replace(entry, attr_operands=(None, "decimals"), is_open=_is_open_in_round)
 
 
@@ -203,7 +203,7 @@ def _clip_operator() -> Operator:
 
     by_operands = pointwise("Clip", (1, 3), lower, meaning)
 
-    def meant(op: Op) -> Any:
+    def form_of(op: Op) -> Any:
         require(len(op.inputs) != 2, "it has 2 operands, expected 1 or 3")
         if len(op.inputs) == 3:
             return by_operands
@@ -215,7 +215,7 @@ def _clip_operator() -> Operator:
             lambda x: meaning(x, *(np.array(bound).astype(x.dtype) for bound in bounds)),
         )
 
-    return by_form(by_operands, meant)
+    return by_form(by_operands, form_of)
 
 
 def clip_bounds(op: Op) -> list[float]:

@@ -138,11 +138,11 @@ def or_as_in_onnx(entry: Operator, lower: Any, meaning: Any) -> Operator:
     return by_form(entry, lambda op: other if flag(op, ONNX) else entry)
 
 
-def by_form(entry: Operator, meant: Callable[[Op], Any]) -> Operator:
-    """An operator with several forms, of which `meant` gives the one that an op has."""
+def by_form(entry: Operator, form_of: Callable[[Op], Any]) -> Operator:
+    """An operator with several forms, of which `form_of` gives the one that an op has."""
     return replace(
         entry,
-        infer=lambda op: meant(op).infer(op),
-        evaluate=lambda op, *args: meant(op).evaluate(op, *args),
-        element=lambda op, point, read: meant(op).element(op, point, read),
+        infer=lambda op: form_of(op).infer(op),
+        evaluate=lambda op, *args: form_of(op).evaluate(op, *args),
+        element=lambda op, point, read: form_of(op).element(op, point, read),
     )

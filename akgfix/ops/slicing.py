@@ -82,13 +82,13 @@ def _listed_key(op: Op) -> Key:
 
 
 @dataclass(frozen=True, slots=True)
-class _Run:
+class _Range:
     start: Extent
     step: Extent
     count: Extent
 
 
-def _picked(item: slice | Extent, extent: Extent) -> _Run | Extent:
+def _picked(item: slice | Extent, extent: Extent) -> _Range | Extent:
     """As `range(extent)[item]`, but for symbols too."""
     if not isinstance(item, slice):
         return item + extent if item < 0 else item
@@ -116,7 +116,7 @@ def _picked(item: slice | Extent, extent: Extent) -> _Run | Extent:
         for pair in zip((item.start, item.stop), (low, high)[:: 1 if step > 0 else -1], strict=True)
     )
     length = (stop - start) * (1 if step > 0 else -1)
-    return _Run(start, step, ceil_div(length, abs(step)) if length >= 0 else 0)
+    return _Range(start, step, ceil_div(length, abs(step)) if length >= 0 else 0)
 
 
 def _inside(bound: Extent, low: Extent, high: Extent) -> Extent:
@@ -161,17 +161,17 @@ def _lower_split(op: Op, read: Reader) -> list[Store]:
 
 
 def _slice(name: str, key_of: Callable[[Op], Key], attrs: tuple[str, ...]) -> Operator:
-    def picks(op: Op) -> list[_Run | Extent | None]:
+    def picks(op: Op) -> list[_Range | Extent | None]:
         extents = iter(op.inputs[0].shape)
         return [None if item is None else _picked(item, next(extents)) for item in key_of(op)]
 
     def shape(op: Op) -> Shape:
-        return tuple(p.count if p else 1 for p in picks(op) if isinstance(p, _Run | None))
+        return tuple(p.count if p else 1 for p in picks(op) if isinstance(p, _Range | None))
 
     def element(op: Op, point: Point, read: Reader) -> Expr:
         indices, source = iter(point), []
         for pick in picks(op):
-            if isinstance(pick, _Run):
+            if isinstance(pick, _Range):
                 source.append(next(indices) * pick.step + pick.start)
             elif pick is None:
                 next(indices)

@@ -15,7 +15,7 @@ from akgfix.ir.graph import Tensor
 from akgfix.runtime import toolchain
 from akgfix.runtime.features import host_features
 from akgfix.runtime.host import GUARD_BYTES, Buffers, Called, FaultError, Loaded, staged
-from akgfix.runtime.server import Condition, serving, with_server
+from akgfix.runtime.server import CallMode, serving, with_server
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import Finished, run_child
 
@@ -56,14 +56,14 @@ def loaded(binary: Binary, slots: Sequence[Tensor], seconds: float) -> Iterator[
         serving(_command([binary], buffers, _THREADS, 0), seconds) as ask,
     ):
 
-        def call(condition: Condition) -> Called:
+        def call(condition: CallMode) -> Called:
             if ended := ask(condition):
                 raise _failure(ended, binary, buffers)
             return Called()
 
-        conditions = [Condition.PLAIN, Condition.FLUSHED]
+        conditions = [CallMode.PLAIN, CallMode.FLUSHED]
         if binary.is_ours:
-            conditions += [condition | Condition.BASELINE for condition in conditions]
+            conditions += [condition | CallMode.BASELINE for condition in conditions]
         yield Loaded(buffers, call, conditions)
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from akgfix.codegen.cuda import KernelCall
 from akgfix.codegen.source import Source
 from akgfix.runtime.host import SECONDS, Called, Loaded, staged
-from akgfix.runtime.server import Condition, serving
+from akgfix.runtime.server import CallMode, serving
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import run_child
 
@@ -76,7 +76,7 @@ def loaded_on_gpu(
         path.write_text(json.dumps(request))
         with serving([*DRIVER, str(path)], SECONDS) as ask:
 
-            def call(condition: Condition) -> Called:
+            def call(condition: CallMode) -> Called:
                 if ended := ask(condition):
                     raise buffers.failure(ended)
                 return Called(float(path.with_suffix(".seconds").read_text()))

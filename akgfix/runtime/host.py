@@ -15,7 +15,7 @@ from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Tensor
 from akgfix.runtime import toolchain
-from akgfix.runtime.server import Condition, serving, with_server
+from akgfix.runtime.server import CallMode, serving, with_server
 from akgfix.support.activity import doing
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import Finished, run_child
@@ -93,12 +93,12 @@ class Loaded:
     """Code that is ready to be called on its buffers, again and again."""
 
     buffers: Buffers
-    call: Callable[[Condition], Called]  # it raises a FaultError for a crash or a bad access
-    conditions: Sequence[Condition] = (Condition.PLAIN,)  # under which it will be used
+    call: Callable[[CallMode], Called]  # it raises a FaultError for a crash or a bad access
+    conditions: Sequence[CallMode] = (CallMode.PLAIN,)  # under which it will be used
 
     def run(self, inputs: Mapping[str, Array], wanted: Iterable[Tensor] = ()) -> Ran:
         self.buffers.put(inputs)
-        seconds = self.call(Condition.PLAIN).seconds
+        seconds = self.call(CallMode.PLAIN).seconds
         return Ran(self.buffers.copies(wanted), seconds or 0.0)
 
 
@@ -166,13 +166,13 @@ def loaded_on_host(
         serving(_command(library, buffers, 0), SECONDS) as ask,
     ):
 
-        def call(condition: Condition) -> Called:
+        def call(condition: CallMode) -> Called:
             if ended := ask(condition):
                 raise buffers.failure(ended)
             return Called()
 
-        flushed = [Condition.FLUSHED] if for_cpu else []
-        yield Loaded(buffers, call, (Condition.PLAIN, *flushed))
+        flushed = [CallMode.FLUSHED] if for_cpu else []
+        yield Loaded(buffers, call, (CallMode.PLAIN, *flushed))
 
 
 def _command(library: Path, buffers: Buffers, repeats: int) -> list[str]:

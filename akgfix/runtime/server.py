@@ -18,7 +18,7 @@ _TICK = 0.25  # seconds between two looks at a child that has not answered
 _LAST_WORDS = 1 << 16  # bytes
 
 
-class Condition(IntFlag):
+class CallMode(IntFlag):
     """How a kernel is called."""
 
     PLAIN = 0
@@ -26,8 +26,8 @@ class Condition(IntFlag):
     BASELINE = 2  # the version in akgfix's library that any x86-64 runs
 
     def __str__(self) -> str:
-        words = ["in its version for older processors"] if self & Condition.BASELINE else []
-        words += ["with subnormals flushed"] if self & Condition.FLUSHED else []
+        words = ["in its version for older processors"] if self & CallMode.BASELINE else []
+        words += ["with subnormals flushed"] if self & CallMode.FLUSHED else []
         return ", ".join(words)
 
 
@@ -39,7 +39,7 @@ def with_server(name: str) -> str:
 @contextmanager
 def serving(
     command: Sequence[str], seconds: float
-) -> Iterator[Callable[[Condition], Finished | None]]:
+) -> Iterator[Callable[[CallMode], Finished | None]]:
     """The function makes one call. It gives None if that returned, and else how the child ended.
 
     Only time that the child computes or sleeps counts toward `seconds`. Time that it waits for a
@@ -55,7 +55,7 @@ def serving(
         child_process(command, stdin=pipe, stdout=pipe, stderr=errors, bufsize=0) as child,
     ):
 
-        def call(condition: Condition) -> Finished | None:
+        def call(condition: CallMode) -> Finished | None:
             assert child.stdin and child.stdout
             with suppress(BrokenPipeError):
                 child.stdin.write(bytes([ord("a") + condition]))

@@ -19,14 +19,14 @@ from akgfix.ops import observable
 from akgfix.ops.arguments import Arguments
 from akgfix.ops.meaning import evaluate
 from akgfix.runtime.host import FaultError, Loaded
-from akgfix.runtime.server import Condition
+from akgfix.runtime.server import CallMode
 from akgfix.support.activity import doing
 from akgfix.testing import inputs as ordinary
 from akgfix.testing.compare import Reference
 from akgfix.testing.marks import trap_in
 from akgfix.testing.origins import Case, Origin, first_to_meet_a_special, input_values, origin_of
 from akgfix.testing.sets import free_inputs, input_sets
-from akgfix.testing.slabs import Part, Where
+from akgfix.testing.slabs import Component, Where
 from akgfix.testing.slots import Slots
 from akgfix.testing.telling import Span, doubt
 from akgfix.testing.tolerance import Rounding
@@ -61,15 +61,15 @@ class _Slab:
 
 
 def check(
-    kernel: Kernel, parts: Sequence[Part], arguments: Arguments, loaded: Loaded, trial: Trial
+    kernel: Kernel, parts: Sequence[Component], arguments: Arguments, loaded: Loaded, trial: Trial
 ) -> Execution:
     """It stops at the first difference on ordinary values."""
-    return _Check(kernel, parts, Slots(arguments, loaded.buffers), loaded, trial).run()
+    return _Checker(kernel, parts, Slots(arguments, loaded.buffers), loaded, trial).run()
 
 
-class _Check:
+class _Checker:
     def __init__(
-        self, kernel: Kernel, parts: Sequence[Part], slots: Slots, loaded: Loaded, trial: Trial
+        self, kernel: Kernel, parts: Sequence[Component], slots: Slots, loaded: Loaded, trial: Trial
     ) -> None:
         self.kernel, self.parts, self.slots = kernel, parts, slots
         self.loaded, self.trial = loaded, trial
@@ -144,14 +144,14 @@ class _Check:
                         slabs.append(slab)
             yield slabs
 
-    def _draw_ordinary(self, part: Part) -> int:
+    def _draw_ordinary(self, part: Component) -> int:
         sample = self._slab(part, part.sample.slab, part.sample.last, ORDINARY, 0)
         attempt = ordinary.best_attempt(sample.kernel, sample.inputs, self.trial.seed)
         if not sample.is_all:
             ordinary.fill(part.kernel, self.inputs, self.trial.seed, attempt)
         return attempt
 
-    def _slab(self, part: Part, kernel: Kernel, where: Where, name: str, number: int) -> _Slab:
+    def _slab(self, part: Component, kernel: Kernel, where: Where, name: str, number: int) -> _Slab:
         inputs = {t.name: self.inputs[t.name][where[t.name]] for t in kernel.inputs}
         return _Slab(kernel, where, inputs, name, (name, number), kernel is part.kernel)
 
@@ -162,7 +162,7 @@ class _Check:
     def _called(
         self,
         slabs: Sequence[_Slab],
-        condition: Condition,
+        condition: CallMode,
         seen: set[tuple[object, ...]],
         is_first: bool,
     ) -> Execution | None:
@@ -179,7 +179,7 @@ class _Check:
             self.known = replace(
                 self.known, blocks=min(called.blocks, self.known.blocks or called.blocks)
             )
-        if is_first and condition == Condition.PLAIN:
+        if is_first and condition == CallMode.PLAIN:
             written, unwritten = self.slots.optional_ones()
             self.known = replace(
                 self.known, seconds=called.seconds, also_wrote=written, unwritten=unwritten
@@ -244,7 +244,7 @@ class _Check:
             self.not_finite[*slab.key, tensor.name] |= int.from_bytes(flags, "little")
 
     def _explained(
-        self, slab: _Slab, case: Case, found: Mismatch, condition: Condition
+        self, slab: _Slab, case: Case, found: Mismatch, condition: CallMode
     ) -> Execution:
         offsets = {name: tuple(one.start for one in at) for name, at in slab.where.items()}
         index = tuple(
@@ -287,6 +287,6 @@ def _digest(array: Array) -> bytes:
     return hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).digest()
 
 
-def _circumstances(set_name: str, condition: Condition) -> str:
+def _circumstances(set_name: str, condition: CallMode) -> str:
     words = [] if set_name in (ORDINARY, GIVEN, "") else [f"on inputs with {set_name}"]
     return "".join(f", {word}" for word in filter(None, [*words, str(condition)]))

@@ -20,7 +20,7 @@ from akgfix.runtime.backends import Runner
 from akgfix.runtime.emulator import RECORD_BYTES
 from akgfix.runtime.host import file_size
 from akgfix.testing.marks import can_flush, is_pinned, only_moves
-from akgfix.testing.slabs import Part
+from akgfix.testing.slabs import Component
 from akgfix.testing.spread import MANY_PATHS, paths
 from akgfix.testing.tolerance import Rounding, is_sampled
 
@@ -40,7 +40,7 @@ def footprint(
     return _bytes(kernel.inputs) + _running(kernel, runner) + _comparing(kernel, rounding)
 
 
-def footprint_in_slabs(parts: Sequence[Part], buffers: int, rounding: Rounding) -> int:
+def footprint_in_slabs(parts: Sequence[Component], buffers: int, rounding: Rounding) -> int:
     """`buffers` are the bytes that the code is given."""
     slabs = {id(cut.slab): cut.slab for part in parts for cut in (part.cover, part.sample)}
     comparing = max(_comparing(slab, rounding) for slab in slabs.values())

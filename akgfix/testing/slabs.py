@@ -65,7 +65,7 @@ class Cut:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Component:
     """Operators that share no tensor with any others."""
 
     kernel: Kernel
@@ -73,7 +73,7 @@ class Part:
     sample: Cut  # for the further sets, which fill its last slab alone
 
 
-def parts_of(kernel: Kernel) -> list[Part]:
+def parts_of(kernel: Kernel) -> list[Component]:
     links = [(t.name, op.output.name) for op in kernel.ops for t in _tensors(op)]
     groups = components(tensors_of(kernel), links)
     group_of = {name: number for number, group in enumerate(groups) for name in group}
@@ -89,7 +89,7 @@ def parts_of(kernel: Kernel) -> list[Part]:
         )
         for ins, outs, ops in pieces
     )
-    return [Part(one, _cut(one, _SLAB), _cut(one, _SAMPLE)) for one in kernels]
+    return [Component(one, _cut(one, _SLAB), _cut(one, _SAMPLE)) for one in kernels]
 
 
 def _tensors(op: Op) -> list[Tensor]:

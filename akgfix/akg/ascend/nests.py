@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from akgfix.akg.dumps.files import read_text
-from akgfix.akg.dumps.loops import Store
+from akgfix.akg.dumps.loops import DumpedStore
 from akgfix.support.units import counted
 
 # The last dump that still has loops: for a 910B, and for the older chips.
@@ -50,7 +50,7 @@ def cores_in(path: Path) -> int:
     return int(found[1]) if found else 1
 
 
-def nest_of(stores: Sequence[Store], cores: int, tile: tuple[int, ...]) -> AscendNest:
+def nest_of(stores: Sequence[DumpedStore], cores: int, tile: tuple[int, ...]) -> AscendNest:
     computing = [s for s in stores if s.instruction and not s.instruction.startswith("dma")]
     return AscendNest(
         cores if any("blockIdx.x" in store.text for store in stores) else 1,

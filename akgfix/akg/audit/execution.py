@@ -38,7 +38,7 @@ _SLOWEST_RATE = 10**7  # operations a second; a CPU is a hundred times as fast
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class RunOptions:
     """What the user has asked of a run."""
 
     memory: int = MEMORY
@@ -47,15 +47,15 @@ class Run:
     inputs: Mapping[str, Array] | None = None
 
 
-USUAL = Run()
+USUAL = RunOptions()
 
 
-def between_compiles(akg: Akg) -> Run:
+def between_compiles(akg: Akg) -> RunOptions:
     """For `fix` and `tune`. No rewrite or setting changes what AKG does at special values."""
-    return Run(timeout=akg.seconds, finite_only=True)
+    return RunOptions(timeout=akg.seconds, finite_only=True)
 
 
-def executed(audit: Audit, headers: str = "", how: Run = USUAL) -> Audit:
+def executed(audit: Audit, headers: str = "", how: RunOptions = USUAL) -> Audit:
     """`headers` is the folder of AKG's own. Without it, a dump gets stand-ins."""
     kernel, is_ours = audit.kernel, bool(audit.replaced and audit.replaced.by == "akgfix")
     if kernel and audit.binary:
@@ -89,7 +89,7 @@ def _why_not(audit: Audit) -> str:
 def execute_through(
     kernel: Kernel,
     load: Callable[[], AbstractContextManager[Loaded]],
-    how: Run,
+    how: RunOptions,
     rounding: Rounding,
     scratch: int = 0,
 ) -> Execution:
@@ -109,7 +109,7 @@ def execute_through(
 
 
 def execute_binary(
-    kernel: Kernel, binary: cached.Binary, how: Run = USUAL, scratch: int = 0
+    kernel: Kernel, binary: cached.Binary, how: RunOptions = USUAL, scratch: int = 0
 ) -> Execution:
     """A library of akgfix's own is held to akgfix's own rounding."""
     patience, timeout = _patience(kernel), how.timeout
@@ -130,7 +130,7 @@ def _patience(kernel: Kernel) -> int:
 
 
 def execute_ptx(
-    kernel: Kernel, ptx: Ptx, how: Run = USUAL, rounding: Rounding = Rounding.FOREIGN
+    kernel: Kernel, ptx: Ptx, how: RunOptions = USUAL, rounding: Rounding = Rounding.FOREIGN
 ) -> Execution:
     """It needs a GPU."""
     gpu = find_gpu()
@@ -141,7 +141,7 @@ def execute_ptx(
 
 
 def execute_code(
-    kernel: Kernel, code: Code, headers: str = "", how: Run = USUAL, seconds: float = SECONDS
+    kernel: Kernel, code: Code, headers: str = "", how: RunOptions = USUAL, seconds: float = SECONDS
 ) -> Execution:
     slots, gpu = arguments_of(kernel).slots, find_gpu()
     if isinstance(gpu, Gpu) and not shutil.which("nvcc"):

@@ -9,7 +9,7 @@ from akgfix.akg.audit.result import AuditedFilter
 from akgfix.akg.compiler.runner import Compiled
 from akgfix.akg.dumps.files import Dump
 from akgfix.akg.dumps.lift import Lifted
-from akgfix.akg.dumps.loops import Store, original_of, pass_file
+from akgfix.akg.dumps.loops import DumpedStore, original_of, pass_file
 from akgfix.akg.dumps.scop import Scop
 from akgfix.ir.targets import Target
 from akgfix.prove.verdict import Cause, Proof, Subject, unknown
@@ -34,8 +34,13 @@ def unproved(about: Subject, compiled: Compiled | None) -> Proof:
 
 
 def filters_with_stores(
-    label: str, scop: Scop, lifted: Lifted, first: int, target: Target, stores: Sequence[Store]
-) -> Iterator[tuple[AuditedFilter, list[Store]]]:
+    label: str,
+    scop: Scop,
+    lifted: Lifted,
+    first: int,
+    target: Target,
+    stores: Sequence[DumpedStore],
+) -> Iterator[tuple[AuditedFilter, list[DumpedStore]]]:
     """Our side of each filter, and the stores to its results and to copies of its own inputs."""
     choices = our_choices(lifted, target)
     for ours in filters_of(lifted.schedule, choices, first):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from akgfix.akg.dumps.files import read_text
-from akgfix.akg.dumps.loops import Store, pass_file
+from akgfix.akg.dumps.loops import DumpedStore, pass_file
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class CpuNest:
         return f"{lanes}, " + (f"{self.threads:,} tasks" if self.threads > 1 else "1 thread")
 
 
-def nest_of(stores: Sequence[Store]) -> CpuNest:
+def nest_of(stores: Sequence[DumpedStore]) -> CpuNest:
     """That of the store which runs most often, and so of neither a tail nor a sum's start."""
     loops = max((s.loops for s in stores), key=lambda x: math.prod(n.extent for n in x), default=())
     tasks, lanes = (

@@ -16,15 +16,15 @@ _INSTRUCTION = re.compile(r'// attr \[.*\] pragma_emit_insn = "(\w+)"')
 
 
 @dataclass(frozen=True, slots=True)
-class Loop:
+class DumpedLoop:
     kind: str
     extent: int  # 1 where it is no constant, as in a tail
 
 
 @dataclass(frozen=True, slots=True)
-class Store:
+class DumpedStore:
     tensor: str
-    loops: tuple[Loop, ...]  # around it, outermost first
+    loops: tuple[DumpedLoop, ...]  # around it, outermost first
     instruction: str  # on Ascend, what it is emitted as
     text: str  # with the heads of the blocks around it
 
@@ -34,8 +34,8 @@ def pass_file(folder: Path, *names: str) -> Path | None:
     return next((p for name in names for p in sorted(folder.glob(f"[0-9]*_{name}.cc"))), None)
 
 
-def stores_in(path: Path) -> Iterator[Store]:
-    blocks: list[tuple[str, Loop | None, str]] = []
+def stores_in(path: Path) -> Iterator[DumpedStore]:
+    blocks: list[tuple[str, DumpedLoop | None, str]] = []
     instruction = ""
     for number, raw in enumerate(read_text(path).splitlines(), 1):
         line = raw.strip().removeprefix("[")  # AutoPoly prints a list that starts with the code
@@ -49,10 +49,14 @@ def stores_in(path: Path) -> Iterator[Store]:
         instruction = instruction or (blocks[-1][2] if blocks else "")
         if line.endswith("{"):
             loop = _LOOP.fullmatch(line)
-            blocks.append((head + line, loop and Loop(loop[1], int(loop[2] or 1)), instruction))
+            blocks.append(
+                (head + line, loop and DumpedLoop(loop[1], int(loop[2] or 1)), instruction)
+            )
         elif store := _STORE.match(line):
             loops = tuple(loop for _, loop, _ in blocks if loop)
-            yield Store(store[1], loops, instruction, " ".join([*(b[0] for b in blocks), line]))
+            yield DumpedStore(
+                store[1], loops, instruction, " ".join([*(b[0] for b in blocks), line])
+            )
         instruction = ""
     require(not blocks, f"{path}: a block is left open; the file is cut off")
 

@@ -11,7 +11,7 @@ from tree_sitter import Node
 
 from akgfix.akg.source.c_types import scalar_named, type_name
 from akgfix.akg.source.indices import NotAnIndexError
-from akgfix.akg.source.memory import Pointer, Scope
+from akgfix.akg.source.memory import Pointer, SymbolTable
 from akgfix.akg.source.syntax import bare, field, operator_of, parts, refuse, text_of
 from akgfix.ir.cases import ALWAYS, Cases, both, negated
 from akgfix.ir.dtypes import FLOAT16, FLOAT32, DType
@@ -51,7 +51,7 @@ def copy_of(pointer: Pointer) -> Reading:
     return Reading((pointer.access("read"),))
 
 
-def reading(root: Node, scope: Scope) -> Reading:
+def reading(root: Node, scope: SymbolTable) -> Reading:
     root = bare(root)
     if root.type == "subscript_expression":
         return copy_of(scope.scalar(root, scope.element(root)))
@@ -79,7 +79,7 @@ def reading(root: Node, scope: Scope) -> Reading:
     return Reading(tuple(reads), " ".join(form), _constant(root), tuple(positions))
 
 
-def evident_type(node: Node, scope: Scope) -> DType | None:
+def evident_type(node: Node, scope: SymbolTable) -> DType | None:
     """That of its first operand, as AKG casts the others to it; None if it starts with no data."""
     while True:
         node = bare(node)
@@ -97,7 +97,7 @@ def evident_type(node: Node, scope: Scope) -> DType | None:
         node = parts(node)[node.type == "conditional_expression"]
 
 
-def _position(node: Node, scope: Scope) -> Index | None:
+def _position(node: Node, scope: SymbolTable) -> Index | None:
     # It is tried at every node, so a long expression is ruled out by its first load.
     if node.end_byte - node.start_byte < 2000 and "[" not in text_of(node):
         with suppress(NotAnIndexError):
@@ -105,7 +105,9 @@ def _position(node: Node, scope: Scope) -> Index | None:
     return None
 
 
-def _operation(node: Node, cases: Cases, scope: Scope) -> tuple[str, list[tuple[Node, Cases]]]:
+def _operation(
+    node: Node, cases: Cases, scope: SymbolTable
+) -> tuple[str, list[tuple[Node, Cases]]]:
     """Its name, and its operands with the conditions under which each is evaluated."""
     operands = parts(node)
     if node.type == "conditional_expression" and len(operands) == 3:
@@ -126,7 +128,7 @@ def _operation(node: Node, cases: Cases, scope: Scope) -> tuple[str, list[tuple[
     return word, [(operand, cases) for operand in operands]
 
 
-def _branches(node: Node, cases: Cases, scope: Scope) -> Iterator[tuple[Node, Cases]]:
+def _branches(node: Node, cases: Cases, scope: SymbolTable) -> Iterator[tuple[Node, Cases]]:
     test, then, otherwise = parts(node)
     if (value := _constant(test)) is not None and (not value or value == 1):
         yield then if value else otherwise, cases

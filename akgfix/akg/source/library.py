@@ -10,7 +10,7 @@ from tree_sitter import Node
 from akgfix.akg.source.arithmetic import Reading, copy_of, reading
 from akgfix.akg.source.c_types import holds, scalar_named, type_name
 from akgfix.akg.source.lines import store
-from akgfix.akg.source.memory import Pointer, Scope, Space
+from akgfix.akg.source.memory import Pointer, Space, SymbolTable
 from akgfix.akg.source.syntax import field, line_of, parts, refuse, text_of
 from akgfix.ir.cases import compared
 from akgfix.ir.graph import Tensor
@@ -28,11 +28,11 @@ _OPERATIONS = {
 
 
 @dataclass(frozen=True, slots=True)
-class _Call:
+class _LibraryCall:
     node: Node
     template: Sequence[Node]
     arguments: Sequence[Node]
-    scope: Scope
+    scope: SymbolTable
 
     def pointer(self, position: int, *spaces: Space) -> Pointer:
         node = self.arguments[position]
@@ -53,13 +53,13 @@ class _Call:
         return value if value and value > 0 else refuse(node, "this size")
 
 
-def library_call(node: Node, scope: Scope, threads: Sequence[Var]) -> Body:
+def library_call(node: Node, scope: SymbolTable, threads: Sequence[Var]) -> Body:
     """`threads` are along x, y and z."""
     function = field(node, "function")
     name, template = text_of(function).partition("<")[0], parts(function)[-1:]
     if not template or template[0].type != "template_function":
         refuse(node, "this call")
-    call = _Call(
+    call = _LibraryCall(
         node, parts(field(template[0], "arguments")), parts(field(node, "arguments")), scope
     )
     signature = name.removeprefix(_NAMESPACE), len(call.template), len(call.arguments)
@@ -74,14 +74,14 @@ def library_call(node: Node, scope: Scope, threads: Sequence[Var]) -> Body:
     refuse(node, "this call")
 
 
-def _scratch(call: _Call) -> Pointer:
+def _scratch(call: _LibraryCall) -> Pointer:
     """A cell that is never written. A copy of it stands for what the library leaves behind."""
     dtype = scalar_named(type_name(call.template[0]))
     assert dtype
     return Pointer(Tensor(f"the scratch of line {line_of(call.node)}", (1,), dtype), "private")
 
 
-def _kahan(call: _Call) -> Body:
+def _kahan(call: _LibraryCall) -> Body:
     y, t, error, total = cells = [call.pointer(n, "private") for n in range(4)]
     value, line, scratch = (
         reading(call.arguments[4], call.scope),
@@ -97,7 +97,7 @@ def _kahan(call: _Call) -> Body:
     return (Allocate((scratch.tensor,), "private", (*added, *left)),)
 
 
-def _reduce(call: _Call, threads: Sequence[Var]) -> Body:
+def _reduce(call: _LibraryCall, threads: Sequence[Var]) -> Body:
     """The block meets at a barrier. Each group's first thread then adds all that the group has."""
     line, combine = line_of(call.node), call.operation(0)
     out, buffer = call.pointer(1, "global", "shared"), call.pointer(2, "shared")
@@ -124,11 +124,11 @@ def _sink(scratch: Pointer) -> Pointer:
     return replace(scratch, tensor=replace(scratch.tensor, name=scratch.tensor.name + " again"))
 
 
-def _private(scope: Scope) -> set[str]:
+def _private(scope: SymbolTable) -> set[str]:
     return {p.tensor.name for p in scope.pointers.values() if p.space == "private"}
 
 
-def _groups(call: _Call, thread: Index, threads: Sequence[Var]) -> tuple[int, Index]:
+def _groups(call: _LibraryCall, thread: Index, threads: Sequence[Var]) -> tuple[int, Index]:
     """How many threads take part, from the first on; and the first of each one's group.
 
     With other sizes than these, the library reads cells that no thread has filled.

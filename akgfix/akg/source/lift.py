@@ -13,7 +13,7 @@ from akgfix.akg.source.c_types import VECTORS, Vector, holds, scalar_named, type
 from akgfix.akg.source.indices import Integer, Integers, NotAnIndexError, related, worker
 from akgfix.akg.source.library import library_call
 from akgfix.akg.source.lines import store
-from akgfix.akg.source.memory import Pointer, Scope, Space, overlay_name
+from akgfix.akg.source.memory import Pointer, Space, SymbolTable, overlay_name
 from akgfix.akg.source.syntax import (
     bare,
     descendants,
@@ -42,12 +42,12 @@ _COMBINES = {"+": "add", "*": "mul", "max": "max", "min": "min"}
 
 
 @dataclass(frozen=True, slots=True)
-class Lifted:
+class LiftedSource:
     mapped: MappedSource
     doubts: tuple[Doubt, ...]  # about the code that it leaves out
 
 
-def lift(body: Node, arguments: Mapping[str, Pointer], launch: Dimensions) -> Lifted:
+def lift(body: Node, arguments: Mapping[str, Pointer], launch: Dimensions) -> LiftedSource:
     blocks, threads = (
         tuple(Var(kind + axis, size) for axis, size in zip("xyz", sizes, strict=True))
         for kind, sizes in (("block_", launch.grid), ("thread_", launch.block))
@@ -55,7 +55,7 @@ def lift(body: Node, arguments: Mapping[str, Pointer], launch: Dimensions) -> Li
     indices = {var.name.replace("_", "Idx."): worker(var) for var in blocks + threads}
     lifter = _Lifter(threads, Names(pointer.tensor.name for pointer in arguments.values()))
     try:
-        nodes = lifter.block(body, Scope(Integers(indices), arguments), ())
+        nodes = lifter.block(body, SymbolTable(Integers(indices), arguments), ())
     except NotAnIndexError as error:
         if "[" in text_of(error.node):
             refuse(error.node, "an address or a bound that data decides", Cause.DATA)
@@ -69,7 +69,7 @@ def lift(body: Node, arguments: Mapping[str, Pointer], launch: Dimensions) -> Li
     launches = (Launch((Allocate(shared, "shared", nodes),), blocks, threads),)
     opaque = frozenset(lifter.opaque)
     mapped = MappedSource(program, TARGETS["cuda"], launches, {}, overlays=overlays, opaque=opaque)
-    return Lifted(mapped, tuple(lifter.doubts))
+    return LiftedSource(mapped, tuple(lifter.doubts))
 
 
 def _where(cases: Cases, body: Body, otherwise: Body = ()) -> Body:
@@ -87,7 +87,7 @@ class _Lifter:
         self.opaque: set[str] = set()
         self.doubts: list[Doubt] = []
 
-    def block(self, node: Node, scope: Scope, loops: tuple[Var, ...]) -> Body:
+    def block(self, node: Node, scope: SymbolTable, loops: tuple[Var, ...]) -> Body:
         body: list[schedule.Node] = []
         private: list[Tensor] = []
         for statement in parts(node) if node.type == "compound_statement" else [node]:
@@ -97,7 +97,7 @@ class _Lifter:
                 body += self._statement(statement, scope, loops)
         return (Allocate(tuple(private), "private", tuple(body)),) if private else tuple(body)
 
-    def _statement(self, node: Node, scope: Scope, loops: tuple[Var, ...]) -> Body:
+    def _statement(self, node: Node, scope: SymbolTable, loops: tuple[Var, ...]) -> Body:
         if node.type == "compound_statement":
             return self.block(node, scope, loops)
         if node.type == "for_statement":
@@ -121,7 +121,7 @@ class _Lifter:
             return self._tensor_core_call(node, scope)
         return library_call(node, scope, self.threads)
 
-    def _declare(self, node: Node, scope: Scope, private: list[Tensor]) -> Scope:
+    def _declare(self, node: Node, scope: SymbolTable, private: list[Tensor]) -> SymbolTable:
         kind, declarator = type_name(field(node, "type")), field(node, "declarator")
         qualifiers = [text_of(c) for c in node.children[:-3] if c.type != "comment"]
         if declarator.type == "array_declarator" and qualifiers in ([], ["__shared__"]):
@@ -144,20 +144,20 @@ class _Lifter:
             return self._with_integer(scope, target, integer)
         refuse(node)
 
-    def _new_name(self, node: Node, scope: Scope) -> str:
+    def _new_name(self, node: Node, scope: SymbolTable) -> str:
         name = text_of(node)
         known = name in scope.pointers or name in scope.integers.names or name.endswith("Idx")
         if node.type != "identifier" or known:
             refuse(node, "a second declaration" if known else "this declarator")
         return name
 
-    def _with_integer(self, scope: Scope, node: Node, integer: Integer) -> Scope:
+    def _with_integer(self, scope: SymbolTable, node: Node, integer: Integer) -> SymbolTable:
         if integer.dtype.size < 4:
             refuse(node, "a short variable")
         names = {**scope.integers.names, self._new_name(node, scope): integer}
         return replace(scope, integers=replace(scope.integers, names=names))
 
-    def _array(self, node: Node, name: str, kind: str, space: Space, scope: Scope) -> Pointer:
+    def _array(self, node: Node, name: str, kind: str, space: Space, scope: SymbolTable) -> Pointer:
         size = scope.integers.integer(field(field(node, "declarator"), "size")).constant
         if not size or not 0 < size < ELEMENTS:
             refuse(node, "an array of this size")
@@ -179,13 +179,13 @@ class _Lifter:
         # The tensor cores say more than the arrays that feed them.
         self.doubts.insert(0 if "cores" in what else len(self.doubts), doubt)
 
-    def _tensor_core_call(self, node: Node, scope: Scope) -> Body:
+    def _tensor_core_call(self, node: Node, scope: SymbolTable) -> Body:
         words = (text_of(part) for part in descendants(node) if part.type == "identifier")
         self.opaque.update(scope.pointers[w].tensor.name for w in words if w in scope.pointers)
         self._doubt(node, "a call to the tensor cores")
         return ()
 
-    def _loop(self, node: Node, scope: Scope, loops: tuple[Var, ...]) -> Body:
+    def _loop(self, node: Node, scope: SymbolTable, loops: tuple[Var, ...]) -> Body:
         """Only `for (int i = start; i < end; ++i)`, with `end` the same in every iteration."""
         first, test, step = (field(node, part) for part in ("initializer", "condition", "update"))
         if first.type != "declaration" or len(parts(first)) != 2:
@@ -217,7 +217,7 @@ class _Lifter:
         body = _where(runs, self.block(field(node, "body"), inner, around))
         return (Loop(var, "serial", body),) if var.extent > 1 else body
 
-    def _branch(self, node: Node, scope: Scope, loops: tuple[Var, ...]) -> Body:
+    def _branch(self, node: Node, scope: SymbolTable, loops: tuple[Var, ...]) -> Body:
         if text_of(node.children[1]) == "constexpr":
             refuse(node)
         try:
@@ -232,7 +232,7 @@ class _Lifter:
         otherwise = side(parts(other)[0], negated(holds)) if other else ()
         return _where(holds, side(field(node, "consequence"), holds), otherwise)
 
-    def _flag(self, node: Node, scope: Scope) -> Body:
+    def _flag(self, node: Node, scope: SymbolTable) -> Body:
         """`if (data) flag = 1` takes the maximum of the flag and the test, in any order."""
         test, inside = bare(field(node, "condition")), parts(field(node, "consequence"))
         value, inner = reading(test, scope), parts(inside[0]) if len(inside) == 1 else []
@@ -245,7 +245,7 @@ class _Lifter:
                 return (store(line_of(inner[0]), flag, value, "max", "atomic"),)
         refuse(test, "a branch that data decides", Cause.DATA)
 
-    def _assignment(self, node: Node, scope: Scope, loops: tuple[Var, ...]) -> Body:
+    def _assignment(self, node: Node, scope: SymbolTable, loops: tuple[Var, ...]) -> Body:
         to, right = scope.element(field(node, "left")), bare(field(node, "right"))
         if to.to == "opaque":
             return ()
@@ -275,7 +275,7 @@ class _Lifter:
         return (Loop(lane, "lanes", (replace(item, lane=lane, widths=(width, width)),)),)
 
 
-def _updates(value: Node, cell: Pointer, scope: Scope) -> list[tuple[str, Node]]:
+def _updates(value: Node, cell: Pointer, scope: SymbolTable) -> list[tuple[str, Node]]:
     """The operation and the term, if the value is `cell op term`."""
     is_call = value.type == "call_expression"
     name = text_of(field(value, "function")) if is_call else operator_of(value)

@@ -39,7 +39,7 @@ class Pointer:
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class SymbolTable:
     """What the names mean at one place in the code."""
 
     integers: Integers

@@ -23,10 +23,10 @@ from akgfix.prove.verdict import UnknownError
 from akgfix.runtime import toolchain
 from akgfix.runtime.gpu import Gpu, compile_with_nvcc, loaded_on_gpu, register_cap
 from akgfix.runtime.host import GUARD_BYTES, Called, Loaded, loaded_on_host
-from akgfix.runtime.server import Condition
+from akgfix.runtime.server import CallMode
 from akgfix.support.errors import UnsupportedError
 
-_STAND_INS = Path(__file__).with_name("include")
+_OUR_HEADERS = Path(__file__).with_name("include")
 _RUNTIME = Path(toolchain.__file__).parent
 _LIBRARY = "akg_reduce/reduce.cuh"
 # GCC 12's vectorizer miscompiles some loops that carry a value through memory.
@@ -66,7 +66,7 @@ def for_nvcc(code: Code) -> str:
 
 
 def cubin(code: Code, architecture: str, headers: str, folder: Path) -> Path:
-    flags = f"-I{headers or _STAND_INS}", f"-maxrregcount={register_cap(code.launch.threads)}"
+    flags = f"-I{headers or _OUR_HEADERS}", f"-maxrregcount={register_cap(code.launch.threads)}"
     return compile_with_nvcc(for_nvcc(code), architecture, flags, folder)
 
 
@@ -87,7 +87,7 @@ def emulated(code: Code, slots: Sequence[Tensor], headers: str, seconds: float) 
         ) from None
     with loaded_on_host(source, library, GUARD_BYTES) as loaded:
 
-        def call(condition: Condition) -> Called:
+        def call(condition: CallMode) -> Called:
             loaded.call(condition)
             return Called(blocks=(int(loaded.buffers.view(progress)[0]), code.launch.blocks))
 
@@ -100,7 +100,7 @@ def _host_text(code: Code, function: Function, headers: str, seconds: float) -> 
     arguments = ", ".join(f"({p.type} *)emulator::buffers[{n}]" for n, p in enumerate(parameters))
     grid, block = ("{" + ", ".join(map(str, sizes)) + "}" for sizes in (launch.grid, launch.block))
     waits = any(word in function.text for word in ("__syncthreads", "AkgReduce"))
-    library = f'#include "{_LIBRARY}"' if headers else (_STAND_INS / _LIBRARY).read_text()
+    library = f'#include "{_LIBRARY}"' if headers else (_OUR_HEADERS / _LIBRARY).read_text()
     unary = (name for name in MATH if name not in ("atan2", "fmax", "fmin", "fmod", "pow"))
     return "\n".join(
         [

@@ -16,12 +16,12 @@ from akgfix.ir.store import Store
 from akgfix.ops.base import MANY, Interval, Operator, Reader, Result, attr, pointwise
 from akgfix.ops.blocks import BLOCK
 from akgfix.ops.custom.interpret import Interpreter
-from akgfix.ops.custom.parse import Nest, parse
+from akgfix.ops.custom.parse import Script, parse
 from akgfix.ops.custom.values import FUNCTIONS
 from akgfix.support.errors import UnsupportedError, brief, located, require
 
 
-def _nest(op: Op) -> Nest:
+def _script(op: Op) -> Script:
     kind = attr(op, "func_type", str, "hybrid")
     if kind != "hybrid":
         raise UnsupportedError(f"Custom of type {brief(kind)} is opaque; only hybrid is read")
@@ -32,17 +32,17 @@ def _nest(op: Op) -> Nest:
 
 def _changed(op: Op) -> dict[int, Tensor]:
     """The operands that end up changed, each with the script's tensor that it then equals."""
-    nest, text = _nest(op), attr(op, "inplace_assign_output", str, "")
-    written = {store.tensor for store in nest.stores}
-    changed = {n: tensor for n, tensor in enumerate(nest.operands) if tensor in written}
+    script, text = _script(op), attr(op, "inplace_assign_output", str, "")
+    written = {store.tensor for store in script.stores}
+    changed = {n: tensor for n, tensor in enumerate(script.operands) if tensor in written}
     words = text.split()
-    known = [str(n) for n in range(-1, max(len(nest.operands), len(nest.returned)))]
+    known = [str(n) for n in range(-1, max(len(script.operands), len(script.returned)))]
     problem = f'inplace_assign_output {brief(text)} must hold pairs "output operand" of one type'
     require(len(words) % 2 == 0 and set(words) <= set(known), problem)
     for output, operand in zip(map(int, words[::2]), map(int, words[1::2]), strict=True):
         if min(output, operand) >= 0:
-            require(output < len(nest.returned) and operand < len(nest.operands), problem)
-            result, destination = nest.returned[output], nest.operands[operand]
+            require(output < len(script.returned) and operand < len(script.operands), problem)
+            result, destination = script.returned[output], script.operands[operand]
             require(
                 always_equal(result.shape, destination.shape) and result.dtype == destination.dtype,
                 problem,
@@ -57,23 +57,23 @@ def _changed(op: Op) -> dict[int, Tensor]:
 
 def _infer(op: Op) -> list[Result]:
     _changed(op)
-    return [(tensor.shape, tensor.dtype) for tensor in _nest(op).returned]
+    return [(tensor.shape, tensor.dtype) for tensor in _script(op).returned]
 
 
 def _finals(op: Op) -> list[Tensor]:
-    return [*_nest(op).returned, *_changed(op).values()]
+    return [*_script(op).returned, *_changed(op).values()]
 
 
 def _stores(op: Op, read: Reader) -> list[Store]:
-    nest, finals = _nest(op), _finals(op)
-    written = {store.tensor for store in nest.stores}
+    script, finals = _script(op), _finals(op)
+    written = {store.tensor for store in script.stores}
     # A tensor is computed in the buffer of a result that it ends as, by choice an operand's.
     homes = {t.name: read.result(n) for n, t in enumerate(finals) if t in written}
     for tensor in sorted(written, key=lambda tensor: tensor.name):
         if tensor.name not in homes:
             label = tensor.name[1:].partition(" ")[0]
             homes[tensor.name] = read.scratch(label, tensor.shape, tensor.dtype)
-    positions = {tensor.name: n for n, tensor in enumerate(nest.operands)}
+    positions = {tensor.name: n for n, tensor in enumerate(script.operands)}
 
     def relocate(load: Load) -> Expr | None:
         name = load.tensor.name
@@ -93,7 +93,7 @@ def _stores(op: Op, read: Reader) -> list[Store]:
         copy(homes[name], partial(read, n), 0) for name, n in positions.items() if name in homes
     ]
     body = [
-        replace(s.rewritten(rewriter), tensor=homes[s.tensor.name], phase=1) for s in nest.stores
+        replace(s.rewritten(rewriter), tensor=homes[s.tensor.name], phase=1) for s in script.stores
     ]
     results = ((read.result(n), tensor) for n, tensor in enumerate(finals))
     after = [copy(r, partial(final, t), 2) for r, t in results if homes.get(t.name) != r]
@@ -101,23 +101,23 @@ def _stores(op: Op, read: Reader) -> list[Store]:
 
 
 def _evaluate(op: Op, *operands: Array, wide: bool = False) -> tuple[Array, ...]:
-    memory = Interpreter(_nest(op), operands, wide).memory
+    memory = Interpreter(_script(op), operands, wide).memory
     return tuple(memory[tensor.name] for tensor in _finals(op))
 
 
 def _is_exact(op: Op) -> bool:
-    stores = _nest(op).stores
+    stores = _script(op).stores
     calls = {n.function for store in stores for n in walk(store.roots) if isinstance(n, Call)}
     return not calls & FUNCTIONS and not any(store.combine in ("add", "mul") for store in stores)
 
 
 def _temporaries(op: Op) -> int:
     """The interpreter's tensors, in float64 too for the error, and a block for each expression."""
-    nest = _nest(op)
-    tensors = (*nest.operands, *nest.locals)
-    nodes = max((len(list(walk(s.roots))) + 3 * len(s.loops) for s in nest.stores), default=0)
+    script = _script(op)
+    tensors = (*script.operands, *script.locals)
+    nodes = max((len(list(walk(s.roots))) + 3 * len(s.loops) for s in script.stores), default=0)
     points = max(
-        (math.prod(loop.static_extent for loop in s.loops) for s in nest.stores), default=0
+        (math.prod(loop.static_extent for loop in s.loops) for s in script.stores), default=0
     )
     running = 2 * sum(tensor.static_nbytes for tensor in tensors) + 8 * nodes * min(points, BLOCK)
     if _is_exact(op):
@@ -143,7 +143,7 @@ def _error(op: Op, _result: Array, *operands: Array) -> tuple[Array, ...]:
 
 
 def _domains(op: Op) -> dict[int, Interval]:
-    calls = {n.function for s in _nest(op).stores for n in walk(s.roots) if isinstance(n, Call)}
+    calls = {n.function for s in _script(op).stores for n in walk(s.roots) if isinstance(n, Call)}
     return (
         dict.fromkeys(range(len(op.inputs)), (0.5, 2.0)) if calls & {"sqrt", "log", "div"} else {}
     )

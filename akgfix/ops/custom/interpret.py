@@ -12,7 +12,7 @@ from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, walk
 from akgfix.ir.index import Index, Var
 from akgfix.ir.store import Store
 from akgfix.ops.blocks import BLOCK
-from akgfix.ops.custom.parse import Nest
+from akgfix.ops.custom.parse import Script
 from akgfix.ops.custom.values import FUNCTIONS
 from akgfix.support.errors import InvalidError, UnsupportedError
 
@@ -26,15 +26,15 @@ _UFUNCS = {
 
 
 class Interpreter:
-    def __init__(self, nest: Nest, operands: Sequence[Array], wide: bool = False) -> None:
+    def __init__(self, script: Script, operands: Sequence[Array], wide: bool = False) -> None:
         """With `wide`, every float is a float64, which shows how much rounding matters."""
         self.wide, self.steps = wide, 0
-        pairs = zip(nest.operands, operands, strict=True)
+        pairs = zip(script.operands, operands, strict=True)
         self.memory = {t.name: array.astype(self._type(t.dtype)) for t, array in pairs}
-        for tensor in nest.locals:  # what is never written reads as all ones: NaN, as a float
+        for tensor in script.locals:  # what is never written reads as all ones: NaN, as a float
             blank = np.full(tensor.nbytes, 0xFF, np.uint8).view(tensor.dtype.numpy)
             self.memory[tensor.name] = blank.reshape(tensor.shape).astype(self._type(tensor.dtype))
-        self._run(nest.stores, 0, {})
+        self._run(script.stores, 0, {})
 
     def _type(self, dtype: DType) -> Array:
         return (FLOAT64 if self.wide and dtype.is_float else dtype).numpy

@@ -15,7 +15,16 @@ from akgfix.ir.expr import Call, Expr, Load, cast, walk
 from akgfix.ir.graph import Shape, Tensor
 from akgfix.ir.index import ZERO, Index, Point, Var, constant, point_of, tighten
 from akgfix.ir.store import Store
-from akgfix.ops.custom.values import Cases, Meaning, Scope, both, invalid, refuse, shown, widest
+from akgfix.ops.custom.values import (
+    Cases,
+    Environment,
+    Meaning,
+    both,
+    invalid,
+    refuse,
+    shown,
+    widest,
+)
 from akgfix.support import limits
 from akgfix.support.errors import InvalidError, UnsupportedError, require
 
@@ -28,7 +37,7 @@ _LONGEST_SOURCE, _MOST_STORES = 1 << 16, 256
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Nest:
+class Script:
     """A script's stores. Its tensors have names that no kernel's tensor can have."""
 
     operands: tuple[Tensor, ...]
@@ -38,14 +47,14 @@ class Nest:
 
 
 @dataclass(frozen=True, slots=True)
-class _Place:
+class _Surroundings:
     loops: tuple[Var, ...]
     cases: Cases
     time: Point
 
 
 @lru_cache(maxsize=16)
-def parse(source: str, operands: tuple[tuple[Shape, DType], ...]) -> Nest:
+def parse(source: str, operands: tuple[tuple[Shape, DType], ...]) -> Script:
     limits.within(len(source), _LONGEST_SOURCE, "the length of the source")
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -78,18 +87,18 @@ class _Parser:
         targets = (n.targets[0] if isinstance(n, ast.Assign) else n.target for n in nodes)
         self.assignments = Counter(target.id for target in targets if isinstance(target, ast.Name))
 
-    def function(self, types: tuple[tuple[Shape, DType], ...]) -> Nest:
+    def function(self, types: tuple[tuple[Shape, DType], ...]) -> Script:
         names = [argument.arg for argument in self.tree.args.args]
         if not len(set(names)) == len(names) == len(types):
             invalid(self.tree, f"it takes {len(names)} arguments, but has {len(types)} operands")
         operands = tuple(
             Tensor(f"\0{name}", *spec) for name, spec in zip(names, types, strict=True)
         )
-        scope = Scope(dict(zip(names, operands, strict=True)))
+        scope = Environment(dict(zip(names, operands, strict=True)))
         *body, last = self.tree.body
         if not isinstance(last, ast.Return) or not last.value:
             invalid(last, "the function must end by returning its results")
-        self.block(body, scope, _Place((), [()], ()))
+        self.block(body, scope, _Surroundings((), [()], ()))
         value = scope.value(last.value)
         listed = value if isinstance(value, tuple) else (value,)
         returned = tuple(tensor for tensor in listed if isinstance(tensor, Tensor))
@@ -103,9 +112,9 @@ class _Parser:
         sums = {store.tensor for store in self.stores if store.combine}
         starts = [s for s in self.stores if s.tensor in sums and not (s.combine or s.loads())]
         stores = (replace(s, role="init") if s in starts else s for s in self.stores)
-        return Nest(operands, tuple(self.locals), tuple(stores), returned)
+        return Script(operands, tuple(self.locals), tuple(stores), returned)
 
-    def block(self, body: list[ast.stmt], scope: Scope, place: _Place) -> None:
+    def block(self, body: list[ast.stmt], scope: Environment, place: _Surroundings) -> None:
         for node in body:
             match node:
                 case ast.Pass() | ast.Expr(ast.Constant()):
@@ -117,7 +126,7 @@ class _Parser:
                 case ast.If(test, then, otherwise):
                     for cases, inner in zip(scope.cases(test), (then, otherwise), strict=True):
                         branch = replace(place, cases=both(place.cases, cases, node))
-                        self.block(inner, Scope(dict(scope.names)), branch)
+                        self.block(inner, Environment(dict(scope.names)), branch)
                 case ast.Assign([target], value):
                     self.assign(target, value, scope, place)
                 case ast.AugAssign(target, operator, value):
@@ -130,7 +139,7 @@ class _Parser:
                 case _:
                     refuse(node, f"the statement {shown(node)} is not supported")
 
-    def next_step(self, place: _Place) -> Point:
+    def next_step(self, place: _Surroundings) -> Point:
         self.steps += 1
         return (*place.time, constant(self.steps))
 
@@ -140,8 +149,8 @@ class _Parser:
         name: str,
         args: list[ast.expr],
         body: list[ast.stmt],
-        scope: Scope,
-        place: _Place,
+        scope: Environment,
+        place: _Surroundings,
     ) -> None:
         first, end = (ZERO, scope.index(args[0])) if len(args) == 1 else map(scope.index, args[:2])
         step = scope.integer(args[2]) if len(args) == 3 else 1
@@ -160,8 +169,8 @@ class _Parser:
             value = first + var.index * step
             bounds = ((end - value) * sign - 1,)  # type: ignore[assignment]
         cases = both(place.cases, [tighten(bounds)], node) if var.extent else []
-        inner = _Place((*place.loops, var), cases, (*self.next_step(place), var.index))
-        self.block(body, Scope({**scope.names, name: value}), inner)
+        inner = _Surroundings((*place.loops, var), cases, (*self.next_step(place), var.index))
+        self.block(body, Environment({**scope.names, name: value}), inner)
 
     def new(self, name: str, shape: Shape, dtype: DType, node: ast.AST) -> Tensor:
         tensor = Tensor(f"\0{name} {len(self.locals)}", shape or (1,), dtype)
@@ -172,7 +181,9 @@ class _Parser:
         self.locals.append(tensor)
         return tensor
 
-    def assign(self, target: ast.expr, value: ast.expr, scope: Scope, place: _Place) -> None:
+    def assign(
+        self, target: ast.expr, value: ast.expr, scope: Environment, place: _Surroundings
+    ) -> None:
         match target, value:
             case ast.Name(name), ast.Call(
                 ast.Name("allocate" | "output_tensor"), [shape, *rest]
@@ -193,13 +204,13 @@ class _Parser:
             case _:
                 refuse(target, f"the assignment to {shown(target)} is not supported")
 
-    def unpack(self, names: list[str], values: Meaning, scope: Scope, node: ast.AST) -> None:
+    def unpack(self, names: list[str], values: Meaning, scope: Environment, node: ast.AST) -> None:
         fits = isinstance(values, tuple) and len(values) == len(names)
         if not fits or any(isinstance(v, Expr) for v in values) or scope.names.keys() & names:  # type: ignore[union-attr]
             refuse(node, f"only indices can be unpacked, into new names, in {shown(node)}")
         scope.names.update(zip(names, values, strict=True))  # type: ignore[arg-type]
 
-    def bind(self, name: str, node: ast.expr, scope: Scope, place: _Place) -> None:
+    def bind(self, name: str, node: ast.expr, scope: Environment, place: _Surroundings) -> None:
         """An index that is assigned once is a name for it. Anything else is a variable."""
         cell = scope.names.get(name)
         if cell is None:
@@ -222,7 +233,7 @@ class _Parser:
         self.dtypes[name] = widest([self.dtypes.get(name, cell.dtype), assigned.dtype])
         self.store(cell, assigned, place, node)
 
-    def store(self, cell: Load, value: Expr, place: _Place, node: ast.AST) -> None:
+    def store(self, cell: Load, value: Expr, place: _Surroundings, node: ast.AST) -> None:
         value, combine = cast(value, cell.dtype), None
         subscripts = frozenset().union(*(index.loops for index in cell.point))
         repeats = any(loop.extent > 1 and loop.name not in subscripts for loop in place.loops)

@@ -47,7 +47,7 @@ def shown(node: ast.AST) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class Environment:
     names: dict[str, Meaning]
     guard: Guard = ()  # under which loads happen
 
@@ -156,7 +156,7 @@ class Scope:
         if kind not in _ARITHMETIC:
             refuse(node, f"the operation in {shown(node)} is not supported")
         sides = [ast.copy_location(ast.Name(name), node) for name in ("left", "right")]
-        operands = Scope({"left": a, "right": b})._numbers(*sides)
+        operands = Environment({"left": a, "right": b})._numbers(*sides)
         if kind is ast.Div and not operands[0].dtype.is_float:  # true division, as in Python
             operands = [cast(operand, FLOAT32) for operand in operands]
         return call(_ARITHMETIC[kind], *operands)
@@ -179,12 +179,14 @@ class Scope:
         except UnsupportedError:  # a test of data
             return select(*self.scalars(node.test), *self.scalars(node.body, node.orelse))
         sides = {
-            name: Scope(self.names, self.guard + (guards[0] if len(guards) == 1 else ())).value(
-                side
-            )
+            name: Environment(
+                self.names, self.guard + (guards[0] if len(guards) == 1 else ())
+            ).value(side)
             for name, guards, side in zip("ab", cases, (node.body, node.orelse), strict=True)
         }
-        then, result = Scope(sides).scalars(*(ast.copy_location(ast.Name(n), node) for n in sides))
+        then, result = Environment(sides).scalars(
+            *(ast.copy_location(ast.Name(n), node) for n in sides)
+        )
         for guard in cases[0]:
             result = select(holds(guard), then, result)
         return result

@@ -12,7 +12,7 @@ from akgfix.ir.findings import Witness
 from akgfix.poly.relations import conjunction
 from akgfix.prove.events import Event
 from akgfix.prove.formula import Formula, differ, disjunction, equal, formula
-from akgfix.prove.source.leaves import AT, NOTHING, Term, Value, any_of, are_equal, line_of
+from akgfix.prove.source.leaves import AT, NOTHING, Provenance, Term, any_of, are_equal, line_of
 from akgfix.prove.source.meant import POSITION, Definition, Operand
 from akgfix.prove.source.witness import Wording, least, run_of
 
@@ -22,7 +22,7 @@ _NOUNS = {"add": "sum", "mul": "product", "max": "maximum", "min": "minimum"}
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class PathStep:
     event: Event | None  # None where nothing wrote the cell
     adds: bool  # all runs of the event count; of plain writes that race, one does
 
@@ -31,9 +31,9 @@ class Step:
 class Addend:
     """One part of an accumulated value, with the writes by which it gets to the reader."""
 
-    path: tuple[Step, ...]
+    path: tuple[PathStep, ...]
     way: Formula  # on the variables of the reader and of the path
-    value: Value
+    value: Provenance
 
     @property
     def variables(self) -> list[str]:
@@ -69,14 +69,16 @@ def folded(
     addends: Sequence[Addend],
     combine: str,
     folds: Mapping[str, Definition],
-) -> Value:
+) -> Provenance:
     """An element of a fold, if the addends are just its terms; else all that they are made of."""
     terms = any_of(replace(addend.value, leaves={}) for addend in addends)
     sources = {source for addend in addends for source in addend.value.leaves}
     for name, fold in folds.items():
         fits = fold.combine == combine and sources == {o.source for o in fold.operands}
         if fits and len(terms.recipes) == 1 and (element := _element(given, addends, fold)):
-            return Value({name: element}, frozenset([hash((name, terms.recipes))]), terms.doubt)
+            return Provenance(
+                {name: element}, frozenset([hash((name, terms.recipes))]), terms.doubt
+            )
     whole = any_of(addend.value.where(addend.way, addend.variables) for addend in addends)
     events = (step.event for addend in addends for step in addend.path[::-1] if step.adds)
     where = f" of line {line_of(last).number}" if (last := next(events, None)) else ""

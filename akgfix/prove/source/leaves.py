@@ -17,18 +17,18 @@ Leaves = Mapping[str, Formula]
 
 
 @dataclass(frozen=True, slots=True)
-class Value:
+class Provenance:
     leaves: Leaves = field(default_factory=dict)
     # Equal for values that the same arithmetic makes of the same sources. Several if runs differ.
     recipes: frozenset[int] = frozenset()
     doubt: str = ""  # why its leaves are no ground for a proof, though they are for a refutation
 
-    def where(self, points: Formula, hidden: Iterable[str] = ()) -> Value:
+    def where(self, points: Formula, hidden: Iterable[str] = ()) -> Provenance:
         names = list(hidden)
         leaves = {source: (leaf & points).for_some(names) for source, leaf in self.leaves.items()}
         return replace(self, leaves=leaves)
 
-    def moved(self, old: Event, new: Event) -> Value:
+    def moved(self, old: Event, new: Event) -> Provenance:
         """On the variables of another event of the same site."""
         names = dict(zip(old.position, new.position, strict=True))
         return replace(self, leaves={s: leaf.renamed(names) for s, leaf in self.leaves.items()})
@@ -40,18 +40,18 @@ def line_of(event: Event) -> Line:
     return line
 
 
-def element_of(source: str, points: Formula, address: str) -> Value:
-    return Value({source: points & formula(f"{AT} = {address}")}, frozenset([hash(source)]))
+def element_of(source: str, points: Formula, address: str) -> Provenance:
+    return Provenance({source: points & formula(f"{AT} = {address}")}, frozenset([hash(source)]))
 
 
-def any_of(values: Iterable[Value]) -> Value:
+def any_of(values: Iterable[Provenance]) -> Provenance:
     leaves: dict[str, Formula] = {}
     recipes, doubt = frozenset[int](), ""
     for value in values:
         for source, leaf in value.leaves.items():
             leaves[source] = leaves[source] | leaf if source in leaves else leaf
         recipes, doubt = recipes | value.recipes, doubt or value.doubt
-    return Value(leaves, recipes, doubt)
+    return Provenance(leaves, recipes, doubt)
 
 
 def leaves_of(operands: Iterable[Operand], event: Event) -> Leaves:
@@ -76,13 +76,15 @@ def are_equal(ours: Leaves, theirs: Leaves, given: Formula) -> bool:
 
 def unfolded(leaves: Leaves, folds: Mapping[str, Definition]) -> Leaves:
     """With each element of a fold replaced by what its terms are made of."""
-    value = Value(leaves)
+    value = Provenance(leaves)
     for name, fold in reversed(list(folds.items())):
         if name in value.leaves:
             term = Term(fold)
-            rest = Value({source: leaf for source, leaf in value.leaves.items() if source != name})
+            rest = Provenance(
+                {source: leaf for source, leaf in value.leaves.items() if source != name}
+            )
             terms = (value.leaves[name] & term.belongs_to(AT)).for_some([AT])
-            value = any_of([rest, Value(term.leaves).where(terms, term.event.position)])
+            value = any_of([rest, Provenance(term.leaves).where(terms, term.event.position)])
     return value.leaves
 
 

@@ -77,7 +77,7 @@ class Definition:
 
 
 @dataclass(frozen=True, slots=True)
-class Meaning:
+class Specification:
     results: Mapping[str, Definition]  # by the names of the arguments
     folds: Mapping[str, Definition]  # producers first
 
@@ -87,7 +87,7 @@ def as_it_was(tensor: Tensor) -> Definition:
     return Definition((loop,), loop.index, (Operand(tensor.name, loop.index),))
 
 
-def meaning_of(kernel: Kernel, arguments: Arguments) -> Meaning:
+def meaning_of(kernel: Kernel, arguments: Arguments) -> Specification:
     names, inputs = Names.of(kernel), {tensor.name for tensor in kernel.inputs}
     flow = flow_of(kernel, names, inputs.__contains__)
     explicit = (t.name for op in flow.ops if OPERATORS[op.name].stores for t in op.outputs)
@@ -100,7 +100,7 @@ def meaning_of(kernel: Kernel, arguments: Arguments) -> Meaning:
         argument.name if argument.name in inputs else next(slots): definer.known[value.name]
         for argument, value in flow.deliveries
     }
-    return Meaning(results, definer.folds)
+    return Specification(results, definer.folds)
 
 
 class _Definer:

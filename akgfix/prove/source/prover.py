@@ -19,8 +19,8 @@ from akgfix.prove.ordering import Ordering
 from akgfix.prove.prover import Progress, verdicts
 from akgfix.prove.source import accesses
 from akgfix.prove.source.folds import RepeatedTermError
-from akgfix.prove.source.meant import Meaning, Need, as_it_was, meaning_of
-from akgfix.prove.source.results import Result
+from akgfix.prove.source.meant import Need, Specification, as_it_was, meaning_of
+from akgfix.prove.source.results import WrittenResult
 from akgfix.prove.source.values import Values, moves_data
 from akgfix.prove.source.witness import Wording
 from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError
@@ -34,10 +34,12 @@ def prove_source(mapped: MappedSource, kernel: Kernel, first_line: int) -> Proof
 
     `first_line` declares the parameters. The repeats are by the tensors that are stored again.
     """
-    return verdicts(Subject.AKG_SOURCE, [lambda: _Prover(mapped, kernel, first_line).run()])[0]
+    return verdicts(Subject.AKG_SOURCE, [lambda: _SourceProver(mapped, kernel, first_line).run()])[
+        0
+    ]
 
 
-class _Prover:
+class _SourceProver:
     def __init__(self, mapped: MappedSource, kernel: Kernel, first_line: int) -> None:
         self.mapped, self.kernel, self.first_line = mapped, kernel, first_line
         self.everything = list(sites_of(mapped))
@@ -54,14 +56,14 @@ class _Prover:
             yield doubt
             return
         yield "the composite"
-        meaning = Meaning({}, {})
+        specification = Specification({}, {})
         try:
-            meaning = meaning_of(self.kernel, self.arguments)
+            specification = meaning_of(self.kernel, self.arguments)
         except UnknownError as error:
             yield error.doubt
         except UnsupportedError as error:
             yield Doubt(Cause.UNMODELLED, str(error))
-        for asked, answer in self._questions(meaning):
+        for asked, answer in self._questions(specification):
             yield asked
             if found := self._answered(answer):
                 yield found
@@ -85,17 +87,19 @@ class _Prover:
     def _writes(self, name: str) -> list[Touch]:
         return [touch for touch in self.touches.get(name, ()) if touch.access.is_write]
 
-    def _questions(self, meaning: Meaning) -> Iterator[Question]:
-        folds = {name: fold.needing(Need.LIKELY) for name, fold in meaning.folds.items()}
+    def _questions(self, specification: Specification) -> Iterator[Question]:
+        folds = {name: fold.needing(Need.LIKELY) for name, fold in specification.folds.items()}
         arguments, values = self.arguments, Values(self.sites, folds, self.arguments.zeroed)
         yield from self._accesses(values)
         inputs = {tensor.name for tensor in arguments.inputs}
-        meant = {t.name: as_it_was(t) for t in arguments.inputs} | dict(meaning.results)
-        results: dict[str, Result] = {}
-        for name in dict.fromkeys([*arguments.results, *meant]):
+        specified = {t.name: as_it_was(t) for t in arguments.inputs} | dict(specification.results)
+        results: dict[str, WrittenResult] = {}
+        for name in dict.fromkeys([*arguments.results, *specified]):
             writers = [write.site for write in self._writes(name)]
             if writers or (name in arguments.results and name not in arguments.optional):
-                results[name] = Result(self.mapped.program.buffers[name], writers, values, self.say)
+                results[name] = WrittenResult(
+                    self.mapped.program.buffers[name], writers, values, self.say
+                )
                 # An input that is assigned its own value needs no write.
                 if (writers or name not in inputs) and name not in self.mapped.opaque:
                     answer = partial(results[name].is_written, self.first_line)
@@ -103,8 +107,10 @@ class _Prover:
         if self.mapped.opaque:
             return
         yield from self._races(values)
-        for name, result in results.items() if meaning.results else ():
-            answer = partial(result.depends_as_meant, meant[name], meaning.folds, inputs)
+        for name, result in results.items() if specification.results else ():
+            answer = partial(
+                result.depends_as_specified, specified[name], specification.folds, inputs
+            )
             yield f"the dependences of {name}", answer
 
     def _accesses(self, values: Values) -> Iterator[Question]:

@@ -17,7 +17,7 @@ from akgfix.prove.source.counting import write_each_once
 from akgfix.prove.source.leaves import (
     AT,
     Leaves,
-    Value,
+    Provenance,
     are_equal,
     beyond,
     element_of,
@@ -27,21 +27,21 @@ from akgfix.prove.source.leaves import (
 )
 from akgfix.prove.source.meant import POSITION, Definition, Need
 from akgfix.prove.source.values import Values
-from akgfix.prove.source.witness import Run, Wording, least, run_of
+from akgfix.prove.source.witness import LineRun, Wording, least, run_of
 from akgfix.prove.verdict import Cause, UnknownError
 
 
 @dataclass(frozen=True, slots=True)
-class _Piece:
+class _ResultPiece:
     """Elements that get their values in one way."""
 
     event: Event  # whose variables say which element it is
     address: Index
     given: Formula
-    value: Value
+    value: Provenance
 
 
-class Result:
+class WrittenResult:
     def __init__(
         self, tensor: Tensor, writers: Sequence[Site], values: Values, say: Wording
     ) -> None:
@@ -69,50 +69,56 @@ class Result:
         role = "stores to" if self.writers else "declares"
         message = f"line {line} {role} {self.tensor.name}, but no thread writes "
         message += self.say.element(self.tensor, here)
-        return self.say.witness("coverage", message, Run(line, (), ()), self.tensor, here)
+        return self.say.witness("coverage", message, LineRun(line, (), ()), self.tensor, here)
 
-    def depends_as_meant(
-        self, meant: Definition, folds: Mapping[str, Definition], inputs: set[str]
+    def depends_as_specified(
+        self, specified: Definition, folds: Mapping[str, Definition], inputs: set[str]
     ) -> Witness | None:
         pieces = list(self._pieces())
         doubts = [piece.value.doubt for piece in pieces if piece.value.doubt]
         for piece in pieces:
-            expected = leaves_of(meant.needing(Need.LIKELY).at(piece.address).operands, piece.event)
+            expected = leaves_of(
+                specified.needing(Need.LIKELY).at(piece.address).operands, piece.event
+            )
             if piece.value.doubt or not are_equal(piece.value.leaves, expected, piece.given):
-                if witness := self._difference(piece, meant.at(piece.address), folds, inputs):
+                if witness := self._difference(piece, specified.at(piece.address), folds, inputs):
                     return witness
                 doubts.append(
                     f"{self.tensor.name} gets its inputs by other ways than the composite's"
                 )
         recipes = frozenset().union(*(piece.value.recipes for piece in pieces))
-        if len(recipes) > 1 and not any(operand.guard for operand in meant.operands):
+        if len(recipes) > 1 and not any(operand.guard for operand in specified.operands):
             doubts.append(f"the elements of {self.tensor.name} are computed in different ways")
-        if meant.computes and recipes & {hash(name) for name in inputs} and len(recipes) == 1:
+        if specified.computes and recipes & {hash(name) for name in inputs} and len(recipes) == 1:
             doubts.append(f"{self.tensor.name} is a plain copy, which the composite's is not")
         if doubts:
             raise UnknownError(Cause.UNMODELLED, doubts[0])
         return None
 
-    def _pieces(self) -> Iterator[_Piece]:
+    def _pieces(self) -> Iterator[_ResultPiece]:
         caller, read = self.caller, self.read
         if self._is_written_once:
             for w in (Event(site, "x") for site in self.writers):
-                yield _Piece(w, w.item.write.address, w.happens, self.values.stored(w))
+                yield _ResultPiece(w, w.item.write.address, w.happens, self.values.stored(w))
             return
         if self.values.combine_behind(caller, read):
-            yield _Piece(caller, read.address, caller.happens, self.values.read(caller, read))
+            yield _ResultPiece(caller, read.address, caller.happens, self.values.read(caller, read))
             return
         seen = self.values.seen(caller, read)
         if seen.unwritten:
             as_it_was = element_of(self.tensor.name, seen.unwritten, caller.say(read.address))
-            yield _Piece(caller, read.address, seen.unwritten, as_it_was)
+            yield _ResultPiece(caller, read.address, seen.unwritten, as_it_was)
         for w, step in seen.last:
-            yield _Piece(
+            yield _ResultPiece(
                 w, w.item.write.address, step.for_some(caller.position), self.values.stored(w)
             )
 
     def _difference(
-        self, piece: _Piece, meant: Definition, folds: Mapping[str, Definition], inputs: set[str]
+        self,
+        piece: _ResultPiece,
+        specified: Definition,
+        folds: Mapping[str, Definition],
+        inputs: set[str],
     ) -> Witness | None:
         """AKG may have regrouped a reduction, so only the inputs themselves can refute."""
 
@@ -121,7 +127,7 @@ class Result:
 
         got = inputs_of(piece.value.leaves, Need.LIKELY)
         wanted, needed = (
-            inputs_of(leaves_of(meant.needing(least).operands, piece.event), least)
+            inputs_of(leaves_of(specified.needing(least).operands, piece.event), least)
             for least in (Need.NONE, Need.CERTAIN)
         )
         for source, points in beyond(got, wanted, piece.given):
@@ -142,7 +148,7 @@ class Result:
         return None
 
     def _witness(
-        self, check: str, piece: _Piece, source: str, points: Formula, problem: str
+        self, check: str, piece: _ResultPiece, source: str, points: Formula, problem: str
     ) -> Witness:
         first = least(points, piece.event.say(piece.address), piece.event)
         writer, at, here = piece.event, first, first["_here"]
@@ -152,7 +158,7 @@ class Result:
             steps = ((w, step & element) for w, step in seen.added + seen.last)
             writer, step = next(((w, step) for w, step in steps if step), (writer, element))
             at = step.least({}, writer.position)
-        run = Run(0, (), ()) if writer is self.caller else run_of(writer, at)
+        run = LineRun(0, (), ()) if writer is self.caller else run_of(writer, at)
         name, operand = self.say.element(self.tensor, here), self.say.element(source, first[AT])
         subject = f"{run} stores {name}, which" if run.line else f"no thread writes {name}, so it"
         message = f"{subject} {problem.replace('{}', operand)}"

@@ -9,8 +9,8 @@ from akgfix.poly.program import Access
 from akgfix.prove.events import Event, Site
 from akgfix.prove.formula import Formula
 from akgfix.prove.history import Seen, history_in_step
-from akgfix.prove.source.folds import Addend, Step, folded, is_neutral
-from akgfix.prove.source.leaves import Value, any_of, element_of, line_of
+from akgfix.prove.source.folds import Addend, PathStep, folded, is_neutral
+from akgfix.prove.source.leaves import Provenance, any_of, element_of, line_of
 from akgfix.prove.source.meant import POSITION, Definition
 from akgfix.prove.verdict import Cause, UnknownError
 
@@ -29,7 +29,7 @@ class Values:
         self._history = history_in_step(filter(moves_data, sites))
         self._sites, self._folds, self._zeroed = sites, folds, zeroed
         self._seen: dict[tuple[Site, Access], Seen] = {}
-        self._stored: dict[Site, Value | None] = {}  # None while it is worked out
+        self._stored: dict[Site, Provenance | None] = {}  # None while it is worked out
         self._combines: dict[tuple[Site, Access], str | None] = {}
 
     def reads(self, tensor: str) -> bool:
@@ -41,7 +41,7 @@ class Values:
             self._seen[key] = self._history.seen(x, read, 0)
         return self._seen[key].retagged(x, reader)
 
-    def stored(self, event: Event) -> Value:
+    def stored(self, event: Event) -> Provenance:
         """What a line stores; for an update, its term."""
         x = Event(event.site, "x")
         if x.site not in self._stored:
@@ -51,7 +51,7 @@ class Values:
             raise _carried(x)
         return value.moved(x, event)
 
-    def _computed(self, x: Event) -> Value:
+    def _computed(self, x: Event) -> Provenance:
         line, operands = line_of(x), [self.read(x, read) for read in x.item.sources]
         if x.item.transfer:
             return operands[0]
@@ -61,7 +61,7 @@ class Values:
         recipe = hash((line.form, *(operand.recipes for operand in operands)))
         return replace(value, recipes=frozenset([recipe]))
 
-    def read(self, x: Event, read: Access) -> Value:
+    def read(self, x: Event, read: Access) -> Provenance:
         if combine := self.combine_behind(x, read):
             addends = list(self._addends(x, read, x.touches(read), combine, ()))
             return folded(x, x.touches(read), addends, combine, self._folds)
@@ -97,14 +97,14 @@ class Values:
         return not x.item.transfer or any(self._addends(x, x.item.sources[0], runs, combine, ()))
 
     def _addends(
-        self, reader: Event, read: Access, given: Formula, combine: str, path: tuple[Step, ...]
+        self, reader: Event, read: Access, given: Formula, combine: str, path: tuple[PathStep, ...]
     ) -> Iterator[Addend]:
         """Through copies and partial results, to the terms themselves."""
         seen, name = self.seen(reader, read), read.tensor.name
         is_cleared = name in self._zeroed and combine in ("add", "max")
         if not is_cleared and (way := given & seen.unwritten):
             value = element_of(name, reader.in_range, reader.say(read.address))
-            yield Addend((*path, Step(None, False)), way, value)
+            yield Addend((*path, PathStep(None, False)), way, value)
         for w, step in seen.last + seen.added:
             write, way = w.item.write, given & step
             if is_neutral(line_of(w).constant, combine, write.tensor.dtype):
@@ -113,7 +113,7 @@ class Values:
                 continue
             if any(earlier.event and earlier.event.site is w.site for earlier in path):
                 raise _carried(w)
-            onward = (*path, Step(w, write.accumulator))
+            onward = (*path, PathStep(w, write.accumulator))
             if w.item.transfer and self.combine_behind(w, w.item.sources[0]) in (None, combine):
                 yield from self._addends(w, w.item.sources[0], way, combine, onward)
             else:

@@ -17,7 +17,7 @@ from akgfix.prove.witness import element
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class LineRun:
     """One run of a line."""
 
     line: int
@@ -34,11 +34,11 @@ def short(point: tuple[int, ...]) -> str:
     return str(point if len(point) > 1 else point[0])
 
 
-def run_of(event: Event, values: Values) -> Run:
+def run_of(event: Event, values: Values) -> LineRun:
     found = {var.name: values[event.name(var)] for var in event.site.workers}
     block, thread = (tuple(found.get(f"{k}_{a}", 0) for a in "xyz") for k in ("block", "thread"))
     node = event.site.node
-    return Run(node.line if isinstance(node, Barrier) else line_of(event).number, block, thread)
+    return LineRun(node.line if isinstance(node, Barrier) else line_of(event).number, block, thread)
 
 
 def least(points: Formula, address: str, *events: Event) -> Values:
@@ -54,7 +54,9 @@ class Wording:
         name = tensor if isinstance(tensor, str) else tensor.name
         return element(self.shaped[name], address) if name in self.shaped else f"{name}[{address}]"
 
-    def witness(self, check: str, message: str, run: Run, tensor: Tensor, address: int) -> Witness:
+    def witness(
+        self, check: str, message: str, run: LineRun, tensor: Tensor, address: int
+    ) -> Witness:
         shaped = self.shaped.get(tensor.name, tensor)
         point = tuple(known(index.const) for index in unravel(constant(address), shaped.shape))
         return Witness(

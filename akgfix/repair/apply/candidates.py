@@ -70,7 +70,7 @@ class Cached:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Replacement:
     by: Maker
     files: Mapping[str, bytes]  # by suffix
     code: Binary | Ptx

@@ -17,7 +17,7 @@ from akgfix.akg.dumps.files import Dump
 from akgfix.ir.graph import Kernel
 from akgfix.ops import OPERATORS
 from akgfix.repair.apply import cpu, cuda
-from akgfix.repair.apply.candidates import TITLES, Cached, Candidate, Maker, Race
+from akgfix.repair.apply.candidates import TITLES, Cached, Maker, Race, Replacement
 from akgfix.repair.apply.options import Options
 from akgfix.repair.fix.checked import fix
 from akgfix.repair.tune.search import tune
@@ -32,9 +32,9 @@ ON_ASCEND = (
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class Selection:
     why: str
-    candidate: Candidate | None = None
+    candidate: Replacement | None = None
     race: Race | None = None
     is_raced: bool = False  # the cached kernel is kept because it was timed as no slower
 
@@ -81,21 +81,21 @@ def standing(cached: Cached) -> str:
     return f"{known}, but {cached.risk}" if cached.risk else known
 
 
-def choose(cached: Cached, options: Options) -> Choice:
+def choose(cached: Cached, options: Options) -> Selection:
     kernel, known = cached.kernel, standing(cached)
     must_go = cached.is_wrong or bool(cached.risk)
     if not (kernel.name.isascii() and kernel.name.isidentifier()):
-        return Choice(f"{known}; its name is unfit for a C function")
+        return Selection(f"{known}; its name is unfit for a C function")
     if not (must_go or options.all) and any(
         OPERATORS[op.name].family == "contraction" for op in kernel.ops
     ):
-        return Choice(f"{known}; MatMul and Conv2D are left to AKG")
+        return Selection(f"{known}; MatMul and Conv2D are left to AKG")
     if (
         not (must_go or options.all)
         and kernel.process == "cuda"
         and not isinstance(gpu := find_gpu(), Gpu)
     ):
-        return Choice(f"{known}; only a run on a GPU could show a gain, and {gpu}")
+        return Selection(f"{known}; only a run on a GPU could show a gain, and {gpu}")
     race = cpu.race if kernel.process == "cpu" else cuda.race
     notes, runners = [], []
     for by, make in _makers(cached, options, must_go):
@@ -121,15 +121,15 @@ def choose(cached: Cached, options: Options) -> Choice:
             notes.append(f"{candidate.title} is turned down: {error}")
             is_raced = False
             continue
-        return Choice(
+        return Selection(
             f"{known}; {candidate.title} {evidence}; it {_times(result)}", candidate, timed
         )
     best = min((r for _, r in runners if isinstance(r, Race)), key=lambda r: r.ratio, default=None)
-    return Choice("; ".join([known, *notes]), None, best, is_raced and not must_go)
+    return Selection("; ".join([known, *notes]), None, best, is_raced and not must_go)
 
 
 def _raced(
-    race: Callable[[Cached, Candidate], Race], cached: Cached, candidate: Candidate
+    race: Callable[[Cached, Replacement], Race], cached: Cached, candidate: Replacement
 ) -> Race | str:
     if cached.audit.error:
         return "there is nothing to compare it with"
@@ -139,7 +139,7 @@ def _raced(
         return str(error)
 
 
-def _rank(candidate: Candidate, result: Race | str, options: Options) -> tuple[bool, float]:
+def _rank(candidate: Replacement, result: Race | str, options: Options) -> tuple[bool, float]:
     return options.all and candidate.by != "akgfix", result.ratio if isinstance(result, Race) else 1
 
 
@@ -158,7 +158,7 @@ def _times(result: Race | str) -> str:
 
 def _makers(
     cached: Cached, options: Options, must_go: bool
-) -> Iterator[tuple[Maker, Callable[[], Candidate | None]]]:
+) -> Iterator[tuple[Maker, Callable[[], Replacement | None]]]:
     back_end = cpu if cached.kernel.process == "cpu" else cuda
     yield "akgfix", partial(back_end.own, cached, options)
     if options.akg and (cached.is_wrong or not (must_go or options.all)):
@@ -166,12 +166,12 @@ def _makers(
         yield "tune", partial(_tuned, cached, options)
 
 
-def _fixed(cached: Cached, options: Options) -> Candidate | None:
+def _fixed(cached: Cached, options: Options) -> Replacement | None:
     fixed = fix(cached.kernel, None, options.card)
     return _compiled(cached, options, "fix", fixed.kernel, None) if fixed.changed else None
 
 
-def _tuned(cached: Cached, options: Options) -> Candidate | None:
+def _tuned(cached: Cached, options: Options) -> Replacement | None:
     back_end = cpu if cached.kernel.process == "cpu" else cuda
     if (
         cached.audit.error
@@ -189,7 +189,7 @@ def _tuned(cached: Cached, options: Options) -> Candidate | None:
 
 def _compiled(
     cached: Cached, options: Options, by: Maker, kernel: Kernel, repository: str | None
-) -> Candidate:
+) -> Replacement:
     assert options.akg
     from_akg = cpu.from_akg if kernel.process == "cpu" else cuda.from_akg
     with options.akg.compile(kernel, None, repository, name=kernel.name) as compiled:

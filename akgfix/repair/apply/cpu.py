@@ -12,9 +12,9 @@ from akgfix.akg.dumps.files import Dump, meta_file
 from akgfix.ir.graph import Kernel
 from akgfix.repair.apply.candidates import (
     Cached,
-    Candidate,
     Maker,
     Race,
+    Replacement,
     evidence_of,
     meta_file_for,
 )
@@ -31,7 +31,7 @@ _STALLED = 1e-4  # seconds that threads add, past which they have waited for a c
 _WORTH_TUNING = 1e-4  # seconds. A search takes AKG several compiles
 
 
-def own(cached: Cached, options: Options) -> Candidate:
+def own(cached: Cached, options: Options) -> Replacement:
     kernel, code = cached.kernel, own_schedule(cached.kernel)
     binary, scratch = own_binary(code), sum(tensor.static_nbytes for tensor in code.workspace)
 
@@ -41,12 +41,12 @@ def own(cached: Cached, options: Options) -> Candidate:
         return f"is proved and {evidence_of(run, cached)}"
 
     files = {".so": binary.data, ".json": meta_file_for(cached.meta, binary.data)}
-    return Candidate("akgfix", files, binary, checked)
+    return Replacement("akgfix", files, binary, checked)
 
 
 def from_akg(
     cached: Cached, options: Options, by: Maker, compiled: Compiled, kernel: Kernel
-) -> Candidate:
+) -> Replacement:
     made = Dump(compiled.folder, compiled.name, ())
     binary = binary_of(made, kernel)
     suffixes = [
@@ -55,7 +55,7 @@ def from_akg(
         *([".o"] if meta_file(cached.entry, ".o") and not cached.audit.error else []),
     ]
     files = {suffix: needed_file(made, suffix).read_bytes() for suffix in suffixes}
-    return Candidate(by, files, binary, partial(_akgs_checked, cached, options, by, binary))
+    return Replacement(by, files, binary, partial(_akgs_checked, cached, options, by, binary))
 
 
 def _akgs_checked(cached: Cached, options: Options, by: Maker, binary: Binary) -> str:
@@ -70,7 +70,7 @@ def is_worth_tuning(cached: Cached) -> bool:
     return bool(binary and best_times(cached.kernel, [binary], 1, 1)[0] >= _WORTH_TUNING)
 
 
-def race(cached: Cached, candidate: Candidate) -> Race:
+def race(cached: Cached, candidate: Replacement) -> Race:
     """It must be no slower on one thread or on all, and clearly faster on either, twice over."""
     old, new, run = cached.audit.binary, candidate.code, cached.audit.execution
     assert old and run and isinstance(new, Binary)

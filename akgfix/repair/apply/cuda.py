@@ -21,9 +21,9 @@ from akgfix.mapping.cost.model import Estimate
 from akgfix.ops.arguments import arguments_of
 from akgfix.repair.apply.candidates import (
     Cached,
-    Candidate,
     Maker,
     Race,
+    Replacement,
     evidence_of,
     meta_file_for,
 )
@@ -41,7 +41,7 @@ _TIMED_GAIN = 0.9
 _OLDEST_GPU = 70  # a V100, for a kernel that names none
 
 
-def own(cached: Cached, options: Options) -> Candidate:
+def own(cached: Cached, options: Options) -> Replacement:
     """Only with --all may it keep a counter of finished blocks, which two streams would share."""
     kernel, run = cached.kernel, cached.audit.execution
     mapped = partial(own_schedule, kernel, run.also_wrote if run else ())
@@ -91,7 +91,7 @@ def _behind_slots(kernel: Kernel, source: Source) -> Source:
 
 def from_akg(
     cached: Cached, options: Options, by: Maker, compiled: Compiled, kernel: Kernel
-) -> Candidate:
+) -> Replacement:
     audit = with_estimate(audit_compiled(kernel, compiled), options.card)
     code, proof = audit.code, audit.code_proof
     if not code or proof.status != "proved":
@@ -113,13 +113,13 @@ def from_akg(
 
 def _candidate(
     cached: Cached, by: Maker, ptx: Ptx, checked: Callable[[], str], time: Estimate | None
-) -> Candidate:
+) -> Replacement:
     meta = {key: value for key, value in cached.meta.items() if key != "workspace"}
     for kind, sizes in (("block", ptx.grid), ("thread", ptx.block)):
         meta |= {f"{kind}Idx.{axis}": size for axis, size in zip("xyz", sizes, strict=True)}
     if ptx.workspace:
         meta["workspace"] = {"num": len(ptx.workspace), "size": list(ptx.workspace)}
-    return Candidate(
+    return Replacement(
         by, {".ptx": ptx.data, ".json": meta_file_for(meta, ptx.data)}, ptx, checked, time
     )
 
@@ -128,7 +128,7 @@ def is_worth_tuning(cached: Cached) -> bool:
     return bool(cached.audit.estimate and is_slow(cached.audit.estimate))
 
 
-def race(cached: Cached, candidate: Candidate) -> Race:
+def race(cached: Cached, candidate: Replacement) -> Race:
     assert isinstance(candidate.code, Ptx)
     old, gpu = ptx_of(cached.entry), find_gpu()
     if isinstance(gpu, Gpu) and old.parameters:

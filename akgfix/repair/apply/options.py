@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from akgfix.akg.audit.execution import Run
+from akgfix.akg.audit.execution import RunOptions
 from akgfix.akg.compiler.runner import Akg
 from akgfix.ir.gpus import Card
 
@@ -14,10 +14,10 @@ class Options:
     akg: Akg | None
     all: bool
     dry_run: bool
-    run: Run  # of the cached kernel
+    run: RunOptions  # of the cached kernel
     card: Card
 
     @property
-    def full_run(self) -> Run:
+    def full_run(self) -> RunOptions:
         """Of a candidate, which must be right on special values too."""
         return replace(self.run, finite_only=False)

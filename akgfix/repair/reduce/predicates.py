@@ -7,7 +7,7 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from akgfix.akg.audit.execution import Run, executed
+from akgfix.akg.audit.execution import RunOptions, executed
 from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.compiler.runner import Akg
@@ -58,7 +58,7 @@ def has_finding(code: str, akg: Akg | None) -> Test:
             return any(f.code == code for f in analyzed(kernel, MEASURED).findings)
         audit = audit_kernel(kernel, akg)
         audit = with_estimate(audit, MEASURED) if code == "slow" else audit
-        audit = executed(audit, how=Run(timeout=akg.seconds)) if code in _OF_A_RUN else audit
+        audit = executed(audit, how=RunOptions(timeout=akg.seconds)) if code in _OF_A_RUN else audit
         return any(finding.code == code for finding in audit.findings)
 
     return test
