@@ -32,11 +32,11 @@ from akgfix.prove.prover import prove
 from akgfix.prove.verdict import Subject
 from akgfix.runtime.backends import runner_of
 from akgfix.runtime.host import FaultError
-from akgfix.testing.compare import compare
 from akgfix.testing.inputs import sample
 from akgfix.testing.memory import rounding_of
 from tests.enumeration import Run
 from tests.graphs import random_kernel
+from tests.support import compare
 
 # Sources of sound plans and mapped schedules
 

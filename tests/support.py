@@ -7,6 +7,9 @@ import sys
 from pathlib import Path
 
 import akgfix
+from akgfix.ops import observable
+from akgfix.testing.compare import Reference
+from akgfix.testing.tolerance import Rounding
 
 ROOT = Path(__file__).parent.parent
 DUMPS = ROOT / "tests" / "dumps"
@@ -64,3 +67,10 @@ def along(statement, axis, point):
     for name in axis:
         position = position * statement.extents[name] + point[name]
     return position
+
+
+def compare(kernel, inputs, expected, actual, exact=False, rounding=Rounding.OURS):
+    """The first element that lies outside its tolerance."""
+    reference = Reference(kernel, inputs, expected, rounding, exact)
+    found = (reference.mismatch(tensor, actual[tensor.name]) for tensor in observable(kernel))
+    return next(filter(None, found), None)

@@ -16,14 +16,13 @@ from akgfix.mapping.fused import gpu_sweeps
 from akgfix.runtime.emulator import emulated
 from akgfix.runtime.host import FaultError, run_on_host
 from akgfix.runtime.ptx import compiled_to_ptx
-from akgfix.testing.compare import compare
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
 from akgfix.testing.tolerance import Rounding
 from tests import ptx
 from tests.graphs import random_kernel, seeds
 from tests.operator_cases import CASES
-from tests.support import FIXTURES, cli, fixture, fixture_path, json_lines
+from tests.support import FIXTURES, cli, compare, fixture, fixture_path, json_lines
 
 pytestmark = pytest.mark.cc
 anywhere = pytest.mark.parametrize(

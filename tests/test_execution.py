@@ -15,14 +15,13 @@ from akgfix import Builder
 from akgfix.ops import OPERATORS, elementwise
 from akgfix.ops.meaning import evaluate
 from akgfix.runtime import toolchain
-from akgfix.testing.compare import compare
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
 from akgfix.testing.memory import footprint
 from akgfix.testing.shrink import shrunk
 from tests.graphs import random_kernel, seeds
 from tests.operator_cases import CASES
-from tests.support import FIXTURES, cli, fixture, fixture_path, json_lines
+from tests.support import FIXTURES, cli, compare, fixture, fixture_path, json_lines
 
 pytestmark = pytest.mark.cc
 

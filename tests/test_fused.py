@@ -22,10 +22,9 @@ from akgfix.prove.prover import prove
 from akgfix.prove.verdict import Subject
 from akgfix.runtime.backends import runner_of
 from akgfix.runtime.host import FaultError
-from akgfix.testing.compare import compare
 from akgfix.testing.inputs import sample
 from tests.graphs import seeds
-from tests.support import fixture
+from tests.support import compare, fixture
 
 pytestmark = pytest.mark.cc
 BACK_ENDS = ["c", "cuda", pytest.param("gpu", marks=pytest.mark.gpu)]

@@ -9,7 +9,6 @@ import pytest
 import akgfix
 from akgfix import Builder
 from akgfix.ops.blocks import BLOCK, blocks
-from akgfix.testing.compare import compare
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
 from akgfix.testing.memory import footprint
@@ -17,6 +16,7 @@ from akgfix.testing.shrink import shrunk
 from akgfix.testing.tolerance import Rounding
 from benchmarks.memory import measured, spoil
 from tests.operator_cases import BLOCKED, NMS, NZ, POOL
+from tests.support import compare
 
 MB = 1 << 20
 S = [300, 400]

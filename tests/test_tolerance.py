@@ -10,10 +10,10 @@ from akgfix import Builder
 from akgfix.ir.graph import Op
 from akgfix.ops import OPERATORS
 from akgfix.ops.meaning import evaluate
-from akgfix.testing.compare import compare
 from akgfix.testing.inputs import draw, sample
 from akgfix.testing.tolerance import Rounding, enclose
 from tests.operator_cases import CASES
+from tests.support import compare
 
 S = [256, 81]
 

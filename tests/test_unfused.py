@@ -11,9 +11,8 @@ import akgfix
 from akgfix import Builder
 from akgfix.ops import OPERATORS
 from akgfix.ops.meaning import evaluate
-from akgfix.testing.compare import compare
 from akgfix.testing.marks import holds_at
-from tests.support import ROOT
+from tests.support import ROOT, compare
 
 MEASURED = json.loads(lzma.decompress((ROOT / "tests/unfused/results.json.xz").read_bytes()))
 CASES = defaultdict(list)

@@ -29,20 +29,6 @@ _SMALLEST = {
 }
 
 
-def compare(
-    kernel: Kernel,
-    inputs: Mapping[str, Array],
-    expected: Mapping[str, Array],
-    actual: Mapping[str, Array],
-    exact: bool = False,
-    rounding: Rounding = Rounding.OURS,
-) -> Mismatch | None:
-    """The first element that lies outside its tolerance."""
-    reference = Reference(kernel, inputs, expected, rounding, exact)
-    found = (reference.mismatch(tensor, actual[tensor.name]) for tensor in observable(kernel))
-    return next(filter(None, found), None)
-
-
 @dataclass(eq=False)
 class Reference:
     """The right results for one set of inputs.
