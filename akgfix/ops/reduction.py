@@ -119,9 +119,7 @@ def _reduce(name: str, combine: str, ufunc: str, kinds: str) -> Operator:
         return getattr(np, ufunc).reduce(x, reduced_axes(op), dtype=dtype, initial=start)
 
     def error(op: Op, result: Array, x: Array) -> Array:
-        return sum_error(op.inputs[0].static_size // max(op.output.static_size, 1)) * evaluate(
-            op, np.abs(x)
-        )
+        return sum_error(terms_per_result(op)) * evaluate(op, np.abs(x))
 
     return Operator(
         name,
@@ -165,6 +163,11 @@ def _truth_reduction(name: str, combine: str, function: str) -> Operator:
         extremes=extremes.nearest_zero,
         temporaries=per_element(5, 8),
     )
+
+
+def terms_per_result(op: Op) -> int:
+    """How many elements of a reduction's operand there are for each of its result."""
+    return op.inputs[0].static_size // max(op.output.static_size, 1)
 
 
 def sum_error(terms: int) -> float:

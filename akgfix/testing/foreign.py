@@ -15,7 +15,7 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Kernel, Op
 from akgfix.ops import OPERATORS
 from akgfix.ops.base import EPSILON, normal_range, widened
-from akgfix.ops.reduction import reduced_axes, sum_error
+from akgfix.ops.reduction import reduced_axes, sum_error, terms_per_result
 
 Bound = Callable[..., Array]
 _EPS = 8.0  # a constant with seven digits is up to 4.2 eps off
@@ -91,15 +91,18 @@ def _of_an_element(own: Bound | None, op: Op, result: Array, *operands: Array) -
     return max(_EPS, _ulp(op)) * size + (own(op, result, *operands) if own else 0)
 
 
-def _terms(op: Op) -> int:
+def _most_terms(op: Op) -> int:
+    """Of one sum. For a contraction it is a generous guess, since it sets a tolerance."""
     if OPERATORS[op.name].family == "contraction":
         return max(max(tensor.static_shape) for tensor in op.inputs)
-    return op.inputs[0].static_size // max(op.output.static_size, 1)
+    return terms_per_result(op)
 
 
 def _of_a_sum(own: Bound, op: Op, result: Array, *operands: Array) -> Array:
     """Added one by one, n terms are off by about the root of n ulps of the running total."""
-    return _ulp(op) * (own(op, result, *operands) + math.sqrt(_terms(op)) * np.abs(widened(result)))
+    return _ulp(op) * (
+        own(op, result, *operands) + math.sqrt(_most_terms(op)) * np.abs(widened(result))
+    )
 
 
 def in_any_order(op: Op, usual: Bound | None) -> Bound | None:
@@ -107,7 +110,7 @@ def in_any_order(op: Op, usual: Bound | None) -> Bound | None:
 
     MindSpore's own sums do that too, but it takes those of float16 in float32.
     """
-    entry, terms = OPERATORS[op.name], _terms(op)
+    entry, terms = OPERATORS[op.name], _most_terms(op)
     if not (usual and entry.error and entry.family in ("reduction", "contraction")):
         return usual
     return partial(_of_like_terms, usual, entry.error, terms / 2 / sum_error(terms))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Kernel, Op
 from akgfix.ops import OPERATORS
+from akgfix.ops.reduction import terms_per_result
 from akgfix.poly.resize import axes_of, resized, tensors_of
 from akgfix.testing import styles
 from akgfix.testing.branches import Search, is_threshold, most_telling
@@ -80,15 +81,13 @@ def _counts(op: Op) -> bool:
 
 
 def _longest_reduction(kernel: Kernel) -> int:
-    reducing = (
-        op for op in kernel.ops if OPERATORS[op.name].family in ("reduction", "contraction")
-    )
-    lengths = (
-        op.inputs[0].static_size // max(op.output.static_size, 1)
-        if len(op.inputs) == 1
-        else max(op.inputs[0].static_shape)
-        for op in reducing
-    )
+    lengths = []
+    for op in kernel.ops:
+        if OPERATORS[op.name].family == "reduction":
+            lengths.append(terms_per_result(op))
+        elif OPERATORS[op.name].family == "contraction":
+            # Only the first operand counts: too long a guess would leave sparse inputs all zero.
+            lengths.append(max(op.inputs[0].static_shape))
     return max(lengths, default=0)
 
 
