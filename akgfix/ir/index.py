@@ -27,6 +27,7 @@ from akgfix.ir.sizes import (
     product,
     substituted,
     terms_of,
+    without_leading_plus,
 )
 
 
@@ -346,7 +347,7 @@ class Index:
         if self.const or not text:
             const = size(self.const)
             text += f" - {const[1:]}" if const[0] == "-" else f" + {const}"
-        return text[3:] if text[1] == "+" else "-" + text[3:]
+        return without_leading_plus(text)
 
     def __repr__(self) -> str:
         return self.format(lambda atom: atom.name if isinstance(atom, Var) else "?")

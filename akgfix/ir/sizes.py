@@ -212,6 +212,7 @@ def name_of(size: Extent) -> str | None:
 
 
 def factor_of(size: Extent) -> Factor | None:
+    """The factor that a size is, if it is exactly one."""
     (factors, scale), *others = terms_of(size)
     return factors[0] if len(factors) == scale == 1 and not others else None
 
@@ -302,8 +303,10 @@ def broadcast(extents: Iterable[Extent]) -> Extent:
         moving |= dict.fromkeys(factor.extents if isinstance(factor, Broadcast) else [extent])
     moving.pop(1, None)
     sizes = sorted((e for e in moving if isinstance(e, Size)), key=lambda e: _natural(repr(e)))
-    if len(sizes) < len(moving) or len(sizes) < 2:
-        return max((e for e in moving if not isinstance(e, Size)), default=next(iter(sizes), 1))
+    if numbers := [e for e in moving if not isinstance(e, Size)]:
+        return max(numbers)  # each symbol must then be that, or 1
+    if len(sizes) < 2:
+        return sizes[0] if sizes else 1
     return _of(Broadcast(tuple(sizes)))
 
 
@@ -339,7 +342,12 @@ def size_text(size: Extent, name: Callable[[Monomial], str], times: str = "*") -
         parts = [str(abs(scale))] if abs(scale) != 1 or not factors else []
         parts += [name(factors)] if factors else []
         text += f" {'-' if scale < 0 else '+'} {times.join(parts)}"
-    return text[3:] if text[1] == "+" else "-" + text[3:]
+    return without_leading_plus(text)
+
+
+def without_leading_plus(terms: str) -> str:
+    """Each term starts with " + " or " - ". The first keeps only a minus, with no spaces."""
+    return terms.removeprefix(" + ") if terms.startswith(" + ") else f"-{terms.removeprefix(' - ')}"
 
 
 def monomial_text(factors: Monomial) -> str:

@@ -228,8 +228,11 @@ def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
         if moving[1:] and (has_unnamed(moving) or sum(type(n) is int for n in moving) > 1):
             listed = " and ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
             raise UnequalError(f"shapes {listed} do not broadcast", pairwise(moving))
-        require_not_empty(moving if moving[1:] else (), "a broadcast axis")
-        result.append(broadcast(moving) if moving[1:] else moving[0] if moving else 1)
+        if len(moving) > 1:
+            require_not_empty(moving, "a broadcast axis")
+            result.append(broadcast(moving))
+        else:
+            result.append(moving[0] if moving else 1)
     return tuple(result)
 
 

@@ -103,19 +103,13 @@ def _picked(item: slice | Extent, extent: Extent) -> _Range | Extent:
         ):
             return high if bound > 0 else low
         bound = bound if bound >= 0 else bound + extent
-        return (
-            low
-            if at_least(low, bound)
-            else high
-            if at_least(bound, high)
-            else _inside(bound, low, high)
-        )
+        if at_least(low, bound):
+            return low
+        return high if at_least(bound, high) else _inside(bound, low, high)
 
-    start, stop = (
-        clamped(*pair)
-        for pair in zip((item.start, item.stop), (low, high)[:: 1 if step > 0 else -1], strict=True)
-    )
-    length = (stop - start) * (1 if step > 0 else -1)
+    first, last = (low, high) if step > 0 else (high, low)
+    start, stop = clamped(item.start, first), clamped(item.stop, last)
+    length = stop - start if step > 0 else start - stop
     return _Range(start, step, ceil_div(length, abs(step)) if length >= 0 else 0)
 
 

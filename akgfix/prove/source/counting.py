@@ -16,7 +16,7 @@ from akgfix.prove.events import Event, Site, same_element
 from akgfix.prove.formula import differ, formula
 
 _MOST_POINTS = 1 << 24  # that are enumerated at once
-_Test = tuple[bool, tuple[Guard, ...]]
+_Test = tuple[bool, tuple[Guard, ...]]  # whether some of the guards holds, or none does
 
 
 def write_each_once(sites: Sequence[Site], size: int) -> bool:
@@ -39,6 +39,7 @@ def _runs(site: Site) -> int | None:
         tests += [(True, ((index,),)) for index in cases[0]] if is_conjunction else [(holds, cases)]
     variables = site.variables
     numbers = {var.name: n for n, var in enumerate(variables)}
+    # Variables that no test ties together are counted apart, and their counts are multiplied.
     used = [[numbers[n] for g in cases for index in g for n in index.loops] for _, cases in tests]
     if not all(used):
         return None
