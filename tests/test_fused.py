@@ -22,10 +22,9 @@ from akgfix.prove.prover import prove
 from akgfix.prove.verdict import Subject
 from akgfix.runtime.backends import runner_of
 from akgfix.runtime.host import FaultError
-from akgfix.testing.compare import compare
 from akgfix.testing.inputs import sample
 from tests.graphs import seeds
-from tests.support import fixture
+from tests.support import compare, fixture
 
 pytestmark = pytest.mark.cc
 BACK_ENDS = ["c", "cuda", pytest.param("gpu", marks=pytest.mark.gpu)]
@@ -84,7 +83,8 @@ def network_piece(seed):
         elif (y.shape, y.dtype) == (x.shape, x.dtype):
             outputs.append(b.assign(x, b.op("Neg", y)))
         values.append(y)
-        outputs += [y] * (rng.random() < 0.4)
+        if rng.random() < 0.4:
+            outputs.append(y)
     return b.build(*dict.fromkeys([*outputs, b.op("Abs", values[-1])]))
 
 

@@ -391,7 +391,7 @@ def test_the_users_inputs(cache, tmp_path):
         np.savez(path := tmp_path / "in.npz", x=np.full(N, value, "f"))
         done = cli("audit", info, "--inputs", path, "--format=json")
         codes = [found["code"] for found in json_lines(done)[0]["findings"]]
-        assert (done.returncode, codes) == (status, ["mismatch"] * status)
+        assert (done.returncode, codes) == (status, ["mismatch"] if status else [])
     np.savez(path, z=np.zeros(N, "f"))
     done = cli("audit", info, "--inputs", path)
     assert (done.returncode, "in.npz: there is no array for the input x" in done.stderr) == (
@@ -461,7 +461,7 @@ def test_every_half_survives_a_thread_that_flushes(compiler, monkeypatch):
     kernel = b.build(b.op("Cast", b.input("x", [65539], "float16"), dst_type="float32"))
     halves = {"x": np.arange(65539).astype(np.uint16).view(np.float16)}
     run = execution.execute_binary(
-        kernel, own_binary(own_schedule(kernel)), execution.Run(inputs=halves)
+        kernel, own_binary(own_schedule(kernel)), execution.RunOptions(inputs=halves)
     )
     assert run.status == "match", run.reason
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from akgfix.akg.audit.execution import MEMORY, Run, executed
+from akgfix.akg.audit.execution import MEMORY, RunOptions, executed
 from akgfix.akg.audit.kernel import audit_dump, audit_kernel
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.audit.speed import with_estimate
@@ -60,7 +60,7 @@ def audited(
         given = arrays_for(result.kernel, inputs)
         screen(result.kernel, given)
     headers = compiler.headers if compiler and result.code else ""
-    return executed(result, headers, Run(memory, timeout, finite_only, given))
+    return executed(result, headers, RunOptions(memory, timeout, finite_only, given))
 
 
 def _outcomes(
@@ -68,8 +68,8 @@ def _outcomes(
 ) -> list[Outcome | Setback]:
     def shown(one: Dump | Kernel) -> Outcome:
         result = audited(one, **options)
-        tallies = ["with vectors"] * bool(result.vector_bytes)
-        tallies += [f"with source {result.code_proof.status}"] * bool(result.code)
+        tallies = ["with vectors"] if result.vector_bytes else []
+        tallies += [f"with source {result.code_proof.status}"] if result.code else []
         tallies += [f"with execution {result.execution.status}"] if result.execution else []
         is_wrong = bool(result.execution and result.execution.status == "mismatch")
         printed = outcome(result, format, verbose, result.status, *tallies)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from akgfix import api
-from akgfix.akg.audit.execution import Run
+from akgfix.akg.audit.execution import RunOptions
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.dumps.cache import has_cpu_binary
 from akgfix.akg.dumps.files import Dump
@@ -38,7 +38,7 @@ def work_on(
         Akg(akg, timeout) if akg else None,
         all,
         dry_run,
-        Run(memory, timeout, finite_only),
+        RunOptions(memory, timeout, finite_only),
         card_named(gpu),
     )
     if options.akg:  # a wrong interpreter is one message, and not one for each kernel
@@ -52,9 +52,9 @@ def apply(cache: str, format: str, verbose: bool, **options: Any) -> Endings:
     def shown(entry: Dump) -> Outcome:
         result = work(entry)
         ending: Ending = "refused" if result.error else "refuted" if result.is_wrong else "fine"
-        action = (
-            result.error.status if result.error else "would be " * result.dry_run + result.action
-        )
+        action = f"would be {result.action}" if result.dry_run else result.action
+        if result.error:
+            action = result.error.status
         record, text = api.to_json(result), api.to_text(result, verbose=verbose)
         return Outcome(ending, record, text, (action,), is_row=True, is_wrong=result.is_wrong)
 

@@ -18,19 +18,19 @@ from akgfix.api.folders import Processed, each_of
 from akgfix.formats.files import Source, kernel_from, kernels_in, sources, with_sizes
 from akgfix.formats.text import json_values
 from akgfix.ir.graph import Kernel
-from akgfix.network.diff import Change, Side
+from akgfix.network.diff import Build, Change
 from akgfix.network.results import Result, read_result
 from akgfix.network.subjects import with_other_files
 from akgfix.render.batch import Endings
 from akgfix.render.messages import say
-from akgfix.render.words import count
 from akgfix.support.errors import InvalidError, located, require
 from akgfix.support.files import read_bytes
+from akgfix.support.units import counted
 
 _ORDER: tuple[Change, ...] = ("worse", "better", "changed", "added", "removed", "same")
 
 
-def side_of(given: Any, label: str, gpu: str, jobs: int, shape: api.Sizes = None) -> Side:
+def side_of(given: Any, label: str, gpu: str, jobs: int, shape: api.Sizes = None) -> Build:
     is_many = isinstance(given, Iterable) and not isinstance(given, Mapping | str)
     results: list[Result] = []
     for one in given if is_many else [given]:
@@ -46,7 +46,7 @@ def side_of(given: Any, label: str, gpu: str, jobs: int, shape: api.Sizes = None
                 results.append(
                     _result(kernel_from(one, shape) if isinstance(one, Kernel) else one, gpu)
                 )
-    return Side(os.fspath(given) if isinstance(given, str | os.PathLike) else label, results)
+    return Build(os.fspath(given) if isinstance(given, str | os.PathLike) else label, results)
 
 
 def _of_folder(path: str, gpu: str, jobs: int, shape: api.Sizes) -> list[Result]:
@@ -67,7 +67,10 @@ def _result(one: Any, gpu: str) -> Result:
     if isinstance(one, Processed):
         if one.error:
             return Result(
-                one.name, one.path, getattr(one.error, "status", "failed"), str(one.error)
+                name=one.name,
+                file=one.path,
+                status=getattr(one.error, "status", "failed"),
+                error=str(one.error),
             )
         return replace(_result(one.result, gpu), file=one.path)
     if isinstance(one, Kernel) or (isinstance(one, Mapping) and "op_desc" in one):
@@ -123,5 +126,5 @@ def diff(old: str, new: str, format: str, **options: Any) -> Endings:
     sys.stdout.flush()
     if len(found) > 1:
         listed = ", ".join(f"{changes[change]:,} {change}" for change in _ORDER if changes[change])
-        say(f"{count(len(found), 'kernel')}: {listed}")
+        say(f"{counted(len(found), 'kernel')}: {listed}")
     return frozenset({"refuted" if changes["worse"] else "fine"})

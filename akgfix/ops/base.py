@@ -59,7 +59,7 @@ def copies(operands: int, results: int) -> Callable[[Op], int]:
         # A result is computed in its operands' dtype, and only then converted.
         width = max(tensor.dtype.size for tensor in (*op.inputs, *op.outputs))
         converting = any(t.dtype != op.inputs[0].dtype for t in op.outputs)
-        per_result = results * width + 8 * converting
+        per_result = results * width + (8 if converting else 0)
         return operands * sum(t.static_nbytes for t in op.inputs) + per_element(0, per_result)(op)
 
     return temporaries
@@ -228,8 +228,11 @@ def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
         if moving[1:] and (has_unnamed(moving) or sum(type(n) is int for n in moving) > 1):
             listed = " and ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
             raise UnequalError(f"shapes {listed} do not broadcast", pairwise(moving))
-        require_not_empty(moving if moving[1:] else (), "a broadcast axis")
-        result.append(broadcast(moving) if moving[1:] else moving[0] if moving else 1)
+        if len(moving) > 1:
+            require_not_empty(moving, "a broadcast axis")
+            result.append(broadcast(moving))
+        else:
+            result.append(moving[0] if moving else 1)
     return tuple(result)
 
 

@@ -15,7 +15,7 @@ from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.graph import Tensor
 from akgfix.runtime import toolchain
-from akgfix.runtime.server import Condition, serving, with_server
+from akgfix.runtime.server import CallMode, serving, with_server
 from akgfix.support.activity import doing
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.processes import Finished, run_child
@@ -75,7 +75,7 @@ class Buffers:
         for n, (low, high) in enumerate(zip([0, *ends], [*starts, len(self.memory)], strict=True)):
             if (hit := np.flatnonzero(self.memory[low:high] != UNWRITTEN)).size:
                 is_before = n < len(tensors) and (not n or hit[0] > (high - low) // 2)
-                tensor = tensors[n - (not is_before)]
+                tensor = tensors[n if is_before else n - 1]
                 offset = (low + int(hit[0]) - self.offsets[tensor.name]) // tensor.dtype.size
                 raise FaultError(f"overrun: it writes offset {offset} of {tensor}")
 
@@ -93,12 +93,12 @@ class Loaded:
     """Code that is ready to be called on its buffers, again and again."""
 
     buffers: Buffers
-    call: Callable[[Condition], Called]  # it raises a FaultError for a crash or a bad access
-    conditions: Sequence[Condition] = (Condition.PLAIN,)  # under which it will be used
+    call: Callable[[CallMode], Called]  # it raises a FaultError for a crash or a bad access
+    conditions: Sequence[CallMode] = (CallMode.PLAIN,)  # under which it will be used
 
     def run(self, inputs: Mapping[str, Array], wanted: Iterable[Tensor] = ()) -> Ran:
         self.buffers.put(inputs)
-        seconds = self.call(Condition.PLAIN).seconds
+        seconds = self.call(CallMode.PLAIN).seconds
         return Ran(self.buffers.copies(wanted), seconds or 0.0)
 
 
@@ -142,7 +142,8 @@ def run_on_host(
 
     The time is the best of the repeats.
     """
-    library = toolchain.build(source.text, *["-DAKGFIX_CHECK"] * checked)
+    flags = ["-DAKGFIX_CHECK"] if checked else []
+    library = toolchain.build(source.text, *flags)
     doing("running the code")
     with staged(source, inputs, for_cpu=True) as buffers:
         done = run_child(_command(library, buffers, repeats), SECONDS)
@@ -165,13 +166,13 @@ def loaded_on_host(
         serving(_command(library, buffers, 0), SECONDS) as ask,
     ):
 
-        def call(condition: Condition) -> Called:
+        def call(condition: CallMode) -> Called:
             if ended := ask(condition):
                 raise buffers.failure(ended)
             return Called()
 
-        flushed = [Condition.FLUSHED] if for_cpu else []
-        yield Loaded(buffers, call, (Condition.PLAIN, *flushed))
+        flushed = [CallMode.FLUSHED] if for_cpu else []
+        yield Loaded(buffers, call, (CallMode.PLAIN, *flushed))
 
 
 def _command(library: Path, buffers: Buffers, repeats: int) -> list[str]:

@@ -64,15 +64,15 @@ def audit_cuda(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> 
     whole = Proof(about, tuple(f.witness for f in findings if f.witness), tuple(doubts))
     proof = together(about, [whole, *(replace(part.proof, witnesses=()) for part in parts)])
     audit = Audit(
-        name,
-        error,
-        None if error else launch,
-        widest,
-        tuple(parts),
-        tuple(findings),
-        proof,
-        source,
-        compiled.headers if compiled else "",
+        name=name,
+        error=error,
+        launch=None if error else launch,
+        vector_bytes=widest,
+        parts=tuple(parts),
+        findings=tuple(findings),
+        proof=proof,
+        source=source,
+        headers=compiled.headers if compiled else "",
         kernel=kernel,
         code=None if error else code,
         ptx=_cached_ptx(dump) if dump.meta else None,
@@ -162,7 +162,8 @@ def _failure(dump: Dump) -> str:
             passes = sorted(path.stem for path in (folder / "poly").glob("[0-9]*_*.cc"))
             last = passes[-1].partition("_")[2] if passes else "its start"
             if last != "RealizeManager":
-                return f"the dump ends after {last}" + ", in tiling" * (last == "AnalyzeSchedule")
+                where = ", in tiling" if last == "AnalyzeSchedule" else ""
+                return f"the dump ends after {last}{where}"
     if not dump.parts:
         return "the dump ends before scheduling"
     return "it wrote no launch for the kernel" if dumps.meta_file(dump, ".info") else ""

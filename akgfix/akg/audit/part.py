@@ -19,6 +19,7 @@ from akgfix.akg.rules.templates import UNVECTORIZED
 from akgfix.ir.findings import Finding, Witness, finding
 from akgfix.ir.targets import TARGETS
 from akgfix.poly import tree
+from akgfix.support.units import counted
 from akgfix.testing.proofs import prove_claims
 from akgfix.vectorize.analysis import filters_of
 from akgfix.vectorize.plan import Decision, Plan, scalar
@@ -55,7 +56,7 @@ def audit_part(
         if not scop.dim:
             findings += diagnose.sibling_findings(bands, rules.shared_by(bands, lead), lanes)
         findings += _restart(scop, bands, lead)
-        size = f"{launch.blocks:,} block{'s' * (launch.blocks > 1)} of {launch.threads:,} threads"
+        size = f"{counted(launch.blocks, 'block')} of {launch.threads:,} threads"
         for band in bands:
             if diagnose.starved(band, launch.blocks, launch.threads, multiprocessors):
                 findings.append(diagnose.launch_finding(band, None if scop.dim else lead, size))
@@ -73,7 +74,17 @@ def audit_part(
 
     filters = tuple(_filters(label, scop, lifted, bands, lead, lanes, not final and aborted))
     widest = max((copy.lanes * copy.tensor.dtype.size for copy in copies), default=0)
-    return Part(scop, lifted, bands, filters, tuple(findings), proof, launch, widest, copies)
+    return Part(
+        scop=scop,
+        lifted=lifted,
+        bands=bands,
+        filters=filters,
+        findings=tuple(findings),
+        proof=proof,
+        launch=launch,
+        vector_bytes=widest,
+        copies=copies,
+    )
 
 
 def needed_launch(scop: Scop) -> Dimensions | None:
@@ -182,4 +193,12 @@ def _filters(
             why = "AKG aborted" if aborted else "as dim says"
         elif lanes[band] > 1:
             why = "it is the lead band" if band is lead else why
-        yield AuditedFilter(ours, choices, label, template, lead in its_bands, lanes[band], why)
+        yield AuditedFilter(
+            ours=ours,
+            choices=choices,
+            part=label,
+            template=template,
+            lead=lead in its_bands,
+            lanes=lanes[band],
+            why=why,
+        )

@@ -69,9 +69,7 @@ def barrier_is_reached_by_all(site: Site, everything: Sequence[Site]) -> Witness
     at = absent.least({}, x.position + y.position)
     waits, skips = run_of(x, at), run_of(y, at)
     message = f"{waits} waits at a barrier that thread {short(skips.thread)} skips"
-    return Witness(
-        "race", message, "", {}, "", 0, line=skips.line, block=skips.block, thread=skips.thread
-    )
+    return Witness("race", message, line=skips.line, block=skips.block, thread=skips.thread)
 
 
 def overlays_meet(mapped: MappedSource, touches: dict[str, list[Touch]]) -> Doubt | None:
@@ -127,7 +125,9 @@ def _store_differently(pairs: Formula, x: Event, y: Event, values: Values) -> Fo
     if not (ours.leaves or theirs.leaves) and ours.recipes != theirs.recipes:
         return pairs
     found = NOTHING
-    for one, other in ((ours, theirs), (theirs, ours))[: 1 + (x.site is not y.site)]:
+    # Two runs of one site come in both orders already.
+    orders = [(ours, theirs)] if x.site is y.site else [(ours, theirs), (theirs, ours)]
+    for one, other in orders:
         for _, points in beyond(one.leaves, other.leaves, pairs):
             found |= points
     if not found and (ours.doubt or theirs.doubt or len(ours.recipes | theirs.recipes) > 1):

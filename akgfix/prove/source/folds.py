@@ -12,7 +12,7 @@ from akgfix.ir.findings import Witness
 from akgfix.poly.relations import conjunction
 from akgfix.prove.events import Event
 from akgfix.prove.formula import Formula, differ, disjunction, equal, formula
-from akgfix.prove.source.leaves import AT, NOTHING, Term, Value, any_of, are_equal, line_of
+from akgfix.prove.source.leaves import AT, NOTHING, Provenance, Term, any_of, are_equal, line_of
 from akgfix.prove.source.meant import POSITION, Definition, Operand
 from akgfix.prove.source.witness import Wording, least, run_of
 
@@ -22,7 +22,7 @@ _NOUNS = {"add": "sum", "mul": "product", "max": "maximum", "min": "minimum"}
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class PathStep:
     event: Event | None  # None where nothing wrote the cell
     adds: bool  # all runs of the event count; of plain writes that race, one does
 
@@ -31,9 +31,9 @@ class Step:
 class Addend:
     """One part of an accumulated value, with the writes by which it gets to the reader."""
 
-    path: tuple[Step, ...]
+    path: tuple[PathStep, ...]
     way: Formula  # on the variables of the reader and of the path
-    value: Value
+    value: Provenance
 
     @property
     def variables(self) -> list[str]:
@@ -69,14 +69,16 @@ def folded(
     addends: Sequence[Addend],
     combine: str,
     folds: Mapping[str, Definition],
-) -> Value:
+) -> Provenance:
     """An element of a fold, if the addends are just its terms; else all that they are made of."""
     terms = any_of(replace(addend.value, leaves={}) for addend in addends)
     sources = {source for addend in addends for source in addend.value.leaves}
     for name, fold in folds.items():
         fits = fold.combine == combine and sources == {o.source for o in fold.operands}
         if fits and len(terms.recipes) == 1 and (element := _element(given, addends, fold)):
-            return Value({name: element}, frozenset([hash((name, terms.recipes))]), terms.doubt)
+            return Provenance(
+                {name: element}, frozenset([hash((name, terms.recipes))]), terms.doubt
+            )
     whole = any_of(addend.value.where(addend.way, addend.variables) for addend in addends)
     events = (step.event for addend in addends for step in addend.path[::-1] if step.adds)
     where = f" of line {line_of(last).number}" if (last := next(events, None)) else ""
@@ -139,10 +141,12 @@ def _require_once(
     cases = []  # in which the two ways part at a place where both count
     for a, b in zip(one.path, other.path, strict=False):
         if not a.event or not b.event or a.event.site is not b.event.site:
-            cases += [conjunction(same)] * (a.adds or b.adds)
+            if a.adds or b.adds:
+                cases.append(conjunction(same))
             break
         pairs = [(name, again[name]) for name in a.event.position]
-        cases += [conjunction([*same, differ(pairs)])] * a.adds
+        if a.adds:
+            cases.append(conjunction([*same, differ(pairs)]))
         same += equal(pairs)
     if twice := ours & theirs.renamed(again) & formula(disjunction(cases)):
         event = next(step.event for step in one.path if step.adds and step.event)
