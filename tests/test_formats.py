@@ -1,6 +1,7 @@
 import copy
 import json
 import random
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +9,9 @@ from hypothesis import given, settings
 import akgfix
 from akgfix import AkgfixError, InvalidError, UnsupportedError
 from akgfix.formats.files import Source, kernels_in
+from akgfix.formats.text import kernel_documents
 from akgfix.formats.writer import write_kernel
+from akgfix.support import limits
 from tests.graphs import seeds
 from tests.operator_cases import CASES
 from tests.support import FIXTURES, document, fixture, fixture_path
@@ -172,3 +175,46 @@ def test_a_damaged_kernel_is_refused_or_analysed(seed):
         assert akgfix.analyze(read(doc)).filters
     except AkgfixError as error:
         assert "\n" not in str(error)
+
+
+NEG = json.dumps(document("row_sum")["op_desc"][0])
+
+
+@pytest.mark.parametrize(
+    ("start", "item", "end", "message"),
+    [
+        ("[", "{}, ", "{}]", "no kernel: it has no op_desc"),
+        ('{"op_desc": [', "{}, ", "{}]}", "no kernel: its first .* values describe 0 tensors"),
+        ('{"op_desc": [', "0,", "0]}", "no kernel: its first .* values describe 0 tensors"),
+        ("[", '{"name": "Add"},', '{"op_desc": 1}]', "no kernel: its first"),
+        ('"{\\"op_desc\\": [', "{}, ", '{}]}"', "JSON values .* past the limit"),
+        ("", '{"op_desc": 0}\n', "", "look like kernels, but have no tensor"),
+        ("", '{"a": 1}\n', '{"op_desc": 0}', "op_desc must be a list"),
+        ('{"op_desc": [', NEG + ",", "{}]}", "operators is past the limit"),
+    ],
+    ids=lambda value: value[:16],
+)
+def test_a_huge_file_that_is_no_kernel_is_never_parsed_whole(start, item, end, message):
+    """Parsed, each would take many times its size."""
+    data = (start + item * ((60 << 20) // len(item)) + end).encode()
+    tracemalloc.start()
+    try:
+        with pytest.raises(AkgfixError, match=message):
+            akgfix.loads(data)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 3 * len(data)
+
+
+def test_a_long_list_of_kernels_is_read_whole():
+    count = 2 * limits.SPARE_VALUES // LINE.count(",")
+    text = "[" + ",\n".join([LINE] * count) + "]"
+    assert len(kernel_documents(text.encode())) == count
+    with pytest.raises(InvalidError, match=f"line {count}, .* cut off"):
+        akgfix.loads(text[:-20])
+
+
+def test_a_kernel_is_found_in_a_long_log():
+    lines = '{"step": 1, "loss": [0.5, 0.25]}\n' * limits.SPARE_VALUES
+    assert akgfix.loads(lines + LINE + "\n" + lines) == fixture("row_sum")

@@ -284,7 +284,8 @@ def _attr_value(entry: Json, symbols: Symbols) -> Any:
 
 
 def _read_op(description: Any, feature: str, symbols: Symbols) -> Op:
-    require(type(description) is dict, f"it must be an object, not {brief(description)}")
+    if type(description) is not dict:
+        raise InvalidError(f"it must be an object, not {brief(description)}")
     entry = ops.operator(_field(description, "name", str))
     attrs = _attrs(description, symbols)
     groups = _groups(description, "input_desc")
@@ -309,9 +310,9 @@ def _read_op(description: Any, feature: str, symbols: Symbols) -> Op:
     outputs = tuple(_tensors(description, "output_desc", symbols))
     if "shape" in passed and outputs:
         attrs.setdefault("shape", list(outputs[0].shape))
-    op = Op(entry.name, tuple(inputs), outputs, attrs, feature)
     extra = {key: value for key, value in description.items() if key not in _OP_KEYS}
-    return replace(op, spelling=Spelling(tuple(map(len, groups)), passed, extra))
+    spelling = Spelling(tuple(map(len, groups)), passed, extra)
+    return Op(entry.name, tuple(inputs), outputs, attrs, feature=feature, spelling=spelling)
 
 
 def _name_lists(document: Json, key: str, field: str) -> tuple[tuple[str, ...], ...]:

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from akgfix.support import limits
-from akgfix.support.errors import AkgfixError, InvalidError
+from akgfix.support.errors import AkgfixError, InvalidError, UnsupportedError
 
 _KERNEL_KEYS = ("op_desc", "input_desc", "output_desc", "composite")
 _MENTIONS_KERNEL = re.compile(r"(?:%s)\\*[\"']" % "|".join(_KERNEL_KEYS))  # noqa: UP031
@@ -15,6 +16,11 @@ _NEXT_LINE_START = re.compile(r'^[^\s{}\[\]"][^\n{]*\{"|^\{', re.MULTILINE)
 _VALUE_START = re.compile(r'^[ \t]*(?=\{|\[\s*[{\]])|(?=\{"schema")', re.MULTILINE)
 _NOT_TEXT = re.compile("[\udc80-\udcff]")
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|([\[{])|([\]}])')
+# Lines of a log, each with a whole object that has no other inside it
+_FLAT_LINES = re.compile(r"(?:\s*\n\{[^{}\n]*\}(?=\r?\n))*+")
+_AT_ONCE = 1 << 20  # characters, whose parse costs little whatever they are
+_PIECES = (1 << 12, 1 << 16, *(_AT_ONCE << n for n in range(7)))
+_LONGEST_WORD = 16  # a cut inside -Infinity, or an escape, is reported at its start
 # The hook is Python code, where a signal can stop a parse that takes seconds.
 _DECODER = json.JSONDecoder(object_hook=lambda members: members)
 
@@ -37,7 +43,7 @@ def decode(data: bytes) -> str:
 
 
 def _require_text(text: str, start: int, end: int) -> None:
-    if junk := _NOT_TEXT.search(text, start, end):
+    if not text.isascii() and (junk := _NOT_TEXT.search(text, start, end)):
         raise _error_at(text, junk.start(), "not UTF-8 or UTF-16 text")
 
 
@@ -46,6 +52,7 @@ def parse_json(data: bytes) -> Any:
     text = decode(data).rstrip()
     if not text:
         raise InvalidError("the file is empty")
+    limits.within(_values_in(text), limits.JSON_VALUES, "the number of JSON values")
     _require_text(text, 0, len(text))
     value, end = _value_at(text, len(text) - len(text.lstrip()))
     if end < len(text):
@@ -75,9 +82,16 @@ def json_values(data: bytes) -> Iterator[tuple[int, Any]]:
 def kernel_documents(data: bytes) -> list[dict[str, Any] | AkgfixError]:
     """Every kernel in a file, in order, with an error in place of each broken one."""
     text = decode(data)
-    found = list(_scan(text))
+    most = limits.EMPTY_KERNELS + _tensors_in(text)
+    found = list(islice(_scan(text), most + 1))
+    if len(found) > most:
+        raise UnsupportedError(
+            f"over {limits.EMPTY_KERNELS} pieces of it look like kernels, but have no tensor"
+        )
     if found:
         return found
+    if len(text) > _AT_ONCE:  # whether it is JSON is not worth the parse
+        raise NoKernelError("it is no kernel: it has no op_desc, input_desc or output_desc")
     try:
         parse_json(data)
     except AkgfixError as error:
@@ -87,12 +101,12 @@ def kernel_documents(data: bytes) -> list[dict[str, Any] | AkgfixError]:
 
 def _scan(text: str) -> Iterator[dict[str, Any] | AkgfixError]:
     position = 0
-    mention = _MENTIONS_KERNEL.search(text)
+    mention = _MENTIONS_KERNEL.search(text) if any(key in text for key in _KERNEL_KEYS) else None
     while mention and (match := _START.search(text, position)):
         start = match.start()
         try:
-            value, position = _value_at(text, start)
-        except AkgfixError as error:
+            value, position = _value_at(text, start, has_kernels=True)
+        except InvalidError as error:
             # Resume at a line that can start a document, never inside the broken one.
             following = _NEXT_LINE_START.search(text, match.end())
             position = following.start() if following else len(text)
@@ -102,6 +116,8 @@ def _scan(text: str) -> Iterator[dict[str, Any] | AkgfixError]:
             yield from _kernels_in(value)
         if mention.start() < position:
             mention = _MENTIONS_KERNEL.search(text, position)
+        elif lines := _FLAT_LINES.match(text, position, mention.start()):
+            position = lines.end()
 
 
 def _kernels_in(value: Any) -> Iterator[dict[str, Any] | AkgfixError]:
@@ -114,9 +130,9 @@ def _kernels_in(value: Any) -> Iterator[dict[str, Any] | AkgfixError]:
             yield from _kernels_in(item)
 
 
-def _value_at(text: str, start: int) -> tuple[Any, int]:
+def _value_at(text: str, start: int, has_kernels: bool = False) -> tuple[Any, int]:
     try:
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = _parsed(text, start, has_kernels)
     except json.JSONDecodeError as error:
         raise _syntax_error(error, start) from None
     except RecursionError:
@@ -131,6 +147,49 @@ def _value_at(text: str, start: int) -> tuple[Any, int]:
         if not nested:
             return value, end
     raise _too_deep(text, start)
+
+
+def _parsed(text: str, start: int, has_kernels: bool) -> tuple[Any, int]:
+    """A long value is tried in ever longer pieces, so that one past a limit costs little."""
+    if len(text) - start <= _AT_ONCE:
+        return _DECODER.raw_decode(text, start)
+    for length in _PIECES:
+        piece = text[start : start + length]
+        if length > _AT_ONCE:
+            what = f"the number of JSON values in its first {length >> 20} MiB"
+            limits.within(_values_in(piece), limits.JSON_VALUES, what)
+        try:
+            value, end = _DECODER.raw_decode(piece)
+        except json.JSONDecodeError as error:
+            is_cut = error.msg.startswith("Unterminated") or error.pos > len(piece) - _LONGEST_WORD
+            if not is_cut or start + length >= len(text):
+                raise json.JSONDecodeError(error.msg, text, start + error.pos) from None
+            if has_kernels:
+                _require_like_kernels(piece[: error.pos])
+        else:
+            return value, start + end
+    return _DECODER.raw_decode(text, start)
+
+
+def _values_in(text: str) -> int:
+    """Roughly, as these signs may also stand in a string."""
+    return sum(map(text.count, ",[{"))
+
+
+def _tensors_in(text: str) -> int:
+    return min(text.count("data_type"), text.count("shape"))
+
+
+def _require_like_kernels(beginning: str) -> None:
+    """Refuse a value whose beginning shows that it is far more than any kernels would need."""
+    values, tensors = _values_in(beginning), _tensors_in(beginning)
+    if values > limits.SPARE_VALUES + limits.TENSOR_VALUES * tensors:
+        raise UnsupportedError(
+            f"this JSON is no kernel: its first {values:,} values describe {tensors:,} tensors"
+        )
+    is_one_kernel = beginning.startswith("{") and beginning.count('"op_desc"') == 1
+    if is_one_kernel and beginning.count('"output_desc"') > limits.OPERATORS + 1:
+        raise UnsupportedError(f"the number of operators is past the limit of {limits.OPERATORS:,}")
 
 
 def _too_deep(text: str, start: int) -> InvalidError:
