@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import akgfix
 from akgfix import Builder
-from akgfix.akg.tuning import bands, mapped, settings, tiles
+from akgfix.akg.tuning import bands, provable, settings, tiles
 from akgfix.ir.graph import Kernel, Tensor
 from akgfix.ir.index import Var
 from akgfix.mapping import schedule
@@ -90,7 +90,7 @@ def sum_under_a_setting(rng):
     }
     (band,), setting = bands.from_kernel(akgfix.analyze(kernel)), settings.read_setting(attrs, 4)
     members = tiles.tiled(band, setting, 0, vectors=False)
-    return mapped.under_setting(band, members, setting.grid, setting.block, 1)
+    return provable.under_setting(band, members, setting, 1)
 
 
 def through_shared_memory(rng):

@@ -1,6 +1,7 @@
 import copy
 import json
 import random
+import re
 import tracemalloc
 
 import pytest
@@ -211,8 +212,8 @@ def test_a_long_list_of_kernels_is_read_whole():
     count = 2 * limits.SPARE_VALUES // LINE.count(",")
     text = "[" + ",\n".join([LINE] * count) + "]"
     assert len(kernel_documents(text.encode())) == count
-    with pytest.raises(InvalidError, match=f"line {count}, .* cut off"):
-        akgfix.loads(text[:-20])
+    last = kernel_documents(text[:-20].encode())[-1]
+    assert re.match(f"line {count}, .* cut off", str(last))
 
 
 def test_a_kernel_is_found_in_a_long_log():
