@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from akgfix import ops
@@ -123,7 +124,7 @@ def validate(kernel: Kernel) -> None:
     def use(tensor: Tensor) -> None:
         if tensor.name not in defined:
             raise InvalidError(_undefined(kernel, tensor.name))
-        if tensor != defined[tensor.name]:
+        if tensor is not defined[tensor.name] and tensor != defined[tensor.name]:
             raise InvalidError(f"{tensor} was defined as {defined[tensor.name]}")
 
     with located("input_desc"):
@@ -175,7 +176,8 @@ def _wrap_single_op(document: Json) -> Json:
 def _field(document: Json, key: str, kind: type, default: Any = None) -> Any:
     value = document.get(key)
     if value is None:
-        require(default is not None, f"{key} is missing")
+        if default is None:
+            raise InvalidError(f"{key} is missing")
         return default
     if type(value) is not kind:
         raise InvalidError(f"{key} must be {_TYPE_NAMES[kind]}, not {brief(value)}")
@@ -185,8 +187,9 @@ def _field(document: Json, key: str, kind: type, default: Any = None) -> Any:
 def _groups(document: Json, key: str) -> list[list[dict[str, Any]]]:
     groups = [item if type(item) is list else [item] for item in _field(document, key, list, [])]
     for number, group in enumerate(groups):
-        if not all(type(item) is dict for item in group):
-            raise InvalidError(f"{key}[{number}] must describe a tensor, not {brief(group)}")
+        for item in group:
+            if type(item) is not dict:
+                raise InvalidError(f"{key}[{number}] must describe a tensor, not {brief(group)}")
     return groups
 
 
@@ -199,6 +202,29 @@ def _tensors(document: Json, key: str, symbols: Symbols) -> list[Tensor]:
 
 
 def _tensor(description: Json, symbols: Symbols) -> Tensor:
+    """A file describes a tensor anew at each use. The usual description is read once."""
+    get = description.get
+    name, dtype, shape, format = get("tensor_name"), get("data_type"), get("shape"), get("format")
+    is_usual = (
+        get("value") is None
+        and type(name) is type(dtype) is type(format) is str
+        and type(shape) is list
+        and len(shape) <= limits.RANK
+        and set(map(type, shape)) <= {int}
+        and -1 not in shape
+    )
+    if is_usual:
+        return _static_tensor(name, dtype, tuple(shape), format)
+    return _described(description, symbols)
+
+
+@lru_cache(maxsize=256)
+def _static_tensor(name: str, dtype: str, shape: tuple[int, ...], format: str) -> Tensor:
+    description = {"tensor_name": name, "data_type": dtype, "shape": list(shape), "format": format}
+    return _described(description, Symbols())
+
+
+def _described(description: Json, symbols: Symbols) -> Tensor:
     value = description.get("value")
     name = _field(description, "tensor_name", str, None if value is None else "constant")
     dtype = dtype_named(_field(description, "data_type", str))

@@ -123,15 +123,16 @@ def children(node: Expr) -> Iterable[Expr]:
 def walk(roots: Iterable[Expr]) -> Iterator[Expr]:
     """Every node once, operands first."""
     seen: set[Expr] = set()
-    stack = [(root, False) for root in reversed(list(roots))]
+    stack: list[tuple[Expr | None, Iterator[Expr]]] = [(None, iter(roots))]
     while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            yield node
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            stack += [(child, False) for child in reversed(list(children(node)))]
+        for child in stack[-1][1]:
+            if child not in seen:
+                seen.add(child)
+                stack.append((child, iter(children(child))))
+                break
+        else:
+            if node := stack.pop()[0]:
+                yield node
 
 
 _Task = Generator[Any, Any, Any]
@@ -154,7 +155,7 @@ class Rewriter:
         return result
 
     def point(self, point: Point) -> Point:
-        result: Point = _run(self._point(point))
+        result: Point = _run(self._point(point)) if data_values(point) else point
         return result
 
     def _node(self, node: Expr) -> _Task:
@@ -164,20 +165,24 @@ class Rewriter:
         if isinstance(node, Call):
             args = []
             for arg in node.args:
-                args.append((yield self._node(arg)))
+                args.append(self._done.get(arg) or (yield self._node(arg)))
             if tuple(args) != node.args:
                 result = Call(node.function, tuple(args), node.dtype)
         elif isinstance(node, Coordinate):
             result = Coordinate((yield self._point((node.index,)))[0], node.dtype)
         elif isinstance(node, Load):
-            point = yield self._point(node.point)
-            guard = tighten((yield self._point(node.guard)))
+            point, guard = node.point, node.guard
+            if data_values(point + guard):
+                point, guard = (yield self._point(point)), (yield self._point(guard))
+            guard = tighten(guard)
             key = (node.tensor.name, point, guard)
-            if key not in self._loads:
+            if known := self._loads.get(key):
+                result = known
+            else:
                 load = Load(node.tensor, point, guard)
                 expanded = self._expand(load)
-                self._loads[key] = load if expanded is None else (yield self._node(expanded))
-            result = self._loads[key]
+                result = load if expanded is None else (yield self._node(expanded))
+                self._loads[key] = result
         self._done[node] = self._done[result] = result
         return result
 

@@ -28,6 +28,11 @@ from akgfix.ir.sizes import (
 )
 
 
+# The same few indices come back for each tensor, statement and tiling, so what is dear to work out
+# is remembered. This many answers of each kind are kept.
+_KEPT = 4096
+
+
 @dataclass(frozen=True, slots=True)
 class Var:
     """A loop variable, from 0 up to `extent`."""
@@ -151,6 +156,12 @@ class Index:
         return combine([(self, scale)])
 
     def __floordiv__(self, k: int) -> Index:
+        return _quotient(self, k)
+
+    def __mod__(self, k: int) -> Index:
+        return _remainder(self, k)
+
+    def _divided(self, k: int) -> Index:
         whole, rest = self._split(k)
         if rest.low // k == rest.high // k:
             return whole + rest.low // k
@@ -165,7 +176,7 @@ class Index:
             return whole + atom.inner // k % (atom.divisor // k)  # the form that `unravel` gives
         return whole + Index(((Div(rest, k), 1),))
 
-    def __mod__(self, k: int) -> Index:
+    def _wrapped(self, k: int) -> Index:
         _, rest = self._split(k)
         if rest.low // k == rest.high // k:
             return rest - rest.low // k * k
@@ -182,6 +193,8 @@ class Index:
         whole = tuple((atom, scale // k) for atom, scale in self.terms if scale % k == 0)
         rest = tuple(term for term in self.terms if term[1] % k)
         carried, left = self.const // k, self.const % k
+        if not whole and not carried:
+            return ZERO, self
         if type(left) is Size:
             carried, left = 0, self.const
         return Index(whole, carried), Index(rest, left)
@@ -279,7 +292,9 @@ class Index:
         """Replace loop variables by name. Data keeps its identity and follows its loops."""
         if self.loops.isdisjoint(values):
             return self
+        return _substituted(self, tuple([(n, values[n]) for n in self.loops if n in values]))
 
+    def _with_values(self, values: Mapping[str, Index]) -> Index:
         def leaf(atom: Var | Data) -> Index | None:
             if isinstance(atom, Var):
                 return values.get(atom.name)
@@ -344,12 +359,25 @@ class Index:
         return text[3:] if text[1] == "+" else "-" + text[3:]
 
     def __repr__(self) -> str:
-        return self.format(lambda atom: atom.name if isinstance(atom, Var) else "?")
+        return _text(self)
 
 
 ZERO = Index()
 Point = tuple[Index, ...]
 Guard = tuple[Index, ...]  # holds where every index is >= 0
+
+_quotient = lru_cache(maxsize=_KEPT)(Index._divided)
+_remainder = lru_cache(maxsize=_KEPT)(Index._wrapped)
+
+
+@lru_cache(maxsize=_KEPT)
+def _substituted(index: Index, values: tuple[tuple[str, Index], ...]) -> Index:
+    return index._with_values(dict(values))
+
+
+@lru_cache(maxsize=_KEPT)
+def _text(index: Index) -> str:
+    return index.format(lambda atom: atom.name if isinstance(atom, Var) else "?")
 
 
 @lru_cache(maxsize=1024)
@@ -380,6 +408,11 @@ def _order(term: tuple[Atom, int]) -> tuple[int, str]:
 
 def combine(parts: Iterable[tuple[Index, int]], const: int = 0) -> Index:
     """The sum of scaled indices."""
+    return _combined(tuple(parts), const)
+
+
+@lru_cache(maxsize=_KEPT)
+def _combined(parts: tuple[tuple[Index, int], ...], const: int) -> Index:
     scales: dict[Atom, int] = {}
     for index, factor in parts:
         const += index.const * factor
@@ -389,6 +422,7 @@ def combine(parts: Iterable[tuple[Index, int]], const: int = 0) -> Index:
     return Index(tuple(sorted(terms, key=_order) if len(terms) > 1 else terms), const)
 
 
+@lru_cache(maxsize=_KEPT)
 def _recombine(index: Index) -> Index:
     """Fold k * floor(x/k) + x mod k back into x."""
     while len(index.terms) > 1:
@@ -424,6 +458,11 @@ def _ravel(point: Point, shape: tuple[int, ...]) -> Index:
 
 def unravel(offset: Index, shape: Sequence[int]) -> Point:
     """The point at a row-major offset that lies inside `shape`."""
+    return _unravel(offset, tuple(shape))
+
+
+@lru_cache(maxsize=_KEPT)
+def _unravel(offset: Index, shape: tuple[int, ...]) -> Point:
     if 0 in shape:
         return (ZERO,) * len(shape)
     point, outermost = [], True
@@ -446,7 +485,8 @@ def point_of(loops: Iterable[Var]) -> Point:
 
 def tighten(conditions: Iterable[Index]) -> Guard:
     """A guard without repeats, and without the conditions that always hold."""
-    return tuple(dict.fromkeys(index for index in conditions if not at_least(index.low, 0)))
+    doubtful = [index for index in conditions if not at_least(index.low, 0)]
+    return tuple(dict.fromkeys(doubtful)) if doubtful else ()
 
 
 def inside(point: Sequence[Index], shape: Sequence[int]) -> Guard:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from akgfix.ir.expr import Expr, Load, Rewriter, data_values, walk
@@ -12,7 +13,7 @@ from akgfix.ir.index import Guard, Point, Var
 Role = Literal["compute", "init", "copy"]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Store:
     """for loops, where `where` holds: if `when`: tensor[point] = combine(tensor[point], value)"""
 
@@ -35,8 +36,13 @@ class Store:
     def roots(self) -> list[Expr]:
         return [*([self.when] if self.when else []), *data_values(self.point), self.value]
 
+    @cached_property
+    def nodes(self) -> tuple[Expr, ...]:
+        """Of all its expressions, operands first."""
+        return tuple(walk(self.roots))
+
     def loads(self) -> list[Load]:
-        return [node for node in walk(self.roots) if isinstance(node, Load)]
+        return [node for node in self.nodes if isinstance(node, Load)]
 
     def rewritten(self, rewriter: Rewriter) -> Store:
         when = self.when and rewriter.expr(self.when)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from operator import is_
 
 from akgfix import ops
 from akgfix.ir.components import components
@@ -66,7 +67,8 @@ def flow_of(kernel: Kernel, names: Names, reserved: Callable[[str], bool]) -> Fl
     pure: list[Op] = []
 
     def value(tensor: Tensor) -> Tensor:
-        return tensor if tensor.is_constant else replace(current[tensor.name], format=tensor.format)
+        held = tensor if tensor.is_constant else current[tensor.name]
+        return held if held.format == tensor.format else replace(held, format=tensor.format)
 
     def renamed(tensor: Tensor) -> Tensor:
         return replace(tensor, name=names.fresh(tensor.name))
@@ -110,7 +112,9 @@ def flow_of(kernel: Kernel, names: Names, reserved: Callable[[str], bool]) -> Fl
         changed = ops.overwritten(op)
         versions = [renamed(tensor) for tensor in changed]
         inputs = tuple(map(value, op.inputs))
-        pure.append(replace(op, inputs=inputs, outputs=(*results, *versions)))
+        outputs = (*results, *versions)
+        is_same = all(map(is_, inputs + outputs, op.inputs + op.outputs)) and not versions
+        pure.append(op if is_same else replace(op, inputs=inputs, outputs=outputs))
         pure += [Op("Cast", (r,), (d,)) for r, d in zip(results, declared, strict=True) if r != d]
         for tensor, new in zip((*op.outputs, *changed), (*declared, *versions), strict=True):
             current[tensor.name] = new

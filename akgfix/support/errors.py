@@ -1,7 +1,6 @@
 """The user's mistakes. Any other exception is our own bug."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 
 class AkgfixError(Exception):
@@ -20,15 +19,23 @@ class UnsupportedError(AkgfixError):
     status = "unsupported"
 
 
-@contextmanager
-def located(place: str) -> Iterator[None]:
-    """Prefix `place` to the message of an error raised inside."""
-    try:
-        yield
-    except AkgfixError as error:
-        raise type(error)(f"{place}: {error}") from None
-    except MemoryError as error:
-        raise UnsupportedError(f"{place}: {out_of_memory(error)}") from None
+class located:
+    """Prefix `place` to the message of an error raised inside.
+
+    It is entered for each tensor that is read, so it is a class: a generator is far slower.
+    """
+
+    def __init__(self, place: str) -> None:
+        self.place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, AkgfixError):
+            raise type(error)(f"{self.place}: {error}") from None
+        if isinstance(error, MemoryError):
+            raise UnsupportedError(f"{self.place}: {out_of_memory(error)}") from None
 
 
 def out_of_memory(error: MemoryError) -> str:

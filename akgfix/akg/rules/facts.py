@@ -15,7 +15,7 @@ from akgfix.akg.rules.templates import (
     source_template,
 )
 from akgfix.akg.rules.vectorization import Band
-from akgfix.ir.expr import Load, children, walk
+from akgfix.ir.expr import Load, children
 from akgfix.ir.graph import Kernel, Op
 from akgfix.ir.index import Div, Mod
 from akgfix.ops import OPERATORS
@@ -221,7 +221,7 @@ def _count_reads(statement: Statement, arguments: set[str]) -> int:
     """AKG inlines without sharing, so a value that is used twice is read twice."""
     assert statement.store
     counts: dict[object, int] = {}
-    for node in walk(statement.store.roots):
+    for node in statement.store.nodes:
         is_read = isinstance(node, Load) and node.tensor.name in arguments
         counts[node] = min(is_read + sum(counts[child] for child in children(node)), 1000)
     return counts[statement.store.value]

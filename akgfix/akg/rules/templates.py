@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import IntEnum
 
-from akgfix.ir.expr import Call, walk
+from akgfix.ir.expr import Call
 from akgfix.poly.program import Access, Statement
 from akgfix.poly.tree import Band, Branch, Node
 
@@ -42,8 +42,8 @@ def outer_bands(node: Node) -> list[Band]:
 
 
 def functions(statement: Statement) -> set[str]:
-    roots = statement.store.roots if statement.store else []
-    return {node.function for node in walk(roots) if isinstance(node, Call)}
+    nodes = statement.store.nodes if statement.store else ()
+    return {node.function for node in nodes if isinstance(node, Call)}
 
 
 def template(statements: Iterable[Statement]) -> Template:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from akgfix.ir.expr import Call, walk
+from akgfix.ir.expr import Call
 from akgfix.ir.graph import Kernel, ancestors, producers
 from akgfix.ops import OPERATORS
 from akgfix.ops.arguments import assigned_values
@@ -40,7 +40,7 @@ def demand_of(kernel: Kernel, program: Program) -> Demand:
         if statement.combine and statement.write.tensor.name in contractions:
             products += statement.box_size
         elif statement.store:
-            calls = [n.function in _SLOW for n in walk(statement.store.roots) if type(n) is Call]
+            calls = [n.function in _SLOW for n in statement.store.nodes if type(n) is Call]
             slow += sum(calls) * statement.box_size
             quick += (len(calls) - sum(calls)) * statement.box_size
         for access in statement.accesses:
