@@ -59,9 +59,14 @@ def concat(b, count):
     return [b.op("Neg", b.op("Concat", *(b.input("x", [4, 8]) for _ in range(count)), axis=0))]
 
 
+def shapes(count):
+    """No two are the same, so no answer serves twice. Their sizes do not grow with the count."""
+    numbers = (n * LARGE // count for n in range(count))
+    return [[16 + n % 47, 64 + 4 * (n // 47)] for n in numbers]
+
+
 def filters(b, count):
-    """No two have the same shape, so no answer serves twice."""
-    return [b.op("Neg", b.input("x", [n + 2, 256])) for n in range(count)]
+    return [b.op("Neg", b.input("x", shape)) for shape in shapes(count)]
 
 
 def segments(b, count):
@@ -94,7 +99,7 @@ def stencils(b, count):
 
 
 def reductions(b, count):
-    return [b.op("ReduceSum", b.input("x", [n + 2, 64]), axis=[1]) for n in range(count // 2)]
+    return [b.op("ReduceSum", b.input("x", shape), axis=[1]) for shape in shapes(count // 2)]
 
 
 def one_kernel(build):
