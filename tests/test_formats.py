@@ -219,3 +219,13 @@ def test_a_long_list_of_kernels_is_read_whole():
 def test_a_kernel_is_found_in_a_long_log():
     lines = '{"step": 1, "loss": [0.5, 0.25]}\n' * limits.SPARE_VALUES
     assert akgfix.loads(lines + LINE + "\n" + lines) == fixture("row_sum")
+
+
+@pytest.mark.parametrize("extent", [True, 1.0])
+def test_a_tensor_that_was_read_before_does_not_excuse_a_like_one(extent):
+    b = akgfix.Builder("k")
+    doc = json.loads(akgfix.dumps(b.build(b.op("Neg", b.input("x", [1, 8])))))
+    assert read(doc)
+    doc["op_desc"][0]["input_desc"][0][0]["shape"][0] = extent
+    with pytest.raises(InvalidError, match="must hold extents"):
+        read(doc)

@@ -12,6 +12,7 @@ from akgfix.akg.tuning.bands import from_kernel
 from akgfix.akg.tuning.cost import work_under
 from akgfix.akg.tuning.repository import key_of, lookup
 from akgfix.akg.tuning.settings import read_setting
+from akgfix.repair.tune.groups import Groups
 from tests.graphs import random_kernel
 from tests.support import ROOT, cli, fixture, fixture_path, json_lines
 
@@ -117,6 +118,21 @@ def test_the_estimate_and_the_proof_go_by_one_model_of_the_tiles(kernel, attrs, 
     bands = from_kernel(sound.analysis)
     work = work_under(bands, read_setting(attrs, 4), demand)
     assert work.busiest.loads < sound.estimates[1].work.busiest.loads
+
+
+def test_groups_that_differ_only_in_their_names_share_their_counts():
+    b = Builder("k")
+    x, y, z, v = (b.input(name, [16384]) for name in "xyzv")
+    half = b.input("h", [16384], "float16")
+    pairs = [(x, y), (z, v), (x, x), (half, half)]
+    sums = [b.op("Add", *pair) for pair in pairs]
+    analysis = akgfix.analyze(b.build(*sums, segments=[[one] for one in sums]))
+    groups, attrs = Groups(analysis, None, analysis.estimate.card), setting("0 0 1024 1 b0 t0")
+    kinds = groups.time([attrs] * 4).work.kinds
+    assert kinds[0] is kinds[1] and len(set(kinds)) == 3
+    for kind, bands in zip(kinds, groups.bands, strict=True):
+        (own,) = work_under(bands, read_setting(attrs, 1), analysis.estimate.work.demand).kinds
+        assert vars(own) | {"sectors_of": None} == vars(kind) | {"sectors_of": None}
 
 
 def test_several_bands_need_a_dump():

@@ -22,6 +22,7 @@ from akgfix.support.errors import InvalidError, UnsupportedError, brief, located
 Json = Mapping[str, Any]
 PROCESSES = ("cuda", "cpu", "aicore")
 _OP_KEYS = ("name", "attr", "input_desc", "output_desc")
+_TENSOR_KEYS = ("tensor_name", "data_type", "shape", "format")
 _KERNEL_KEYS = (
     "op",
     "process",
@@ -203,24 +204,22 @@ def _tensors(document: Json, key: str, symbols: Symbols) -> list[Tensor]:
 
 def _tensor(description: Json, symbols: Symbols) -> Tensor:
     """A file describes a tensor anew at each use. The usual description is read once."""
-    get = description.get
-    name, dtype, shape, format = get("tensor_name"), get("data_type"), get("shape"), get("format")
-    is_usual = (
-        get("value") is None
+    name, dtype, shape, format = map(description.get, _TENSOR_KEYS)
+    if (
+        description.get("value") is None
         and type(name) is type(dtype) is type(format) is str
         and type(shape) is list
         and len(shape) <= limits.RANK
         and set(map(type, shape)) <= {int}
         and -1 not in shape
-    )
-    if is_usual:
+    ):
         return _static_tensor(name, dtype, tuple(shape), format)
     return _described(description, symbols)
 
 
 @lru_cache(maxsize=256)
 def _static_tensor(name: str, dtype: str, shape: tuple[int, ...], format: str) -> Tensor:
-    description = {"tensor_name": name, "data_type": dtype, "shape": list(shape), "format": format}
+    description = dict(zip(_TENSOR_KEYS, (name, dtype, list(shape), format), strict=True))
     return _described(description, Symbols())
 
 

@@ -27,7 +27,6 @@ from akgfix.ir.sizes import (
     terms_of,
 )
 
-
 # The same few indices come back for each tensor, statement and tiling, so what is dear to work out
 # is remembered. This many answers of each kind are kept.
 _KEPT = 4096
@@ -45,7 +44,7 @@ class Var:
         return _index_of(self.name, self.extent)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_KEPT)
 def _index_of(name: str, extent: int) -> Index:
     # A loop of one iteration is no loop.
     return ZERO if extent == 1 else Index(((Var(name, extent), 1),))
@@ -380,7 +379,7 @@ def _text(index: Index) -> str:
     return index.format(lambda atom: atom.name if isinstance(atom, Var) else "?")
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_KEPT)
 def constant(value: int) -> Index:
     return Index((), value)
 
@@ -401,9 +400,11 @@ def stretched(index: Index, extent: int) -> Index:
 
 def _order(term: tuple[Atom, int]) -> tuple[int, str]:
     atom, scale = term[0], nominal(term[1])
-    if isinstance(atom, Div | Mod):
-        return -abs(scale), f"{atom.inner}{type(atom).__name__}{atom.divisor}"
-    return -abs(scale), atom.name if isinstance(atom, Var) else "?"
+    if isinstance(atom, Var):
+        return -abs(scale), atom.name
+    if isinstance(atom, Data):
+        return -abs(scale), "?"
+    return -abs(scale), f"{_text(atom.inner)}{type(atom).__name__}{atom.divisor}"
 
 
 def combine(parts: Iterable[tuple[Index, int]], const: int = 0) -> Index:
@@ -451,7 +452,7 @@ def ravel(point: Sequence[Index], shape: Sequence[int]) -> Index:
     return _ravel(tuple(point), tuple(shape))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_KEPT)
 def _ravel(point: Point, shape: tuple[int, ...]) -> Index:
     return _recombine(combine(zip(point, strides(shape), strict=True)))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Literal, Protocol
 
@@ -201,6 +202,8 @@ def require_equal(a: Shape, b: Shape, message: str) -> None:
 
 def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
     """A named symbol may turn out to be 1. A bare -1 is taken to equal what it meets."""
+    if len(set(shapes)) == 1:
+        return shapes[0]
     rank = max(map(len, shapes))
     result = []
     for extents in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):
@@ -213,6 +216,7 @@ def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
     return tuple(result)
 
 
+@lru_cache(maxsize=256)
 def broadcast_point(point: Point, shape: Shape, result: Shape) -> Point:
     """Where an operand of `shape` is read for the element of `result` at `point`."""
     rank = len(shape)

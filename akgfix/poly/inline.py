@@ -62,6 +62,8 @@ def _with_crossroads(flow: Flow, stored: set[str]) -> set[str]:
     In a chain of reductions, each would otherwise read the results of all before it. The readers
     depend on those results either way, so the filters stay as they are.
     """
+    if len(stored) <= _MOST_COPIES:
+        return stored
     readers = Counter(name for op in flow.ops for name in {t.name for t in op.inputs})
     stored, sources = set(stored), dict[str, set[str]]()
     for op in flow.ops:

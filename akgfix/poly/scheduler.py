@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import islpy as isl
 
-from akgfix.ir.index import Guard, Var, point_of
+from akgfix.ir.index import Guard, Index, Var, loops_over, point_of
 from akgfix.ir.sizes import is_symbolic
 from akgfix.poly.dependences import Dependence
 from akgfix.poly.pairings import Pairing, relation_of
@@ -68,7 +68,14 @@ def from_scheduler(
     tree = question and _remembered(question)
     if isinstance(tree, DeadlineError):
         raise tree
-    return _renamed(tree, {local[s.name]: s for s in statements}) if tree else None
+    if not question or not tree:
+        return None
+    asked = zip(statements, question.domains, strict=True)
+    return _renamed(tree, {local[s.name]: (s, _real_loops(loops, s)) for s, (loops, _) in asked})
+
+
+def _real_loops(asked: Sequence[Var], statement: Statement) -> dict[str, Index]:
+    return dict(zip((loop.name for loop in asked), point_of(statement.loops), strict=True))
 
 
 def _outline(statements: Sequence[Statement], dependences: Sequence[Dependence]) -> _Outline | None:
@@ -81,7 +88,7 @@ def _outline(statements: Sequence[Statement], dependences: Sequence[Dependence])
             return None
         links.append((position[d.source], position[d.sink], d.pairing))
     domains = tuple(
-        (tuple(Var(v.name, v.extent if v.extent <= _SHORT else _ANY_SIZE) for v in s.loops), ())
+        (loops_over([v.extent if v.extent <= _SHORT else _ANY_SIZE for v in s.loops]), ())
         for s in statements
     )
     return _Outline(domains, tuple(dict.fromkeys(links)))
@@ -103,8 +110,7 @@ def _question(
     domains = [(s.loops, s.where) for s in statements]
     if not dependences:  # then a box's extents play no part
         domains = [
-            (loops if where else tuple(Var(v.name, 2) for v in loops), where)
-            for loops, where in domains
+            (loops if where else loops_over([2] * len(loops)), where) for loops, where in domains
         ]
     distinct = {id(d.relation): d for d in dependences}.values()
     edges = _edges((local[d.source], local[d.sink], d.relation) for d in distinct)
@@ -147,21 +153,20 @@ def _answer(question: _Question | _Outline) -> Node | None:
         context.set_schedule_max_constant_term(shifts)
 
 
-def _renamed(node: Node, statements: Mapping[str, Statement]) -> Node:
+def _renamed(node: Node, real: Mapping[str, tuple[Statement, Mapping[str, Index]]]) -> Node:
     """The answer in terms of the real statements and their loops."""
     if isinstance(node, Leaf):
-        return Leaf(statements[node.statement].name)
+        return Leaf(real[node.statement][0].name)
     if isinstance(node, Branch):
-        return Branch(node.ordered, tuple(_renamed(child, statements) for child in node.children))
+        return Branch(node.ordered, tuple(_renamed(child, real) for child in node.children))
     members = []
     for member in node.members:
         values = {}
         for name, value in member.values.items():
-            statement = statements[name]
-            loops = dict(zip(statement.extents, point_of(statement.loops), strict=True))
+            statement, loops = real[name]
             values[statement.name] = (
                 loops[value.variable.name] if value.variable else value.substitute(loops)
             )
-        is_sure = not any(is_symbolic(statements[name].extents.values()) for name in member.values)
+        is_sure = not any(is_symbolic(real[name][0].extents.values()) for name in member.values)
         members.append(Member(values, member.coincident and is_sure))
-    return Band(tuple(members), node.permutable, _renamed(node.child, statements))
+    return Band(tuple(members), node.permutable, _renamed(node.child, real))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from akgfix.akg.ascend.nests import AscendNest
 from akgfix.akg.rules.diagnose import (
     LEAST_WORTH_VECTORS,
     NO_REPAIR,
@@ -15,6 +15,9 @@ from akgfix.akg.rules.diagnose import (
 from akgfix.akg.rules.vectorization import Band
 from akgfix.ir.findings import Finding, finding
 from akgfix.vectorize.plan import Choice
+
+if TYPE_CHECKING:  # a prediction should not wait for the readers of dumps to load
+    from akgfix.akg.ascend.nests import AscendNest
 
 CORES = 32  # that AKG compiles for, unless the kernel names another chip
 _WORTH_CORES = 1 << 16  # elements

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from akgfix.akg.rules import vectorization as rules
 from akgfix.akg.rules.templates import VECTORIZABLE, outer_bands
 from akgfix.ir.index import Index, Var, point_of, unravel
 from akgfix.poly import tree
-from akgfix.poly.program import Statement
+from akgfix.poly.program import Access, Statement
 from akgfix.vectorize.analysis import Analysis
 
 if TYPE_CHECKING:  # `analyze` should not wait for the audit to load
@@ -29,6 +29,20 @@ class TunableBand:
     coincident: tuple[bool, ...]
     statements: tuple[Statement, ...]
     eligible: bool  # with dim, every eligible band is vectorized
+
+    @property
+    def form(self) -> Hashable:
+        """All that its cost under a setting depends on. Tensors go by their order of first use."""
+        numbers: dict[str, int] = {}
+
+        def unnamed(access: Access) -> Access:
+            number = numbers.setdefault(access.tensor.name, len(numbers))
+            return replace(access, tensor=replace(access.tensor, name=str(number)))
+
+        statements = tuple(
+            (s.role, s.combine, s.where, *map(unnamed, s.accesses)) for s in self.statements
+        )
+        return self.loops, self.coincident, self.eligible, statements
 
 
 def _over(statement: Statement, loops: tuple[Var, ...], values: dict[str, Index]) -> Statement:

@@ -65,7 +65,7 @@ def counts_of(launch: Launch) -> list[Counts]:
     # Each sampled block stands for those up to the next.
     weights = dict(zip(numbers, map(sub, [*numbers[1:], total], numbers), strict=True))
     return [
-        _counted(launch, body, [chosen], sum(weights[number] for number in chosen))
+        _counted(launch, body, (tuple(chosen),), sum(weights[number] for number in chosen))
         for chosen, body in _kinds(launch.body, launch.blocks, numbers)
     ]
 

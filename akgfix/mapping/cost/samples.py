@@ -25,7 +25,7 @@ _MOST_BLOCKS, _END_BLOCKS = 4096, 64  # that are tested for a condition: evenly,
 _STRIDES = tuple(math.sqrt(prime) % 1 for prime in (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37))
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
-Blocks = Sequence[Sequence[int]]  # the numbers of some blocks, in rising runs
+Blocks = tuple[range | tuple[int, ...], ...]  # the numbers of some blocks, in rising runs
 
 
 class Points:
@@ -70,6 +70,8 @@ class Points:
         return (quotient if isinstance(atom, Div) else remainder)(self.of(atom.inner), atom.divisor)
 
     def _spread(self, extent: int) -> Column:
+        if extent == 1:
+            return Column([0] * self.warps)
         shares = _shares(_STRIDES[len(self.columns) % len(_STRIDES)], self.warps)
         if self.together:
             return Column([int(shares[0] * extent)] * self.warps)
@@ -108,9 +110,15 @@ def some_warps(
 ) -> tuple[Points, Masks]:
     """Warps from these blocks, and which of their threads exist."""
     columns, existing = _sampled_threads(threads)
+    of_blocks = _sampled_blocks(among, tuple(blocks), len(existing))
+    return Points({**of_blocks, **columns}, len(existing)), existing
+
+
+@lru_cache(maxsize=256)
+def _sampled_blocks(among: Blocks, blocks: tuple[Var, ...], warps: int) -> Mapping[Var, Column]:
     count = sum(map(len, among))
-    chosen = [_nth(among, int(share * count)) for share in _shares(_GOLDEN, len(existing))]
-    return Points({**_unravelled(Column(chosen), blocks), **columns}, len(existing)), existing
+    chosen = [_nth(among, int(share * count)) for share in _shares(_GOLDEN, warps)]
+    return _unravelled(Column(chosen), blocks)
 
 
 def _nth(among: Blocks, position: int) -> int:

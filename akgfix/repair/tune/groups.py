@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -27,6 +27,7 @@ Bands = list[TunableBand] | str  # or why they are not known
 NEEDS_AKG = "AKG's band numbers and merged axes are not evident here; give --akg or --dump"
 NOT_PLAIN = "its bands are no plain loop nests"
 _MOST_APART = 32  # groups that are each counted, for every setting of every one
+_MOST_KEPT = 2048  # counts, each of one group under one setting
 
 
 def groups_of(kernel: Kernel) -> list[Kernel]:
@@ -91,10 +92,9 @@ class Groups:
 
     def seconds_with(self, number: int, attrs: Attrs) -> float:
         """With attrs for one group. Among many, it is estimated beside a sample of the others."""
-        tuned = self._counted(number, attrs)
+        tuned = self._work(number, attrs)
         assert tuned
         if len(self.kernels) <= _MOST_APART:
-            self._works[number, repr(attrs)] = tuned
             works = [*self._defaults[:number], tuned, *self._defaults[number + 1 :]]
             return self._together(works).seconds
         threads = self.default.work.threads
@@ -110,13 +110,21 @@ class Groups:
     def _work(self, number: int, attrs: Attrs) -> Work | None:
         if not attrs:
             return self._defaults[number]
-        return self._works.get((number, repr(attrs))) or self._counted(number, attrs)
-
-    def _counted(self, number: int, attrs: Attrs) -> Work | None:
-        bands = self.bands[number]
+        bands, key = self.bands[number], (self._first_alike[number], repr(attrs))
         if isinstance(bands, str):
             return None
-        return work_under(bands, read_setting(attrs, 1), self._demand)
+        if key not in self._works:
+            if len(self._works) == _MOST_KEPT:
+                del self._works[next(iter(self._works))]
+            self._works[key] = work_under(bands, read_setting(attrs, 1), self._demand)
+        return self._works[key]
+
+    @cached_property
+    def _first_alike(self) -> list[int]:
+        """For each group, the first that differs only in its names, as an optimizer's do."""
+        first: dict[Hashable, int] = {}
+        forms = (b if isinstance(b, str) else tuple(band.form for band in b) for b in self.bands)
+        return [first.setdefault(form, number) for number, form in enumerate(forms)]
 
     def _together(self, works: Sequence[Work]) -> Estimate:
         kinds = [kind for work in works for kind in work.kinds]
