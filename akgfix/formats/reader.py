@@ -211,7 +211,7 @@ def _tensor(description: Json, symbols: Symbols) -> Tensor:
         and type(shape) is list
         and len(shape) <= limits.RANK
         and set(map(type, shape)) <= {int}
-        and -1 not in shape
+        and min(shape, default=0) >= 0
     ):
         return _static_tensor(name, dtype, tuple(shape), format)
     return _described(description, symbols)
@@ -219,8 +219,9 @@ def _tensor(description: Json, symbols: Symbols) -> Tensor:
 
 @lru_cache(maxsize=256)
 def _static_tensor(name: str, dtype: str, shape: tuple[int, ...], format: str) -> Tensor:
-    description = dict(zip(_TENSOR_KEYS, (name, dtype, list(shape), format), strict=True))
-    return _described(description, Symbols())
+    known_dtype = dtype_named(dtype)
+    check_shape(shape, name)
+    return Tensor(name, shape or (1,), known_dtype, format, rank0=not shape)
 
 
 def _described(description: Json, symbols: Symbols) -> Tensor:
@@ -269,11 +270,8 @@ def _extents(numbers: list[Any], texts: Any, symbols: Symbols, is_shape: bool = 
 
 def check_shape(shape: Sequence[int], name: str) -> None:
     limits.within(len(shape), limits.RANK, f"the rank of {name}")
-    limits.within(
-        math.prod(max(n, 1) for n in shape if type(n) is int),
-        limits.ELEMENTS,
-        f"the size of {name}",
-    )
+    size = math.prod([n for n in shape if type(n) is int and n > 0])
+    limits.within(size, limits.ELEMENTS, f"the size of {name}")
 
 
 def _scalar(value: Any, dtype: DType, name: str) -> float:

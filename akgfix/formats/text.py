@@ -82,12 +82,14 @@ def json_values(data: bytes) -> Iterator[tuple[int, Any]]:
 def kernel_documents(data: bytes) -> list[dict[str, Any] | AkgfixError]:
     """Every kernel in a file, in order, with an error in place of each broken one."""
     text = decode(data)
-    most = limits.EMPTY_KERNELS + _tensors_in(text)
-    found = list(islice(_scan(text), most + 1))
-    if len(found) > most:
-        raise UnsupportedError(
-            f"over {limits.EMPTY_KERNELS} pieces of it look like kernels, but have no tensor"
-        )
+    pieces = _scan(text)
+    found = list(islice(pieces, limits.EMPTY_KERNELS))
+    if len(found) == limits.EMPTY_KERNELS:
+        found += islice(pieces, _tensors_in(text))
+        if next(pieces, None) is not None:
+            raise UnsupportedError(
+                f"over {limits.EMPTY_KERNELS} pieces of it look like kernels, but have no tensor"
+            )
     if found:
         return found
     if len(text) > _AT_ONCE:  # whether it is JSON is not worth the parse

@@ -141,7 +141,7 @@ class Index:
     def __add__(self, other: Index | int) -> Index:
         if isinstance(other, Index):
             return combine([(self, 1), (other, 1)])
-        return Index(self.terms, self.const + other) if other else self
+        return _index(self.terms, self.const + other) if other else self
 
     __radd__ = __add__
 
@@ -161,6 +161,8 @@ class Index:
         return _remainder(self, k)
 
     def _divided(self, k: int) -> Index:
+        if k == 1 and not self.symbolic:
+            return self
         whole, rest = self._split(k)
         if rest.low // k == rest.high // k:
             return whole + rest.low // k
@@ -173,7 +175,8 @@ class Index:
         is_alone = type(k) is Size and not others and scale == 1 and not rest.const
         if is_alone and type(atom) is Mod and atom.divisor % k == 0:
             return whole + atom.inner // k % (atom.divisor // k)  # the form that `unravel` gives
-        return whole + Index(((Div(rest, k), 1),))
+        quotient = _index(((Div(rest, k), 1),), 0)
+        return whole + quotient if whole.terms else quotient + whole.const
 
     def _wrapped(self, k: int) -> Index:
         _, rest = self._split(k)
@@ -185,7 +188,7 @@ class Index:
         (atom, scale), *others = rest.terms
         if not others and scale == 1 and type(atom) is Mod and atom.divisor % k == 0:
             return (atom.inner + rest.const) % k
-        return Index(((Mod(rest, k), 1),))
+        return _index(((Mod(rest, k), 1),), 0)
 
     def _split(self, k: int) -> tuple[Index, Index]:
         """(whole, rest) with self = k * whole + rest."""
@@ -196,7 +199,7 @@ class Index:
             return ZERO, self
         if type(left) is Size:
             carried, left = 0, self.const
-        return Index(whole, carried), Index(rest, left)
+        return _index(whole, carried), _index(rest, left)
 
     def _factor(self, k: int) -> tuple[int, Index, Index] | None:
         """(unit, coarse, fine) with self = unit * coarse + fine, 0 <= fine < unit, unit | k."""
@@ -283,7 +286,7 @@ class Index:
             elif isinstance(atom, Mod):
                 part = atom.inner.replace(leaf) % atom.divisor
             else:
-                part = leaf(atom) or Index(((atom, 1),))
+                part = leaf(atom) or _index(((atom, 1),), 0)
             parts.append((part, scale))
         return _recombine(combine(parts, self.const))
 
@@ -365,6 +368,7 @@ ZERO = Index()
 Point = tuple[Index, ...]
 Guard = tuple[Index, ...]  # holds where every index is >= 0
 
+_index = lru_cache(maxsize=_KEPT)(Index)
 _quotient = lru_cache(maxsize=_KEPT)(Index._divided)
 _remainder = lru_cache(maxsize=_KEPT)(Index._wrapped)
 
@@ -420,7 +424,9 @@ def _combined(parts: tuple[tuple[Index, int], ...], const: int) -> Index:
         for atom, scale in index.terms:
             scales[atom] = scales.get(atom, 0) + scale * factor
     terms = [term for term in scales.items() if term[1]]
-    return Index(tuple(sorted(terms, key=_order) if len(terms) > 1 else terms), const)
+    if len(terms) > 1:
+        terms.sort(key=_order)
+    return _index(tuple(terms), const)
 
 
 @lru_cache(maxsize=_KEPT)
@@ -430,7 +436,8 @@ def _recombine(index: Index) -> Index:
         for atom, scale in index.terms:
             if type(atom) is Mod:
                 whole, k = atom.inner, atom.divisor
-                parts = [(Index(((atom, 1),)), -scale), (whole, scale), (whole // k, -k * scale)]
+                remainder = _index(((atom, 1),), 0)
+                parts = [(remainder, -scale), (whole, scale), (whole // k, -k * scale)]
                 try:
                     folded = combine([(index, 1), *parts])
                 except UnboundError:  # the scales do not cancel

@@ -55,9 +55,7 @@ def schedule_with(program: Program, dependences: tuple[Dependence, ...], root: N
         if isinstance(node, Leaf):
             return node
         renewed.update((m, carried[m]) for m in node.members if m in carried)
-        members = tuple(
-            replace(m, coincident=True) if m not in carried else m for m in node.members
-        )
+        members = tuple(m if m in carried else Member(m.values, True) for m in node.members)
         return Band(members, node.permutable, marked(node.child))
 
     return Schedule(program, dependences, marked(root), renewed)

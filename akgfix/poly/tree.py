@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import islpy as isl
@@ -79,7 +79,7 @@ def band(members: Iterable[Member], permutable: bool, child: Node) -> Node:
     for member in members:
         values = {name: member.values[name] for name in child.statements}
         if any(value.terms for value in values.values()) or len(set(values.values())) > 1:
-            kept.append(replace(member, values=values))
+            kept.append(Member(values, member.coincident))
     return Band(tuple(kept), permutable, child) if kept else child
 
 

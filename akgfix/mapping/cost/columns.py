@@ -119,12 +119,20 @@ def _from(offsets: Offsets, least: int) -> int:
 
 def footprints(
     addresses: Column, size: int, is_shared: bool, active: Masks
-) -> list[tuple[int, int]]:
+) -> tuple[Sequence[int], Sequence[int]]:
     """The passes through the cache and the sectors, in each warp, for elements of `size` bytes."""
     # Lines, sectors and banks all start again after a line's bytes.
-    starts = [base * size % _LINE for base in addresses.bases]
-    offsets = addresses.offsets or repeat(_LEVEL)
-    return list(map(_footprint, offsets, starts, active, repeat(size), repeat(is_shared)))
+    starts = tuple([base * size % _LINE for base in addresses.bases])
+    return _footprints(addresses.offsets, starts, active, size, is_shared)
+
+
+@lru_cache(maxsize=1024)
+def _footprints(
+    offsets: tuple[Offsets, ...], starts: tuple[int, ...], active: Masks, size: int, is_shared: bool
+) -> tuple[Sequence[int], Sequence[int]]:
+    by_warp = zip(offsets or repeat(_LEVEL), starts, active, strict=False)
+    passes, sectors = zip(*(_footprint(*warp, size, is_shared) for warp in by_warp), strict=True)
+    return passes, sectors
 
 
 @lru_cache(maxsize=4096)

@@ -152,9 +152,9 @@ class _Counter:
 
     def _runs(self, active: Masks, loops: Sequence[Var]) -> tuple[float, float]:
         """How often the first warp gets here, and how often all do."""
-        busy = list(map(bool, active))
         times = math.prod([loop.extent for loop in loops])
-        return times * sum(busy[:FIRST]) / FIRST, times * self._per_block(busy)
+        first, others = _busy(active)
+        return times * first / FIRST, times * (first / FIRST + others / OTHERS * (self.warps - 1))
 
     def _warps_sharing(self, cell: Index) -> int:
         """Those with a thread that has the same cell as the block's first thread."""
@@ -223,10 +223,15 @@ class _Counter:
         key = (address, size, is_shared, active)
         found = self.footprints.get(key)
         if found is None:
-            by_warp = footprints(self.points.of(address), size, is_shared, active)
-            passes, sectors = zip(*by_warp, strict=True)
+            passes, sectors = footprints(self.points.of(address), size, is_shared, active)
             found = self.footprints[key] = self._per_block(passes), self._per_block(sectors)
         return found
+
+
+def _busy(active: Masks) -> tuple[int, int]:
+    """How many samples of the first warp have a thread at work, and how many of the others."""
+    first, others = active[:FIRST], active[FIRST:]
+    return len(first) - first.count(0), len(others) - others.count(0)
 
 
 def _sets_a_flag(item: Item) -> bool:
