@@ -1,6 +1,7 @@
 import copy
 import json
 import random
+import re
 import tracemalloc
 
 import pytest
@@ -211,10 +212,20 @@ def test_a_long_list_of_kernels_is_read_whole():
     count = 2 * limits.SPARE_VALUES // LINE.count(",")
     text = "[" + ",\n".join([LINE] * count) + "]"
     assert len(kernel_documents(text.encode())) == count
-    with pytest.raises(InvalidError, match=f"line {count}, .* cut off"):
-        akgfix.loads(text[:-20])
+    last = kernel_documents(text[:-20].encode())[-1]
+    assert re.match(f"line {count}, .* cut off", str(last))
 
 
 def test_a_kernel_is_found_in_a_long_log():
     lines = '{"step": 1, "loss": [0.5, 0.25]}\n' * limits.SPARE_VALUES
     assert akgfix.loads(lines + LINE + "\n" + lines) == fixture("row_sum")
+
+
+@pytest.mark.parametrize("extent", [True, 1.0])
+def test_a_tensor_that_was_read_before_does_not_excuse_a_like_one(extent):
+    b = akgfix.Builder("k")
+    doc = json.loads(akgfix.dumps(b.build(b.op("Neg", b.input("x", [1, 8])))))
+    assert read(doc)
+    doc["op_desc"][0]["input_desc"][0][0]["shape"][0] = extent
+    with pytest.raises(InvalidError, match="must hold extents"):
+        read(doc)

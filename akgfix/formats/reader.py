@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from akgfix import ops
@@ -21,6 +22,7 @@ from akgfix.support.errors import InvalidError, UnsupportedError, brief, located
 Json = Mapping[str, Any]
 PROCESSES = ("cuda", "cpu", "aicore")
 _OP_KEYS = ("name", "attr", "input_desc", "output_desc")
+_TENSOR_KEYS = ("tensor_name", "data_type", "shape", "format")
 _KERNEL_KEYS = (
     "op",
     "process",
@@ -123,7 +125,7 @@ def validate(kernel: Kernel) -> None:
     def use(tensor: Tensor) -> None:
         if tensor.name not in defined:
             raise InvalidError(_undefined(kernel, tensor.name))
-        if tensor != defined[tensor.name]:
+        if tensor is not defined[tensor.name] and tensor != defined[tensor.name]:
             raise InvalidError(f"{tensor} was defined as {defined[tensor.name]}")
 
     with located("input_desc"):
@@ -175,7 +177,8 @@ def _wrap_single_op(document: Json) -> Json:
 def _field(document: Json, key: str, kind: type, default: Any = None) -> Any:
     value = document.get(key)
     if value is None:
-        require(default is not None, f"{key} is missing")
+        if default is None:
+            raise InvalidError(f"{key} is missing")
         return default
     if type(value) is not kind:
         raise InvalidError(f"{key} must be {_TYPE_NAMES[kind]}, not {brief(value)}")
@@ -185,8 +188,9 @@ def _field(document: Json, key: str, kind: type, default: Any = None) -> Any:
 def _groups(document: Json, key: str) -> list[list[dict[str, Any]]]:
     groups = [item if type(item) is list else [item] for item in _field(document, key, list, [])]
     for number, group in enumerate(groups):
-        if not all(type(item) is dict for item in group):
-            raise InvalidError(f"{key}[{number}] must describe a tensor, not {brief(group)}")
+        for item in group:
+            if type(item) is not dict:
+                raise InvalidError(f"{key}[{number}] must describe a tensor, not {brief(group)}")
     return groups
 
 
@@ -199,6 +203,28 @@ def _tensors(document: Json, key: str, symbols: Symbols) -> list[Tensor]:
 
 
 def _tensor(description: Json, symbols: Symbols) -> Tensor:
+    """A file describes a tensor anew at each use. The usual description is read once."""
+    name, dtype, shape, format = map(description.get, _TENSOR_KEYS)
+    if (
+        description.get("value") is None
+        and type(name) is type(dtype) is type(format) is str
+        and type(shape) is list
+        and len(shape) <= limits.RANK
+        and set(map(type, shape)) <= {int}
+        and min(shape, default=0) >= 0
+    ):
+        return _static_tensor(name, dtype, tuple(shape), format)
+    return _described(description, symbols)
+
+
+@lru_cache(maxsize=256)
+def _static_tensor(name: str, dtype: str, shape: tuple[int, ...], format: str) -> Tensor:
+    known_dtype = dtype_named(dtype)
+    check_shape(shape, name)
+    return Tensor(name, shape or (1,), known_dtype, format, rank0=not shape)
+
+
+def _described(description: Json, symbols: Symbols) -> Tensor:
     value = description.get("value")
     name = _field(description, "tensor_name", str, None if value is None else "constant")
     dtype = dtype_named(_field(description, "data_type", str))
@@ -247,11 +273,8 @@ def _extents(numbers: list[Any], texts: Any, symbols: Symbols, is_shape: bool = 
 
 def check_shape(shape: Sequence[Extent], name: str) -> None:
     limits.within(len(shape), limits.RANK, f"the rank of {name}")
-    limits.within(
-        math.prod(max(n, 1) for n in shape if type(n) is int),
-        limits.ELEMENTS,
-        f"the size of {name}",
-    )
+    size = math.prod([n for n in shape if type(n) is int and n > 0])
+    limits.within(size, limits.ELEMENTS, f"the size of {name}")
 
 
 def _scalar(value: Any, dtype: DType, name: str) -> float:

@@ -30,6 +30,10 @@ from akgfix.ir.sizes import (
     without_leading_plus,
 )
 
+# The same few indices come back for each tensor, statement and tiling, so what is dear to work out
+# is remembered. This many answers of each kind are kept.
+_KEPT = 4096
+
 
 @dataclass(frozen=True, slots=True)
 class Var:
@@ -48,7 +52,7 @@ class Var:
         return _index_of(self.name, self.extent)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_KEPT)
 def _index_of(name: str, extent: Extent) -> Index:
     # A loop of one iteration is no loop.
     return ZERO if extent == 1 else Index(((Var(name, extent), 1),))
@@ -147,7 +151,7 @@ class Index:
     def __add__(self, other: Index | Extent) -> Index:
         if isinstance(other, Index):
             return combine([(self, 1), (other, 1)])
-        return Index(self.terms, self.const + other) if other else self
+        return _index(self.terms, self.const + other) if other else self
 
     __radd__ = __add__
 
@@ -161,6 +165,14 @@ class Index:
         return combine([(self, scale)])
 
     def __floordiv__(self, k: Extent) -> Index:
+        return _quotient(self, k)
+
+    def __mod__(self, k: Extent) -> Index:
+        return _remainder(self, k)
+
+    def _divided(self, k: Extent) -> Index:
+        if k == 1 and not self.symbolic:
+            return self
         whole, rest = self._split(k)
         if rest.low // k == rest.high // k:
             return whole + rest.low // k
@@ -173,9 +185,10 @@ class Index:
         is_alone = type(k) is Size and not others and scale == 1 and not rest.const
         if is_alone and type(atom) is Mod and atom.divisor % k == 0:
             return whole + atom.inner // k % (atom.divisor // k)  # the form that `unravel` gives
-        return whole + Index(((Div(rest, k), 1),))
+        quotient = _index(((Div(rest, k), 1),), 0)
+        return whole + quotient if whole.terms else quotient + whole.const
 
-    def __mod__(self, k: Extent) -> Index:
+    def _wrapped(self, k: Extent) -> Index:
         _, rest = self._split(k)
         if rest.low // k == rest.high // k:
             return rest - rest.low // k * k
@@ -185,16 +198,18 @@ class Index:
         (atom, scale), *others = rest.terms
         if not others and scale == 1 and type(atom) is Mod and atom.divisor % k == 0:
             return (atom.inner + rest.const) % k
-        return Index(((Mod(rest, k), 1),))
+        return _index(((Mod(rest, k), 1),), 0)
 
     def _split(self, k: Extent) -> tuple[Index, Index]:
         """(whole, rest) with self = k * whole + rest."""
         whole = tuple((atom, scale // k) for atom, scale in self.terms if scale % k == 0)
         rest = tuple(term for term in self.terms if term[1] % k)
         carried, left = self.const // k, self.const % k
+        if not whole and not carried:
+            return ZERO, self
         if type(left) is Size:
             carried, left = 0, self.const
-        return Index(whole, carried), Index(rest, left)
+        return _index(whole, carried), _index(rest, left)
 
     def _factor(self, k: Extent) -> tuple[Extent, Index, Index] | None:
         """(unit, coarse, fine) with self = unit * coarse + fine, 0 <= fine < unit, unit | k."""
@@ -277,7 +292,7 @@ class Index:
             elif isinstance(atom, Mod):
                 part = atom.inner.replace(leaf) % atom.divisor
             else:
-                part = leaf(atom) or Index(((atom, 1),))
+                part = leaf(atom) or _index(((atom, 1),), 0)
             parts.append((part, scale))
         return _recombine(combine(parts, self.const))
 
@@ -285,7 +300,9 @@ class Index:
         """Replace loop variables by name. Data keeps its identity and follows its loops."""
         if self.loops.isdisjoint(values):
             return self
+        return _substituted(self, tuple([(n, values[n]) for n in self.loops if n in values]))
 
+    def _with_values(self, values: Mapping[str, Index]) -> Index:
         def leaf(atom: Var | Data) -> Index | None:
             if isinstance(atom, Var):
                 return values.get(atom.name)
@@ -350,15 +367,29 @@ class Index:
         return without_leading_plus(text)
 
     def __repr__(self) -> str:
-        return self.format(lambda atom: atom.name if isinstance(atom, Var) else "?")
+        return _text(self)
 
 
 ZERO = Index()
 Point = tuple[Index, ...]
 Guard = tuple[Index, ...]  # holds where every index is >= 0
 
+_index = lru_cache(maxsize=_KEPT)(Index)
+_quotient = lru_cache(maxsize=_KEPT)(Index._divided)
+_remainder = lru_cache(maxsize=_KEPT)(Index._wrapped)
 
-@lru_cache(maxsize=1024)
+
+@lru_cache(maxsize=_KEPT)
+def _substituted(index: Index, values: tuple[tuple[str, Index], ...]) -> Index:
+    return index._with_values(dict(values))
+
+
+@lru_cache(maxsize=_KEPT)
+def _text(index: Index) -> str:
+    return index.format(lambda atom: atom.name if isinstance(atom, Var) else "?")
+
+
+@lru_cache(maxsize=_KEPT)
 def constant(value: Extent) -> Index:
     return Index((), value)
 
@@ -390,29 +421,40 @@ def stretched(index: Index, extent: Extent) -> Index:
 
 def _order(term: tuple[Atom, Extent]) -> tuple[Extent, str]:
     atom, scale = term[0], nominal(term[1])
-    if isinstance(atom, Div | Mod):
-        return -abs(scale), f"{atom.inner}{type(atom).__name__}{atom.divisor}"
-    return -abs(scale), atom.name if isinstance(atom, Var) else "?"
+    if isinstance(atom, Var):
+        return -abs(scale), atom.name
+    if isinstance(atom, Data):
+        return -abs(scale), "?"
+    return -abs(scale), f"{_text(atom.inner)}{type(atom).__name__}{atom.divisor}"
 
 
 def combine(parts: Iterable[tuple[Index, Extent]], const: Extent = 0) -> Index:
     """The sum of scaled indices."""
+    return _combined(tuple(parts), const)
+
+
+@lru_cache(maxsize=_KEPT)
+def _combined(parts: tuple[tuple[Index, Extent], ...], const: Extent) -> Index:
     scales: dict[Atom, Extent] = {}
     for index, factor in parts:
         const += index.const * factor
         for atom, scale in index.terms:
             scales[atom] = scales.get(atom, 0) + scale * factor
     terms = [term for term in scales.items() if term[1]]
-    return Index(tuple(sorted(terms, key=_order) if len(terms) > 1 else terms), const)
+    if len(terms) > 1:
+        terms.sort(key=_order)
+    return _index(tuple(terms), const)
 
 
+@lru_cache(maxsize=_KEPT)
 def _recombine(index: Index) -> Index:
     """Fold k * floor(x/k) + x mod k back into x."""
     while len(index.terms) > 1:
         for atom, scale in index.terms:
             if type(atom) is Mod:
                 whole, k = atom.inner, atom.divisor
-                parts = [(Index(((atom, 1),)), -scale), (whole, scale), (whole // k, -k * scale)]
+                remainder = _index(((atom, 1),), 0)
+                parts = [(remainder, -scale), (whole, scale), (whole // k, -k * scale)]
                 try:
                     folded = combine([(index, 1), *parts])
                 except UnboundError:  # the scales do not cancel
@@ -434,13 +476,18 @@ def ravel(point: Sequence[Index], shape: Sequence[Extent]) -> Index:
     return _ravel(tuple(point), tuple(shape))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_KEPT)
 def _ravel(point: Point, shape: tuple[Extent, ...]) -> Index:
     return _recombine(combine(zip(point, strides(shape), strict=True)))
 
 
 def unravel(offset: Index, shape: Sequence[Extent]) -> Point:
     """The point at a row-major offset that lies inside `shape`."""
+    return _unravel(offset, tuple(shape))
+
+
+@lru_cache(maxsize=_KEPT)
+def _unravel(offset: Index, shape: tuple[Extent, ...]) -> Point:
     if 0 in shape:
         return (ZERO,) * len(shape)
     point, outermost = [], True
@@ -463,7 +510,8 @@ def point_of(loops: Iterable[Var]) -> Point:
 
 def tighten(conditions: Iterable[Index]) -> Guard:
     """A guard without repeats, and without the conditions that always hold."""
-    return tuple(dict.fromkeys(index for index in conditions if not at_least(index.low, 0)))
+    doubtful = [index for index in conditions if not at_least(index.low, 0)]
+    return tuple(dict.fromkeys(doubtful)) if doubtful else ()
 
 
 def inside(point: Sequence[Index], shape: Sequence[Extent]) -> Guard:
