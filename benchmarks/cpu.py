@@ -21,8 +21,8 @@ from pathlib import Path
 from common import best_time, by_kind, cached_kernels, kind_of, ratio
 
 from akgfix.akg.dumps.cache import binary_of
+from akgfix.binaries.own import own_binary, own_schedule
 from akgfix.ops.arguments import arguments_of
-from akgfix.repair.apply.own import own_binary, own_schedule
 from akgfix.runtime import cached
 from akgfix.testing.inputs import draw
 

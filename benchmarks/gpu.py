@@ -24,11 +24,11 @@ from common import by_kind, cached_kernels, kind_of, ratio
 
 from akgfix.akg.source.code import code_of
 from akgfix.akg.source.run import cubin
+from akgfix.binaries.own import own_cuda, own_schedule
 from akgfix.codegen.cuda import cuda_source
 from akgfix.mapping.cost.demand import demand_of
 from akgfix.ops.arguments import arguments_of
 from akgfix.poly.statements import program_of
-from akgfix.repair.apply.own import own_cuda, own_schedule
 from akgfix.runtime.driver import call, compiled, cu, loaded
 from akgfix.runtime.gpu import find_gpu, register_cap
 from akgfix.support.errors import UnsupportedError

@@ -10,7 +10,7 @@ from pathlib import Path
 from common import by_kind, cached_kernels, kind_of, ratio
 
 import akgfix
-from akgfix.repair.apply.own import own_estimate, own_schedule
+from akgfix.binaries.own import own_estimate, own_schedule
 
 
 def estimated(entry, kernel):

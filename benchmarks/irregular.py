@@ -8,7 +8,7 @@ from onnx import helper
 from sklearn.metrics import confusion_matrix
 
 from akgfix import Builder
-from akgfix.repair.apply.own import own_binary, own_schedule
+from akgfix.binaries.own import own_binary, own_schedule
 
 REPEATS = 8
 rng = np.random.default_rng(0)

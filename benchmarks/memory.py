@@ -20,7 +20,10 @@ import numpy as np
 
 import akgfix
 from akgfix.formats.files import Refusal, kernels_in, sources
+from akgfix.ir.targets import target_for
 from akgfix.ops import observable
+from akgfix.passes.pipeline import mapped_for
+from akgfix.plan.kernels import machine_for, plan_for
 from akgfix.runtime.backends import Runner
 from akgfix.runtime.host import file_size
 from akgfix.testing.execute import execute
@@ -37,7 +40,7 @@ def spoil(array):
     array.reshape(-1).view(np.uint8)[-1:] ^= 0x20
 
 
-def measured(kernel, plan, backend, megabytes, spoiled=False, **options):
+def measured(kernel, plan, megabytes, spoiled=False, **options):
     """The execution, and its peak in bytes."""
     peaks, load = [], Runner.loaded
 
@@ -64,7 +67,7 @@ def measured(kernel, plan, backend, megabytes, spoiled=False, **options):
     tracemalloc.start()
     try:
         with mock.patch.object(Runner, "loaded", traced):
-            execution = execute(kernel, plan, backend, 0, megabytes, **options)
+            execution = execute(kernel, plan, mapped_for(plan), 0, megabytes, **options)
         return execution, max([*peaks, tracemalloc.get_traced_memory()[1]])
     finally:
         tracemalloc.stop()
@@ -73,11 +76,12 @@ def measured(kernel, plan, backend, megabytes, spoiled=False, **options):
 def main(folder, count=200, megabytes=16, backend="c"):
     outcomes, shares, budget = Counter(), [], int(megabytes) << 20
     for number, (path, kernel) in enumerate(chosen(folder, int(count))):
-        plan = akgfix.analyze(kernel).plan
+        target = target_for(kernel, "cuda" if backend == "cuda" else None)
+        plan = plan_for(kernel, target, machine=machine_for(target, backend))
         if not number:  # the first run imports modules, which belong to the interpreter
-            execute(kernel, plan, backend, 0, int(megabytes))
-        execution, peak = measured(kernel, plan, backend, int(megabytes))
-        peak = max(peak, measured(kernel, plan, backend, int(megabytes), spoiled=True)[1])
+            execute(kernel, plan, mapped_for(plan), 0, int(megabytes))
+        execution, peak = measured(kernel, plan, int(megabytes))
+        peak = max(peak, measured(kernel, plan, int(megabytes), spoiled=True)[1])
         outcomes[execution.status + (" on a shrunk shape" if execution.shrunk else "")] += 1
         shares.append((peak / budget, bool(execution.shrunk)))
         if execution.status != "match" or peak > budget:

@@ -22,7 +22,7 @@ def main() -> int:
         verdicts = mutants.judged(case)
         statuses = {ours for ours, _ in verdicts}
         status = next(s for s in ("refuted", "unknown", "proved") if s in statuses | {"proved"})
-        ran = status == "proved" and case.backend is not None
+        ran = status == "proved" and case.machine is not None
         faults = ["differs"] if any(ours != theirs for ours, theirs in verdicts) else []
         if ran:
             tallies[kind]["ran"] += 1

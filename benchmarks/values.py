@@ -26,9 +26,9 @@ from common import for_cpu
 
 import akgfix
 from akgfix.akg.audit import execution
+from akgfix.binaries.own import own_binary, own_schedule
 from akgfix.ops import observable
 from akgfix.ops.arguments import arguments_of
-from akgfix.repair.apply.own import own_binary, own_schedule
 from akgfix.runtime import cached
 from akgfix.testing.shrink import shrunk
 from akgfix.testing.tolerance import Rounding

@@ -84,9 +84,9 @@ def walk(body, env, trace, scopes, first=0):
             if rest == 0:
                 yield from walk(node.body, env | point, here, scopes)
         elif isinstance(node, Last):
-            cohort, part = divmod(env["_b0"] - node.first, node.size)
-            if part == 0 and 0 <= cohort < node.cohort.extent:
-                inside = env | {node.cohort.name: cohort, "waits for": node.size}
+            group, part = divmod(env["_b0"] - node.first, node.size)
+            if part == 0 and 0 <= group < node.group.extent:
+                inside = env | {node.group.name: group, "waits for": node.size}
                 yield from walk(node.body, inside, here, scopes)
         elif isinstance(node, Concurrent):
             for n, branch in enumerate(node.branches):

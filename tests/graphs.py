@@ -182,3 +182,36 @@ def dynamic_kernel(seed, steps=WITH_SYMBOLS):
         if rng.random() < 0.3:
             outputs.append(values[-1])
     return b.build(*dict.fromkeys([*outputs, b.op("Neg", values[-1])]))
+
+
+def network_piece(seed):
+    """Such as networks have, and large enough for tiles, teams and parts."""
+    rng, b = random.Random(seed), Builder("k")
+    shape = [
+        rng.choice([2, 3, 7, 8, 12, 16, 33, 49, 64, 100, 130]) for _ in range(rng.randint(1, 3))
+    ]
+    shape[rng.randrange(len(shape))] *= max(rng.choice([2, 20, 150]) * 1000 // math.prod(shape), 1)
+    x = b.input("x", shape, rng.choice(["float32", "float32", "float16", "float64", "int32"]))
+    values, outputs = [x], []
+    for _ in range(rng.randint(1, 4)):
+        y, step = rng.choice(values[-2:]), rng.choice("bbrrrtmsa")
+        axes = sorted(rng.sample(range(len(y.shape)), rng.randint(1, len(y.shape))))
+        if step == "b":
+            y = b.op("Add", y, b.input("w", [rng.choice([n, 1]) for n in y.shape], y.dtype.name))
+        elif step == "r":
+            name = "ReduceMax" if y.dtype.size == 2 else rng.choice(["ReduceSum", "ReduceMax"])
+            total = b.op(name, y, axis=axes, keep_dims=True)
+            y = b.op("Sub", y, b.op("Neg", total)) if rng.random() < 0.4 else total
+        elif step == "t":
+            y = b.op("Transpose", y, perm=rng.sample(range(len(y.shape)), len(y.shape)))
+        elif step == "m":
+            y = b.op("Cast", y, dst_type="float32")
+            y = b.op("Mul", b.op(rng.choice(["Tanh", "Exp"]), b.op("Minimum", y, 3.0)), 0.5)
+        elif step == "s":
+            y = b.op("Reshape", y, shape=[y.size // y.shape[-1], y.shape[-1]])
+        elif (y.shape, y.dtype) == (x.shape, x.dtype):
+            outputs.append(b.assign(x, b.op("Neg", y)))
+        values.append(y)
+        if rng.random() < 0.4:
+            outputs.append(y)
+    return b.build(*dict.fromkeys([*outputs, b.op("Abs", values[-1])]))

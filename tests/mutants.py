@@ -9,8 +9,8 @@ from akgfix.akg.tuning import bands, provable, settings, tiles
 from akgfix.ir.graph import Kernel, Tensor
 from akgfix.ir.index import Var
 from akgfix.mapping import schedule
-from akgfix.mapping.backends import mapped_for
-from akgfix.mapping.planned import as_planned
+from akgfix.mapping.claims import as_claimed
+from akgfix.mapping.lower import lowered
 from akgfix.mapping.schedule import (
     Allocate,
     Barrier,
@@ -25,7 +25,11 @@ from akgfix.mapping.schedule import (
     transfer,
 )
 from akgfix.ops import observable
-from akgfix.poly.program import Access
+from akgfix.passes.pipeline import after_passes
+from akgfix.plan.kernels import machine_for
+from akgfix.plan.pins import differences
+from akgfix.plan.planner import plan_of
+from akgfix.poly.program import Access, Program
 from akgfix.poly.schedule import schedule_with
 from akgfix.poly.tree import Band, Branch, Leaf
 from akgfix.prove.prover import prove
@@ -99,7 +103,9 @@ def through_shared_memory(rng):
     b = Builder("k")
     x = b.input("x", [blocks * laps, threads])
     sums = rng.random() < 0.5
-    plan = akgfix.analyze(b.build(b.op("ReduceSum", x, axis=[0]) if sums else b.op("Neg", x))).plan
+    plan = akgfix.analyze(
+        b.build(b.op("ReduceSum", x, axis=[0]) if sums else b.op("Neg", x))
+    ).vectorization
     *inits, statement = plan.program.statements
     block, lap, thread = Var("_b0", blocks), Var("_lap", laps), Var("_t0", threads)
     row, column = block.index * laps + lap.index, (thread.index + rng.randint(0, 2)) % threads
@@ -309,9 +315,10 @@ KINDS = OF_PLANS | OF_MAPPED_SCHEDULES
 
 @dataclass(frozen=True)
 class Mutant:
-    schedules: list  # all must be sound; the last is what is printed, if there is a back end
+    schedules: list  # all must be sound; the last is what is printed, if there is a machine
     kernel: Kernel | None = None
-    backend: str | None = None
+    machine: str | None = None
+    specification: Program | None = None
 
 
 def mutant(kind, seed):
@@ -321,24 +328,27 @@ def mutant(kind, seed):
     if isinstance(source, MappedSchedule):
         return Mutant([mutate(source, rng)])
     backend = "cuda" if kind in ("smaller launch", "lost atomic") else rng.choice(["c", "cuda"])
-    plan = akgfix.analyze(source).plan
-    plan = mutate(plan, rng) if kind in OF_PLANS else plan
-    claims = list(as_planned(plan)) if kind in OF_PLANS else []
+    own = akgfix.analyze(source).vectorization
+    decided = mutate(own, rng) if kind in OF_PLANS else own
+    claims = list(as_claimed(decided)) if kind in OF_PLANS else []
     try:
-        printed = mapped_for(plan, backend)
+        plan = plan_of(decided, machine_for(own.target, backend), differences(own, decided))
+        mapped = lowered(plan)
     except akgfix.UnsupportedError:
         return Mutant(claims)
-    return Mutant([*claims, printed if kind in OF_PLANS else mutate(printed, rng)], source, backend)
+    printed = after_passes(mapped if kind in OF_PLANS else mutate(mapped, rng), plan)
+    return Mutant([*claims, printed], source, plan.machine, own.program)
 
 
 def judged(case):
     """The prover's status, and that of enumeration, for each mapped schedule."""
-    return [(prove(one, Subject.PLAN).status, Run(one).status()) for one in case.schedules]
+    proofs = (prove(case.specification or x.program, x, Subject.PLAN) for x in case.schedules)
+    return [(a.status, Run(b).status()) for a, b in zip(proofs, case.schedules, strict=True)]
 
 
 def matches(case):
     """Whether the printed code computes what NumPy does."""
-    runner = runner_of(case.schedules[-1], "mutant", case.backend)
+    runner = runner_of(case.schedules[-1], "mutant", case.machine)
     inputs, expected = sample(case.kernel, 0)
     try:
         actual, _ = runner.run(inputs, observable(case.kernel))

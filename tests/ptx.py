@@ -34,7 +34,8 @@ def accesses(ptx, launches):
         buffer_of = _buffers(body := _body(ptx, launch), launch)
         for kind, count, bits, register in _ACCESS.findall(body):
             kind = "atom" if kind == "red" else kind
-            found.add((buffer_of[register], kind, int(count or 1) * int(bits) // 8))
+            if kind != "atom" or register in buffer_of:  # the counter of blocks is no parameter
+                found.add((buffer_of[register], kind, int(count or 1) * int(bits) // 8))
     return found
 
 

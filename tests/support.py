@@ -4,11 +4,20 @@ import itertools
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import akgfix
+from akgfix.ir.targets import target_for
+from akgfix.mapping import schedule
 from akgfix.ops import observable
+from akgfix.passes.pipeline import mapped_for
+from akgfix.plan.kernels import machine_for, plan_for
+from akgfix.plan.pins import differences
+from akgfix.plan.planner import plan_of
+from akgfix.plan.stages import Convention
 from akgfix.testing.compare import Reference
+from akgfix.testing.execute import execute
 from akgfix.testing.tolerance import Rounding
 
 ROOT = Path(__file__).parent.parent
@@ -40,6 +49,35 @@ def cli(*args, stdin=b"", **options):
 
 def json_lines(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def own_plan(kernel, backend="none", target=None, zeroed=()):
+    target = target_for(kernel, target or ("cuda" if backend == "cuda" else None))
+    return plan_for(kernel, target, Convention(frozenset(zeroed)), machine_for(target, backend))
+
+
+def own_mapped(kernel, backend="none", target=None):
+    return mapped_for(own_plan(kernel, backend, target))
+
+
+def nodes_of(mapped, kind):
+    return [n for x in mapped.launches for n in schedule.nodes(x.body) if isinstance(n, kind)]
+
+
+def with_decision(vectorization, name, **change):
+    decisions = vectorization.decisions
+    return replace(vectorization, decisions={**decisions, name: replace(decisions[name], **change)})
+
+
+def edited_plan(kernel, backend, statement=-1, **change):
+    """The plan that follows another decision for one statement."""
+    own = akgfix.analyze(kernel).vectorization
+    edited = with_decision(own, own.program.statements[statement].name, **change)
+    return plan_of(edited, machine_for(own.target, backend), differences(own, edited))
+
+
+def run_plan(kernel, plan, memory=32, **options):
+    return execute(kernel, plan, mapped_for(plan), 0, memory, **options)
 
 
 def instances(statement):

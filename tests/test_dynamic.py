@@ -168,7 +168,7 @@ def test_the_cuda_compiles(tmp_path):
     from akgfix.runtime.driver import compiled
 
     text = akgfix.emit(softmax(), "cuda")
-    assert "const int64_t *sizes" in text and re.search(r"^  LAUNCH\(", text, re.MULTILINE)
+    assert "const int64_t *sizes" in text and re.search(r"^  if .* LAUNCH\(", text, re.MULTILINE)
     assert b"ld.global.nc.v4" in compiled(text, "compute_75")
 
 

@@ -55,7 +55,9 @@ def test_the_plan_is_judged_whole(tmp_path):
     verdict = akgfix.verify(kernel, plan=plan, backend="none")
     assert verdict.proof.status == "proved"
     akgfix.save_plan(verdict.analysis, tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(plan.read_text())
+    old, new = (json.loads(path.read_text()) for path in (plan, tmp_path / "again.json"))
+    assert (old["plan"], new["plan"], new["tree"]) == (1, 2, old["tree"])
+    assert new["statements"] == [entry | {"override": None} for entry in old["statements"]]
 
 
 def test_so_is_a_plan_for_a_chain_that_now_has_fewer_statements():

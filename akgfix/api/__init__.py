@@ -18,18 +18,21 @@ from akgfix import __version__
 from akgfix.akg import analysis
 from akgfix.akg.rules.model import with_predictions
 from akgfix.akg.rules.speed import with_speed
+from akgfix.api.plans import following_file, target_name
 from akgfix.formats import writer
 from akgfix.formats.builder import Builder as Builder
 from akgfix.formats.files import AnyKernel, kernel_from, require_rewritable
 from akgfix.formats.files import load as load
 from akgfix.formats.files import loads as loads
-from akgfix.formats.text import parse_json
 from akgfix.ir.arrays import Array
 from akgfix.ir.findings import Finding as Finding
 from akgfix.ir.gpus import MEASURED, card_named
 from akgfix.ir.graph import Kernel as Kernel
 from akgfix.ir.graph import require_static
+from akgfix.ir.targets import target_for
 from akgfix.mapping.ascend import Device as Device
+from akgfix.plan.file import plan_text
+from akgfix.plan.kernels import machine_for, plan_for
 from akgfix.poly.tree import to_isl_text
 from akgfix.render import records, text
 from akgfix.repair.advice import advised_analysis
@@ -37,7 +40,7 @@ from akgfix.support.errors import AkgfixError as AkgfixError
 from akgfix.support.errors import InvalidError as InvalidError
 from akgfix.support.errors import UnsupportedError as UnsupportedError
 from akgfix.support.errors import brief, located
-from akgfix.support.files import StrPath, read_bytes, require_apart, write_atomically
+from akgfix.support.files import StrPath, require_apart, write_atomically
 from akgfix.testing.verdict import Verdict as Verdict
 
 if TYPE_CHECKING:
@@ -78,11 +81,6 @@ def _about(kernel: AnyKernel) -> AbstractContextManager[None]:
 def _choose(what: str, value: str, *known: str) -> None:
     if value not in known:
         raise InvalidError(f"unknown {what} {brief(value)}; choose from {', '.join(known)}")
-
-
-def _target(given: str | None, backend: str) -> str | None:
-    """CUDA is made from a plan for cuda, whatever the file names."""
-    return given or ("cuda" if backend == "cuda" else None)
 
 
 def _static(kernel: AnyKernel, shape: Sizes, who: str) -> Kernel:
@@ -129,30 +127,37 @@ def emit(
     *,
     target: str | None = None,
     policy: str = "per-filter",
+    plan: StrPath | None = None,
     shape: Sizes = None,
 ) -> str:
-    """The kernel's schedule tree for `lang` "isl", or its plan as source in "c" or "cuda"."""
-    _choose("language", lang, "isl", "c", "cuda")
-    loaded = kernel_from(kernel, shape)
-    with _about(kernel):
-        result = analysis.analyze(loaded, _target(target, lang), policy)
-    plan = result.plan
+    """Source for `lang` "c" or "cuda", its mapped schedule for "loops", or the tree for "isl".
+
+    It follows the policy's plan, or that in the file `plan`.
+    """
+    _choose("language", lang, "isl", "loops", "c", "cuda")
+    loaded, backend = kernel_from(kernel, shape), lang if lang in ("c", "cuda") else "none"
+    if plan is None:
+        with _about(kernel):
+            result = analysis.analyze(loaded, target_name(target, backend), policy)
+        result = replace(result, machine=machine_for(result.target, backend))
+    else:
+        result = following_file(loaded, plan, target, backend, has_sizes=bool(shape))
     if lang == "isl":
-        return to_isl_text(plan.root, plan.program.by_name)
+        return to_isl_text(result.schedule.root, result.schedule.program.by_name)
     from akgfix.codegen.c import c_source
     from akgfix.codegen.cuda import cuda_source
-    from akgfix.mapping.backends import mapped_for
+    from akgfix.mapping.text import schedule_text
+    from akgfix.passes.pipeline import mapped_for
 
-    with _about(kernel):
-        return (c_source if lang == "c" else cuda_source)(
-            mapped_for(plan, lang), result.kernel.name
-        ).text
+    with _about(kernel if plan is None else plan):
+        mapped = mapped_for(result.plan)
+        if lang == "loops":
+            return schedule_text(mapped)
+        return (c_source if lang == "c" else cuda_source)(mapped, result.kernel.name).text
 
 
 def save_plan(result: Analysis, path: StrPath) -> None:
-    """Write an analysis' tree and decisions to a file that `verify` can judge."""
-    from akgfix.vectorize.plan_file import plan_text
-
+    """Write an analysis' whole plan to a file that `emit` and `verify` can follow."""
     write_atomically(path, plan_text(result.plan, result.kernel.name))
 
 
@@ -172,35 +177,23 @@ def verify(
 
     A kernel that needs more than `memory` MB runs on a shrunk shape.
     """
-    from akgfix.poly.statements import program_of
-    from akgfix.testing.execute import execute
+    from akgfix.testing.judge import judged
     from akgfix.testing.partitions import partition_checks
-    from akgfix.testing.proofs import prove_plan
-    from akgfix.testing.verdict import with_plan
-    from akgfix.vectorize.plan_file import describes, read_plan
 
     _choose("backend", backend, "c", "cuda", "none")
     kernel = kernel_from(kernel, shape)
     result: analysis.Analysis
     if plan is None:
-        result = analyze(kernel, target=_target(target, backend), policy=policy, device=device)
+        result = analyze(kernel, target=target_name(target, backend), policy=policy, device=device)
+        result = replace(result, machine=machine_for(result.target, backend))
     else:
-        with located(str(plan)):
-            document = parse_json(read_bytes(plan))
-            planned = document.get("target") if isinstance(document, dict) else None
-            target = _target(target or (planned and str(planned)), backend)
-            if not describes(document, program_of(kernel)):
-                older = replace(kernel, thins_chains=False)
-                kernel = older if describes(document, program_of(older)) else kernel
-            result = analyze(kernel, target=target, policy=policy, device=device)
-            try:
-                result = with_plan(result, read_plan(document, result.schedule, result.target))
-            except InvalidError as error:
-                hint = "; if it was saved for all sizes, leave out --shape" * bool(shape)
-                raise InvalidError(f"{error}{hint}") from None
-    execution = execute(kernel, result.plan, backend, seed, memory)
+        result = following_file(kernel, plan, target, backend, device, bool(shape))
+    runs = backend != "none"
+    proof, execution = judged(
+        kernel, result.vectorization, result.plan_or_error, runs, seed, memory
+    )
     partitions = tuple(partition_checks(result, result.tilings, backend, seed, memory))
-    return Verdict(result, prove_plan(result.plan, backend), execution, partitions)
+    return Verdict(result, proof, execution, partitions)
 
 
 def run(
@@ -232,8 +225,9 @@ def run(
     if backend == "numpy":
         results = {name: array.copy() for name, array in evaluate(kernel, given).items()}
     else:
-        plan = analysis.analyze(kernel, _target(target, backend)).plan
-        results, place = runner_for(plan, kernel.name, backend).run(given, observable(kernel))
+        chosen = target_for(kernel, target_name(target, backend))
+        plan = plan_for(kernel, chosen, machine=machine_for(chosen, backend))
+        results, place = runner_for(plan, kernel.name).run(given, observable(kernel))
         if place and (tell or not place.device):
             warn(f"the CUDA code ran {place}")
     from_onnx = kernel.extra.get("platform") == "ONNX"  # which tells rank 0 from [1]

@@ -57,7 +57,7 @@ def cli(context: click.Context) -> None:
 @options.format
 @options.jobs
 @options.verbose
-@click.option("--save-plan", metavar="FILE", help="Write the plan of the one kernel, for verify.")
+@click.option("--save-plan", metavar="FILE", help="Write the plan of the one kernel.")
 def analyze(paths: tuple[str, ...], **settings: Any) -> int:
     """Rank kernels by the time they lose, and say which parts can use vectors.
 
@@ -92,7 +92,7 @@ def analyze(paths: tuple[str, ...], **settings: Any) -> int:
 def verify(paths: tuple[str, ...], **settings: Any) -> int:
     """Prove akgfix's own plan for a kernel, and run its code against the reference.
 
-    A plan is the order of the loops, and the vectors on them. To check AKG's code, use audit.
+    A plan is the loops, their vectors, tiles and threads. To check AKG's code, use audit.
     """
     from akgfix.api.analyses import verify
 
@@ -129,12 +129,13 @@ def run(path: str, inputs: str | None, output: str, shape: dict[str, int], **set
 @options.kernel
 @options.shape
 @click.option(
-    "--lang", type=click.Choice(["c", "cuda", "isl"]), required=True, help="What to print."
+    "--lang", type=click.Choice(["c", "cuda", "loops", "isl"]), required=True, help="What to print."
 )
 @options.target
 @options.policy
+@click.option("--plan", metavar="FILE", help="Follow this plan, in place of the policy's.")
 def emit(path: str, **settings: Any) -> None:
-    """Print akgfix's C or CUDA for a kernel, or its tree of loops."""
+    """Print akgfix's C or CUDA for a kernel, the loops of that code, or its schedule tree."""
     from akgfix import api
 
     print(api.emit(path, **settings), end="")

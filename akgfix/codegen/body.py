@@ -4,28 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from akgfix.codegen import scalars
-from akgfix.codegen.stores import NAN_AT_ZERO, store_of
+from akgfix.codegen.lines import Lines, Piece, Value, Values, element, guarded_line
+from akgfix.codegen.stores import NAN_AT_ZERO, positions_of, store_of, stored_value, widened_terms
 from akgfix.ir.conditions import multiples_in
-from akgfix.ir.dtypes import FLOAT64, DType
-from akgfix.ir.expr import (
-    Call,
-    Const,
-    Coordinate,
-    Expr,
-    Load,
-    call,
-    cast,
-    children,
-    data_values,
-    walk,
-)
+from akgfix.ir.dtypes import DType
+from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, data_values, walk
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Data, Guard, Index, Var, constant, ravel, tighten
+from akgfix.ir.sizes import nominal
 from akgfix.ir.store import Store
 from akgfix.mapping.schedule import Item, Loop, Space
 from akgfix.ops.base import identity
@@ -34,66 +24,38 @@ from akgfix.support.errors import UnsupportedError
 UNPRINTABLE = "the mapped schedule holds work that cannot be printed"
 
 
-@dataclass(frozen=True, slots=True)
-class Value:
-    text: str
-    dtype: DType
-    vector: bool = False
-    mask_size: int = 0  # bytes per lane, where a vector of booleans is held as masks
+@dataclass
+class _Run:
+    """Items with no other node between them. Each value is computed once, and has one name."""
 
-
-@dataclass(frozen=True, slots=True)
-class Piece:
-    """The lanes from `lane` of a reference, moved by one access of `width` elements."""
-
-    lane: int
-    width: int
-    pointer: str
-    condition: str  # empty for always
-    aligned: bool  # its offset is known to be a multiple of its width
-
-
-class Lines:
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self._depth = 0
-
-    def add(self, text: str) -> None:
-        self.lines.append("  " * self._depth + text)
-
-    @contextmanager
-    def block(self, header: str = "") -> Iterator[None]:
-        self.add(f"{header} {{".lstrip())
-        self._depth += 1
-        yield
-        self._depth -= 1
-        self.add("}")
+    lane: str = ""
+    lanes: int = 1
+    known: dict[tuple[object, ...], Values] = field(default_factory=dict)  # by what they are
+    stores: Counter[str] = field(default_factory=Counter)  # each outdates its tensor's loads
+    latest: dict[str, Values] = field(default_factory=dict)  # what was stored last, by tensor
 
 
 class BodyPrinter(ABC):
     def __init__(self, out: Lines, names: Mapping[str, str]) -> None:
         self.out, self.names = out, names
-        self.lanes, self._lane = 1, ""  # of the items at hand, and the name of their loop
-        self._count = 0
-        self.largest_index = 0  # a bound on every index printed, and on its partial sums
-        # By what a value is, so that items share work.
-        self._known: dict[tuple[object, ...], Value] = {}
-        self._versions: Counter[str] = (
-            Counter()
-        )  # the stores to each tensor, which outdate its loads
-        self._values: dict[Expr, Value] = {}  # of the item at hand
+        self.lanes = 1  # of one vector of the language
+        self._count, self._run = 0, _Run()
+        self._values: dict[Expr, Values] = {}  # of the item at hand
 
     @abstractmethod
-    def vector_call(self, node: Call, args: Sequence[Value]) -> Value: ...
+    def vector_calls(self, node: Call, registers: Sequence[Sequence[Value]]) -> Values:
+        """The call on each register's arguments."""
 
     @abstractmethod
     def vector_of(self, lanes: Sequence[str], dtype: DType) -> Value: ...
 
     @abstractmethod
-    def vector_load(self, tensor: Tensor, pieces: Sequence[Piece]) -> Value: ...
+    def vector_load(self, tensor: Tensor, pieces: Sequence[Piece]) -> Values:
+        """The pieces fill one vector, or else one piece fills several."""
 
     @abstractmethod
-    def vector_store(self, tensor: Tensor, pieces: Sequence[Piece], value: Value) -> None: ...
+    def vector_store(self, item: Item, pieces: Sequence[Piece], values: Values) -> None:
+        """The pieces hold one vector, or else one piece holds several."""
 
     @abstractmethod
     def add_widened(self, sums: Piece, terms: Value) -> None:
@@ -101,7 +63,7 @@ class BodyPrinter(ABC):
 
     def atomic(self, store: Store, piece: Piece, value: str) -> None:
         """Combine one value with a cell that other threads update too."""
-        raise AssertionError("only a GPU has atomic items")
+        raise UnsupportedError(UNPRINTABLE)
 
     def declare(self, tensor: Tensor, space: Space) -> None:
         if space != "private":
@@ -112,13 +74,13 @@ class BodyPrinter(ABC):
     def barrier(self) -> None:
         raise UnsupportedError(UNPRINTABLE)
 
+    def shuffled(self, loop: Loop) -> None:
+        """Print a loop that transposes a square block in registers."""
+        raise UnsupportedError(UNPRINTABLE)
+
     def extreme_lane(self, step: Call, value: Value) -> Value | None:
         """The greatest or least of the lanes, if there is a quicker way than one by one."""
         return None
-
-    def as_one_step(self, loop: Loop) -> bool:
-        """Print a whole loop without looping, if the language has a better way to do its work."""
-        return False
 
     def lane(self, value: Value, number: int | str) -> str:
         return f"{value.text}[{number}]" if value.vector else value.text
@@ -132,81 +94,72 @@ class BodyPrinter(ABC):
         self.out.add(f"const {scalars.value_type(dtype)} {name} = {text};")
         return Value(name, dtype)
 
-    def print_items(self, items: Sequence[Item], lane: Var | None) -> None:
-        """Each item in turn, on all the lanes at once."""
-        self.lanes, self._lane = (lane.extent, lane.name) if lane else (1, "")
+    def print_items(self, items: Sequence[Item], loop: Loop | None) -> None:
+        """Each item in turn, on all the lanes of the loop at once."""
+        self._run = _Run(loop.var.name, loop.var.static_extent) if loop else _Run()
+        self.lanes = (loop and loop.register) or self._run.lanes
         self.out.add(f"/* {', '.join(dict.fromkeys(item.statement.name for item in items))} */")
-        self._straight([(item, store_of(item)) for item in items])
+        stores = [(item, store_of(item)) for item in items]
+        (item, store), *others = stores
+        tests = self._evaluated(store.when, item, {}) if store.when and not others else ()
+        if len(set(tests)) == 1 and not tests[0].vector:  # it drops the whole group, or none of it
+            with self.out.block(f"if ({tests[0].text})"):
+                self._straight([(item, replace(store, when=None))])
+        else:
+            self._straight(stores)
 
     def condition(self, item: Item) -> Value:
         """Whether data lets the item happen. That must not depend on its lane."""
         when = store_of(item).when
         assert when
-        self.lanes, self._known = 1, {}
-        return self._evaluated(when, item)
+        self.lanes, self._run = 1, _Run()
+        return self._evaluated(when, item, {})[0]
 
-    def _evaluated(self, root: Expr, item: Item) -> Value:
-        self._values = {}
+    @property
+    def _firsts(self) -> range:
+        """The first lane of each register."""
+        return range(0, self._run.lanes, self.lanes)
+
+    def _in_all(self, value: Value) -> Values:
+        return (value,) * len(self._firsts)
+
+    def _lane_of(self, values: Values, number: int) -> str:
+        return self.lane(values[number // self.lanes], number % self.lanes)
+
+    def _evaluated(self, root: Expr, item: Item, given: dict[Expr, Values]) -> Values:
+        self._values = given
         for node in walk([root]):
-            self._values[node] = self._value(node, item)
-        return self._values[root]
+            if node not in given:
+                given[node] = self._value(node, item)
+        return given[root]
 
-    def _straight(self, stores: list[tuple[Item, Store]]) -> None:
-        """Stores wait until a load needs them. A lane reads what it has just produced directly."""
-        self._known, lanes = {}, self.lanes
-        pending: list[tuple[Item, Store, dict[Expr, Value], Value]] = []
-        unstored: set[str] = set()
-
-        def flush() -> None:
-            for item, store, self._values, value in pending:
-                self._store(item, store, value)
-            pending.clear()
-            unstored.clear()
-
-        # Data that ends a loop, or drops a whole group, spares all the work.
-        when = stores[0][1].when if len(stores) == 1 else None
-        if when and not (test := self._evaluated(when, stores[0][0])).vector:
-            with self.out.block(f"if ({test.text})"):
-                self._straight([(stores[0][0], replace(stores[0][1], when=None))])
-            return
+    def _straight(self, stores: Sequence[tuple[Item, Store]]) -> None:
+        run = self._run
+        pending: list[tuple[Item, Store, dict[Expr, Values], Values]] = []
         for item, store in stores:
-            value_node = self._stored_value(item, store)
-            loads = [n for n in walk([*store.roots, value_node]) if isinstance(n, Load)]
-            stale = (x for x in loads if x.tensor.name in unstored)
-            if any(self._key(x, item) not in self._known for x in stale):
-                flush()
-            self._values = {}
-            widens = lanes > 1 and _adds_widened(item, store)
-            for node in walk(children(store.value) if widens else store.roots):
-                self._values[node] = self._value(node, item)
-            if widens:
-                (terms,) = children(store.value)
-                (sums,) = self._pieces("PUT", Load(store.tensor, store.point), item, lanes)
-                self.add_widened(sums, self._values[terms])
-                continue
-            if item.folds and lanes > 1:
-                self._values[store.value] = self._fold(store)
-            for node in walk([value_node]):
-                if node not in self._values:
-                    self._values[node] = self._value(node, item)
-            value = self._values[value_node]
-            pending.append((item, store, self._values, value))
-            unstored.add(store.tensor.name)
-            self._versions[store.tensor.name] += 1
-            if not store.when and item.update == "plain":
-                self._known[self._key(Load(store.tensor, store.point), item)] = value
-        flush()
-
-    @staticmethod
-    def _stored_value(item: Item, store: Store) -> Expr:
-        dtype = store.tensor.dtype
-        if not store.combine or item.update == "atomic":
-            return cast(store.value, dtype)
-        before = cast(Load(store.tensor, store.point), store.value.dtype)
-        return cast(call(store.combine, before, store.value), dtype)
+            given: dict[Expr, Values] = {}
+            if terms := widened_terms(item, store, self.lanes):
+                values = self._evaluated(terms, item, given)
+                sums = self._pieces("PUT", Load(store.tensor, store.point), item, self.lanes)
+                for piece, value in zip(sums, values, strict=True):
+                    self.add_widened(piece, value)
+                run.latest.pop(store.tensor.name, None)
+            else:
+                for root in store.roots:
+                    self._evaluated(root, item, given)
+                if item.folds and run.lanes > 1:
+                    given[store.value] = (self._fold(store),)
+                values = self._evaluated(stored_value(item, store), item, given)
+                pending.append((item, store, given, values))
+                run.latest[store.tensor.name] = values
+            run.stores[store.tensor.name] += 1
+            if not item.waits:
+                for waiting in pending:
+                    self._store(*waiting)
+                pending.clear()
 
     def _fold(self, store: Store) -> Value:
-        value, dtype = self._values[store.value], store.value.dtype
+        (value,), dtype = self._values[store.value], store.value.dtype
         assert store.combine
         step = Call(store.combine, (store.value, store.value), dtype)
         if not store.when and (extreme := self.extreme_lane(step, value)):
@@ -215,61 +168,75 @@ class BodyPrinter(ABC):
         for lane in range(self.lanes):
             combined = scalars.primitive(step, [total.text, self.lane(value, lane)])
             if store.when:
-                combined = (
-                    f"{self.lane(self._values[store.when], lane)} ? ({combined}) : {total.text}"
-                )
+                test = self._lane_of(self._values[store.when], lane)
+                combined = f"{test} ? ({combined}) : {total.text}"
             total = self.scalar(combined, dtype)
         return total
 
-    def _key(self, node: Expr, item: Item) -> tuple[object, ...]:
-        if isinstance(node, Load):
-            address = item.placed(ravel(node.point, node.tensor.shape))
-            guard = item.placed_guard(node.guard)
-            # Data subscripts are told apart by the item that computed them.
-            computed_by = item if data_values([address]) else None
-            return (
-                "load",
-                node.tensor.name,
-                self._versions[node.tensor.name],
-                address,
-                guard,
-                computed_by,
-            )
+    def _key(self, node: Load | Call | Coordinate, item: Item) -> tuple[object, ...]:
         if isinstance(node, Call):
             return node.function, node.dtype, *(self._values[arg] for arg in node.args)
-        assert isinstance(node, Coordinate)
-        return "index", node.dtype, item.placed(node.index), item
+        if isinstance(node, Coordinate):
+            return "index", node.dtype, item.placed(node.index), item
+        name, address = node.tensor.name, item.placed(ravel(node.point, node.tensor.shape))
+        # Data subscripts are told apart by the item that computed them.
+        computed_by = item if data_values([address]) else None
+        guard = item.placed_guard(node.guard)
+        return "load", name, self._run.stores[name], address, guard, computed_by
 
-    def _value(self, node: Expr, item: Item) -> Value:
+    def _value(self, node: Expr, item: Item) -> Values:
         if isinstance(node, Const):
-            return Value(scalars.literal(node.value, node.dtype), node.dtype)
-        key = self._key(node, item)
-        if key not in self._known:
-            self._known[key] = self._compute(node, item)
-        return self._known[key]
+            return self._in_all(Value(scalars.literal(node.value, node.dtype), node.dtype))
+        key, known = self._key(node, item), self._run.known
+        if key not in known:
+            known[key] = self._compute(node, item)
+        return known[key]
 
-    def _compute(self, node: Load | Call | Coordinate, item: Item) -> Value:
-        if isinstance(node, Call) and node.function == NAN_AT_ZERO:
-            return self._nan_at_zero(node, item)
-        if isinstance(node, Call):
-            args = [self._values[arg] for arg in node.args]
-            if any(arg.vector for arg in args):
-                return self.vector_call(node, args)
-            return self.scalar(scalars.primitive(node, [arg.text for arg in args]), node.dtype)
+    def _compute(self, node: Load | Call | Coordinate, item: Item) -> Values:
+        if isinstance(node, Load):
+            return self._load(node, item)
         if isinstance(node, Coordinate):
             index, ctype = item.placed(node.index), scalars.value_type(node.dtype)
             if not self._varies([index]):
-                return self.scalar(self.text(index, 0), node.dtype)
-            lanes = [f"({ctype})({self.text(index, lane)})" for lane in range(self.lanes)]
-            return self.vector_of(lanes, node.dtype)
-        pieces = self._pieces("AT", node, item, _width(item, node))
-        if len(pieces) * pieces[0].width > 1:
-            return self.vector_load(node.tensor, pieces)
-        return self.scalar(scalars.from_memory(element(pieces[0]), node.dtype), node.dtype)
+                return self._in_all(self.scalar(self.text(index, 0), node.dtype))
+            lanes = [f"({ctype})({self.text(index, n)})" for n in range(self._run.lanes)]
+            return self._vectors_of(lanes, node.dtype)
+        if node.function == NAN_AT_ZERO:
+            return self._nan_at_zero(node, item)
+        registers = list(zip(*(self._values[arg] for arg in node.args), strict=True))
+        vectors = [args for args in dict.fromkeys(registers) if any(arg.vector for arg in args)]
+        made = dict(zip(vectors, self.vector_calls(node, vectors) if vectors else (), strict=True))
+        for args in (args for args in dict.fromkeys(registers) if args not in made):
+            made[args] = self.scalar(scalars.primitive(node, [a.text for a in args]), node.dtype)
+        return tuple(made[args] for args in registers)
 
-    def _nan_at_zero(self, node: Call, item: Item) -> Value:
+    def _vectors_of(self, lanes: Sequence[str], dtype: DType) -> Values:
+        return tuple(self.vector_of(lanes[n : n + self.lanes], dtype) for n in self._firsts)
+
+    def _load(self, node: Load, item: Item) -> Values:
+        position = positions_of(item).get((node.tensor.name, node.point, node.guard))
+        if position in item.forwarded and (stored := self._run.latest.get(node.tensor.name)):
+            return stored
+        pieces = self._pieces("AT", node, item, 1 if position is None else item.widths[position])
+        values = Values()
+        for own in self._by_register(pieces):
+            if own[0].width > 1 or len({(piece.pointer, piece.condition) for piece in own}) > 1:
+                values += self.vector_load(node.tensor, own)
+            else:
+                values += (
+                    self.scalar(scalars.from_memory(element(own[0]), node.dtype), node.dtype),
+                )
+        return self._in_all(values[0]) if len(values) == 1 else values
+
+    def _by_register(self, pieces: Sequence[Piece]) -> list[list[Piece]]:
+        """Each counts its lanes from the first of its register."""
+        count = max(self.lanes // pieces[0].width, 1)
+        rebased = [replace(piece, lane=piece.lane % self.lanes) for piece in pieces]
+        return [rebased[n : n + count] for n in range(0, len(pieces), count)]
+
+    def _nan_at_zero(self, node: Call, item: Item) -> Values:
         """Most lanes are known not to be at zero, so the index never becomes a vector."""
-        position, elsewhere = node.args[0], self._values[node.args[1]].text
+        position, elsewhere = node.args[0], self._values[node.args[1]][0].text
         assert isinstance(position, Coordinate)
         index = item.placed(position.index)
 
@@ -279,24 +246,27 @@ class BodyPrinter(ABC):
             return f"({self.text(index, lane)} == 0 ? NAN : {elsewhere})"
 
         if not self._varies([index]):
-            return self.scalar(at(0), node.dtype)
-        return self.vector_of([at(lane) for lane in range(self.lanes)], node.dtype)
+            return self._in_all(self.scalar(at(0), node.dtype))
+        return self._vectors_of([at(lane) for lane in range(self._run.lanes)], node.dtype)
 
-    def _store(self, item: Item, store: Store, value: Value) -> None:
+    def _store(self, item: Item, store: Store, given: dict[Expr, Values], values: Values) -> None:
+        self._values = given
         folded = item.folds and self.lanes > 1  # `when` has been applied lane by lane
-        when = self._values[store.when] if store.when and not folded else None
-        spread = value.vector or bool(when and when.vector)
+        when = given[store.when] if store.when and not folded else ()
+        spread = any(len(set(one)) > 1 or one[0].vector for one in (values, when) if one)
         cell = Load(store.tensor, store.point)
         if item.update == "atomic":
             for piece in self._pieces("SHARED", cell, item, 1, when, spread=True):
-                self.atomic(store, piece, self.lane(value, piece.lane))
+                self.atomic(store, piece, self._lane_of(values, piece.lane))
             return
-        pieces = self._pieces("PUT", cell, item, item.widths[-1], when, spread)
-        if len(pieces) * pieces[0].width > 1:
-            self.vector_store(store.tensor, pieces, value)
-        else:
-            stored = scalars.to_memory(value.text, store.tensor.dtype)
-            self.out.add(guarded_line(pieces[0], f"*{pieces[0].pointer} = {stored};"))
+        first, *others = pieces = self._pieces("PUT", cell, item, item.widths[-1], when, spread)
+        if not others and first.width == 1:
+            stored = scalars.to_memory(values[0].text, store.tensor.dtype)
+            self.out.add(guarded_line(first, f"*{first.pointer} = {stored};"))
+            return
+        count = max(first.width // self.lanes, 1)
+        for n, own in enumerate(self._by_register(pieces)):
+            self.vector_store(item, own, values[n * count : (n + 1) * count])
 
     def _pieces(
         self,
@@ -304,39 +274,34 @@ class BodyPrinter(ABC):
         cell: Load,
         item: Item,
         width: int,
-        when: Value | None = None,
+        when: Values = (),
         spread: bool = False,
     ) -> list[Piece]:
         address = item.placed(ravel(cell.point, cell.tensor.shape))
         guard = item.placed_guard(cell.guard)
-        count = self.lanes if width > 1 or spread or self._varies([address, *guard]) else 1
+        count = self._run.lanes if width > 1 or spread or self._varies([address, *guard]) else 1
         pieces = []
         for lane in range(0, count, width):
-            tests = [self.test(guard, lane), self.lane(when, lane) if when else ""]
-            offset = self.text(address, lane)
-            pointer = f"{macro}({self.names[cell.tensor.name]}, {offset}, {width})"
-            aligned = self._on_lane(address, lane) % width == Index()
-            pieces.append(Piece(lane, width, pointer, " && ".join(filter(None, tests)), aligned))
+            tests = [self.test(guard, lane), self._lane_of(when, lane) if when else ""]
+            pointer = (
+                f"{macro}({self.names[cell.tensor.name]}, {self.text(address, lane)}, {width})"
+            )
+            pieces.append(Piece(lane, width, pointer, " && ".join(filter(None, tests))))
         return pieces
 
     def _varies(self, indices: Iterable[Index]) -> bool:
-        return self.lanes > 1 and any(self._lane in index.loops for index in indices)
+        return any(self._run.lane in index.loops for index in indices)
 
     def _on_lane(self, index: Index, lane: int | None) -> Index:
-        return (
-            index
-            if lane is None or self.lanes == 1
-            else index.substitute({self._lane: constant(lane)})
-        )
+        return index if lane is None else index.substitute({self._run.lane: constant(lane)})
 
     def text(self, index: Index, lane: int | None = None) -> str:
         def leaf(atom: Var | Data) -> str:
             if isinstance(atom, Var):
                 return atom.name
-            value = self.lane(self._values[atom.value], lane or 0)
+            value = self._lane_of(self._values[atom.value], lane or 0)
             return f"clamp({value}, {scalars.size_in_c(atom.extent)})"
 
-        self.largest_index = max(self.largest_index, index.magnitude)
         return scalars.index_text(self._on_lane(index, lane), leaf)
 
     def test(self, guard: Guard, lane: int | None = None) -> str:
@@ -345,7 +310,7 @@ class BodyPrinter(ABC):
 
     def _not_negative(self, index: Index, lane: int | None) -> str:
         """As a person would write it: `i <= 3`, for `3 - i >= 0`."""
-        above = Index(tuple(term for term in index.terms if term[1] > 0))
+        above = Index(tuple(term for term in index.terms if nominal(term[1]) > 0))
         if multiples := multiples_in((index,)):
             return f"({scalars.size_in_c(multiples[0][0])}) % {multiples[0][1]} == 0"
         if not index.terms:
@@ -353,29 +318,3 @@ class BodyPrinter(ABC):
         if not above.terms:
             return f"{self.text(index.const - index, lane)} <= {self.text(constant(index.const))}"
         return f"{self.text(above, lane)} >= {self.text(above - index, lane)}"
-
-
-def element(piece: Piece) -> str:
-    """The stored element under a piece of width 1, or zero outside its guard."""
-    return f"({piece.condition} ? *{piece.pointer} : 0)" if piece.condition else f"*{piece.pointer}"
-
-
-def guarded_line(piece: Piece, line: str) -> str:
-    return f"if ({piece.condition}) {line}" if piece.condition else line
-
-
-def _width(item: Item, load: Load) -> int:
-    return item.read_widths.get((load.tensor.name, load.point, load.guard), 1)
-
-
-def _adds_widened(item: Item, store: Store) -> bool:
-    """It adds a vector of narrower floats to as many float64 accumulators."""
-    value = store.value
-    if store.combine != "add" or store.when or store.tensor == item.statement.write.tensor:
-        return False
-    if store.tensor.dtype != FLOAT64 or item.widths[-1] != (item.lane.extent if item.lane else 0):
-        return False
-    is_cast = isinstance(value, Call) and value.function == "cast" and value.dtype == FLOAT64
-    return is_cast and all(
-        term.dtype.is_float and term.dtype != FLOAT64 for term in children(value)
-    )

@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from akgfix.codegen import scalars, source
-from akgfix.codegen.body import Lines
 from akgfix.codegen.c_vectors import CPrinter
-from akgfix.codegen.loops import has_threads, print_body, print_for, print_stage
+from akgfix.codegen.lines import Lines
+from akgfix.codegen.loops import print_body, print_for
 from akgfix.ir.index import Var, unravel
-from akgfix.ir.sizes import at_least, enclosed
-from akgfix.mapping.schedule import Body, Concurrent, Loop, MappedSchedule, global_tensors
-from akgfix.mapping.waves import filters_in
+from akgfix.ir.sizes import at_least, enclosed, product
+from akgfix.mapping.schedule import (
+    Body,
+    Concurrent,
+    If,
+    Launch,
+    Loop,
+    MappedSchedule,
+    filters_in,
+    global_tensors,
+    items,
+    nodes,
+)
 
 
 def c_source(mapped: MappedSchedule, name: str) -> source.Source:
     buffers, names, out = source.buffers_of(mapped), source.names_in(mapped), Lines()
-    printer = CPrinter(out, names, mapped.streamed)
+    printer = CPrinter(out, names)
     position = {tensor.name: n for n, tensor in enumerate(buffers)}
-    runs, signature = [], source.signature(mapped)
-    passed = "buffers" + ", sizes" * bool(mapped.program.symbols)
+    signature, passed = source.signature(mapped), "buffers"
+    if mapped.program.symbols:
+        passed += ", sizes"
     for number, launch in enumerate(mapped.launches):
         stages, calls = _stages(launch.body), []
         for n, stage in enumerate(stages):
@@ -29,18 +39,16 @@ def c_source(mapped: MappedSchedule, name: str) -> source.Source:
             pointers = [f"buffers[{position[t]}]" for t in global_tensors(stage)]
             arguments = ", ".join([*pointers, *source.size_arguments(mapped), "id", "count"])
             call = f"stage{number}_{n}({arguments});"
-            calls.append(call if has_threads(stage) else f"if (id == {n} % count) {call}")
+            calls.append(call if _has_threads(stage) else f"if (id == {n} % count) {call}")
         with out.block(f"static void launch{number}({signature}, int id, int count)"):
             for call in calls:
                 out.add(call)
         out.add("")
-        is_threaded = any(map(has_threads, stages))
-        runs.append(
-            f"IN_PARALLEL(launch{number});" if is_threaded else f"launch{number}({passed}, 0, 1);"
-        )
     with out.block(f"void akgfix_kernel({signature})"):
-        for line in runs:
+        for line in source.size_definitions(mapped):
             out.add(line)
+        for number, launch in enumerate(mapped.launches):
+            out.add(_start_of(f"launch{number}", launch, passed, printer))
 
     head = [
         f"/* {source.identifier(name)}, planned by akgfix for {mapped.target.name}.",
@@ -52,8 +60,7 @@ def c_source(mapped: MappedSchedule, name: str) -> source.Source:
         "#define INLINE static inline __attribute__((always_inline, unused))",
         f"#define ALIGNED {int(mapped.target.aligned)}",
         f"#define ARGUMENTS {passed}",
-        "typedef int64_t index_t;",
-        "typedef uint64_t uindex_t;",
+        *source.index_types(mapped),
         "",
         source.included("common.h"),
         source.included("vectors.h"),
@@ -65,6 +72,45 @@ def c_source(mapped: MappedSchedule, name: str) -> source.Source:
     return source.Source(
         "\n".join([*head, *out.lines, ""]), buffers, names, sizes=source.sizes_of(mapped)
     )
+
+
+def _start_of(function: str, launch: Launch, passed: str, printer: CPrinter) -> str:
+    in_parallel, alone = f"IN_PARALLEL({function});", f"{function}({passed}, 0, 1);"
+    tests = [printer.test(case) for case in launch.wakes_threads]
+    if not tests:
+        return alone
+    return (
+        f"if ({' || '.join(tests)}) {{ {in_parallel} }} else {alone}" if all(tests) else in_parallel
+    )
+
+
+def _has_threads(body: Body) -> bool:
+    return any(isinstance(node, Loop) and node.kind == "threads" for node in nodes(body))
+
+
+def _threaded_loops(body: Body) -> list[Loop]:
+    loop = body[0] if len(body) == 1 else None
+    if isinstance(loop, Loop) and loop.kind == "threads":
+        return [loop, *_threaded_loops(loop.body)]
+    return []
+
+
+def _print_shared(body: Body, printer: CPrinter) -> None:
+    """What every thread runs: its share of the threaded loops, if there are any.
+
+    Those may lie under a condition on the sizes. Other work is for the first thread.
+    """
+    test = body[0] if len(body) == 1 else None
+    if loops := _threaded_loops(body):
+        _print_share(loops, printer)
+    elif isinstance(test, If) and _has_threads(body):
+        with printer.out.block(f"if ({printer.test(test.cases[0]) or 1})"):
+            _print_shared(test.body, printer)
+        with printer.out.block("else"):
+            _print_shared(test.otherwise, printer)
+    elif body:
+        with printer.out.block("if (id == 0)"):
+            print_body(body, printer)
 
 
 def _stages(body: Body) -> Sequence[Body]:
@@ -79,11 +125,11 @@ def _print_stage(function: str, body: Body, sizes: Sequence[str], printer: CPrin
         for name, tensor in used.items()
     )
     with out.block(f"STAGE {function}({pointers} {', '.join([*sizes, 'int id, int count'])})"):
-        if has_threads(body):
-            print_stage(body, printer, lambda loops: _print_share(loops, printer), "id == 0")
+        if _has_threads(body):
+            _print_shared(body, printer)
         else:
             print_body(body, printer)
-        if not printer.streamed.isdisjoint(used):
+        if any(item.streams for item in items(body)):
             out.add("FENCE();")
     out.add("")
 
@@ -92,18 +138,16 @@ def _print_share(loops: Sequence[Loop], printer: CPrinter) -> None:
     """The iterations of thread `id`, which are one run of those of all the loops."""
     out, (*outer, inner) = printer.out, loops
     shape = [loop.var.extent for loop in outer]
-    total, length = (
-        enclosed(n * inner.var.extent, scalars.size_in_c) for n in (math.prod(shape), 1)
-    )
+    total, length = (enclosed(n * inner.var.extent, scalars.size_in_c) for n in (product(shape), 1))
     out.add(
         f"const index_t first = SHARE({total}, id, count), end = SHARE({total}, id + 1, count);"
     )
     if not outer:
         print_for(inner, "first", "end - 1", inner.body, printer)
         return
-    if not at_least(math.prod(shape) * inner.var.extent, 1):
+    if not at_least(product(shape) * inner.var.extent, 1):
         out.add("if (first == end) return;")
-    row = Var("row", math.prod(shape))
+    row = Var("row", product(shape))
     with out.block(f"for (index_t row = first / {length}; row * {length} < end; ++row)"):
         for loop, value in zip(outer, unravel(row.index, shape), strict=True):
             out.add(f"const index_t {loop.var.name} = {printer.text(value)};")

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from akgfix.codegen import scalars
-from akgfix.codegen.body import BodyPrinter, Lines, Piece, Value, element, guarded_line
-from akgfix.codegen.shuffles import swapping_copy, transposition
+from akgfix.codegen.body import BodyPrinter
+from akgfix.codegen.lines import Lines, Piece, Value, Values, element, guarded_line
+from akgfix.codegen.shuffles import transposition
 from akgfix.ir.dtypes import BOOL, FLOAT32, DType
 from akgfix.ir.expr import Call
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import constant
-from akgfix.mapping.schedule import Loop
+from akgfix.mapping.schedule import Item, Loop, items
 from akgfix.poly.program import Access
 
 # Past this size compilers take comparisons apart into one line of code per lane.
@@ -22,18 +23,14 @@ _STEPS = {"expf": 6, "tanhf": 9}  # of our own, in include/functions.h
 
 
 class CPrinter(BodyPrinter):
-    def __init__(self, out: Lines, names: Mapping[str, str], streamed: frozenset[str]) -> None:
+    def __init__(self, out: Lines, names: Mapping[str, str]) -> None:
         super().__init__(out, names)
         self.definitions: dict[str, str] = {}
-        self.streamed = streamed  # written past the caches
         self._encodings: dict[str, str] = {}  # of halves: the variable that each was decoded from
 
-    def as_one_step(self, loop: Loop) -> bool:
-        """A square block that is copied with its sides swapped is transposed in registers."""
-        copy = swapping_copy(loop)
-        if not copy:
-            return False
-        (source, target), side = copy.accesses, loop.var.extent
+    def shuffled(self, loop: Loop) -> None:
+        (copy,), side = items(loop.body), loop.var.static_extent
+        source, target = copy.accesses
         ctype = self.type(scalars.memory_type(source.tensor.dtype), source.tensor.dtype.size, side)
 
         def vector(macro: str, access: Access, step: int, lane: int) -> str:
@@ -42,21 +39,17 @@ class CPrinter(BodyPrinter):
             offset = self.text(copy.placed(access.address).substitute(at))
             return f"*({ctype} *){macro}({self.names[access.tensor.name]}, {offset}, {side})"
 
-        def defined(text: str) -> str:
-            name = self.fresh()
-            self.out.add(f"const {ctype} {name} = {text};")
-            return name
-
         mask = self.type(f"int{8 * source.tensor.dtype.size}_t", source.tensor.dtype.size, side)
-        rows = [defined(vector("AT", source, n, 0)) for n in range(side)]
+        rows = [self._named(ctype, vector("AT", source, n, 0)) for n in range(side)]
         for shuffles in transposition(side, source.tensor.dtype.size):
             rows = [
-                defined(f"SHUFFLE({mask}, {rows[a]}, {rows[b]}, {', '.join(map(str, picks))})")
+                self._named(
+                    ctype, f"SHUFFLE({mask}, {rows[a]}, {rows[b]}, {', '.join(map(str, picks))})"
+                )
                 for a, b, picks in shuffles
             ]
         for n, row in enumerate(rows):
             self.out.add(f"{vector('PUT', target, 0, n)} = {row};")
-        return True
 
     def extreme_lane(self, step: Call, value: Value) -> Value | None:
         if step.function not in ("max", "min") or not value.vector or value.mask_size:
@@ -67,7 +60,7 @@ class CPrinter(BodyPrinter):
             other = self._define(
                 f"SHUFFLE({mask}, {value.text}, {value.text}, {swapped})", value.dtype
             )
-            value = self.vector_call(step, [value, other])
+            value = self._call(step, [value, other])
         return self.scalar(self.lane(value, 0), value.dtype)
 
     def type(self, ctype: str, size: int, lanes: int = 0) -> str:
@@ -113,22 +106,35 @@ class CPrinter(BodyPrinter):
             text = f"CONVERT({text}, {self._mask_type(now)})"
         return text
 
-    def vector_call(self, node: Call, args: Sequence[Value]) -> Value:
-        dtype, function = node.dtype, node.function
-        if function in _LIBRARY and dtype.is_float and self.lanes * _size(dtype) >= 16:
+    def vector_calls(self, node: Call, registers: Sequence[Sequence[Value]]) -> Values:
+        dtype = node.dtype
+        if node.function in _LIBRARY and dtype.is_float and self.lanes * _size(dtype) >= 16:
+            return self._library_calls(node, registers)
+        return tuple(self._call(node, args) for args in registers)
+
+    def _library_calls(self, node: Call, registers: Sequence[Sequence[Value]]) -> Values:
+        """The registers take turns at each step of our own functions, so that they overlap."""
+        dtype, operands = node.dtype, {}
+        routine = node.function if dtype.size == 8 else f"{node.function}f"
+        for args in registers:
             name = self.fresh()
-            operands = [self._define(self._spread(a), dtype) if not a.vector else a for a in args]
+            vectors = [a if a.vector else self._define(self._spread(a), dtype) for a in args]
+            operands[name] = ", ".join([name, *(vector.text for vector in vectors)])
             self.out.add(f"{self._values_type(dtype)} {name};")
-            names = ", ".join(a.text for a in operands)
-            routine = function + "f" * (dtype.size < 8)
-            if routine in _STEPS:
-                self.out.add(f"BEGIN({name});")
-                for step in range(_STEPS[routine]):
-                    self.out.add(f"STEP({routine}, {step}, {name}, {names});")
-                self.out.add(f"END({routine}, {name}, {names});")
-            else:
-                self.out.add(f"MATH{len(args)}({routine}, {_size(dtype)}, {name}, {names});")
-            return self._rounded(Value(name, dtype, True))
+        if routine in _STEPS:
+            lines = [f"BEGIN({name});" for name in operands]
+            steps = range(_STEPS[routine])
+            lines += (f"STEP({routine}, {n}, {text});" for n in steps for text in operands.values())
+            lines += (f"END({routine}, {text});" for text in operands.values())
+        else:
+            macro = f"MATH{len(node.args)}"
+            lines = [f"{macro}({routine}, {_size(dtype)}, {text});" for text in operands.values()]
+        for line in lines:
+            self.out.add(line)
+        return tuple(self._rounded(Value(name, dtype, True)) for name in operands)
+
+    def _call(self, node: Call, args: Sequence[Value]) -> Value:
+        dtype = node.dtype
         if result := self._whole(node, args):
             return result if scalars.is_exact(node) else self._rounded(result)
         name, size = self.fresh(), 1 if dtype == BOOL else 0
@@ -164,10 +170,9 @@ class CPrinter(BodyPrinter):
         if function in scalars.COMPARISONS:
             return self._define(f"({bits})({a} {scalars.COMPARISONS[function]} {b})", BOOL, size)
         if function in ("max", "min"):
-            test = (
-                f"({a} {'>' if function == 'max' else '<'} {b})"
-                + f" | ({a} != {a})" * dtype.is_float
-            )
+            test = f"({a} {'>' if function == 'max' else '<'} {b})"
+            if dtype.is_float:
+                test += f" | ({a} != {a})"
             return self._define(f"BLEND({ctype}, {bits}, {test}, {a}, {b})", dtype)
         if function in scalars.CHOICES:
             test = f"{a} {scalars.CHOICES[function]} {b}"
@@ -200,7 +205,7 @@ class CPrinter(BodyPrinter):
 
     def _encoded(self, value: Value) -> str:
         """A variable with the lanes as memory holds them."""
-        if value.text in self._encodings:
+        if value.vector and value.text in self._encodings:
             return self._encodings[value.text]
         dtype, name = value.dtype, self.fresh()
         ctype = self.type(scalars.memory_type(dtype), dtype.size)
@@ -224,9 +229,12 @@ class CPrinter(BodyPrinter):
         )
         return Value(name, dtype, True)
 
-    def vector_load(self, tensor: Tensor, pieces: Sequence[Piece]) -> Value:
+    def vector_load(self, tensor: Tensor, pieces: Sequence[Piece]) -> Values:
         dtype, name, width = tensor.dtype, self.fresh(), pieces[0].width
-        whole, part = (self.type(scalars.memory_type(dtype), dtype.size, n) for n in (0, width))
+        whole, part = (
+            self._memory_type(dtype, max(self.lanes, width)),
+            self._memory_type(dtype, width),
+        )
         if width == 1:
             self.out.add(f"const {whole} {name} = {{{', '.join(map(element, pieces))}}};")
         elif len(pieces) == 1 and not pieces[0].condition:
@@ -236,20 +244,49 @@ class CPrinter(BodyPrinter):
             for n, piece in enumerate(pieces):
                 move = f"(({part} *)&{name})[{n}] = *(const {part} *){piece.pointer};"
                 self.out.add(guarded_line(piece, move))
-        return self._decoded(name, dtype)
+        if width <= self.lanes:
+            return (self._decoded(name, dtype),)
+        ctype = self._memory_type(dtype, self.lanes)
+        parts = (f"((const {ctype} *)&{name})[{n}]" for n in range(width // self.lanes))
+        return tuple(self._decoded(self._named(ctype, text), dtype) for text in parts)
+
+    def _memory_type(self, dtype: DType, lanes: int) -> str:
+        return self.type(scalars.memory_type(dtype), dtype.size, lanes)
+
+    def _named(self, ctype: str, text: str) -> str:
+        name = self.fresh()
+        self.out.add(f"const {ctype} {name} = {text};")
+        return name
+
+    def _joined(self, parts: Sequence[str], dtype: DType) -> str:
+        """One variable with the lanes of all of these registers."""
+        if len(parts) == 1:
+            return parts[0]
+        lanes, half = len(parts) * self.lanes, len(parts) // 2
+        low, high = self._joined(parts[:half], dtype), self._joined(parts[half:], dtype)
+        ctype, picks = self._memory_type(dtype, lanes), ", ".join(map(str, range(lanes)))
+        return self._named(ctype, f"JOIN({ctype}, {low}, {high}, {picks})")
 
     def add_widened(self, sums: Piece, terms: Value) -> None:
         terms = terms if terms.vector else self._define(self._spread(terms), terms.dtype)
         self.out.add(f"add_widened({sums.pointer}, &{terms.text}, {self.lanes});")
 
-    def vector_store(self, tensor: Tensor, pieces: Sequence[Piece], value: Value) -> None:
-        dtype, stored = tensor.dtype, self._encoded(value)
+    def vector_store(self, item: Item, pieces: Sequence[Piece], values: Values) -> None:
+        dtype = item.write.tensor.dtype
+        parts = [self._encoded(value) for value in values]
+        if item.streams and parts[1:]:  # MindSpore aligns its buffers to 16 bytes, and no more
+            ctype = self._memory_type(dtype, self.lanes)
+            for n, part in enumerate(parts):
+                line = f"STREAM({ctype}, {pieces[0].pointer} + {n * self.lanes}, {part});"
+                self.out.add(guarded_line(pieces[0], line))
+            return
+        stored = self._joined(parts, dtype)
         for n, piece in enumerate(pieces):
-            part = self.type(scalars.memory_type(dtype), dtype.size, piece.width)
+            part = self._memory_type(dtype, piece.width)
             source = stored if len(pieces) == 1 else f"((const {part} *)&{stored})[{n}]"
             if piece.width == 1:
                 line = f"*{piece.pointer} = {stored}[{n}];"
-            elif tensor.name in self.streamed and piece.aligned:
+            elif item.streams:
                 line = f"STREAM({part}, {piece.pointer}, {source});"
             else:
                 line = f"*({part} *){piece.pointer} = {source};"

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from akgfix.codegen import scalars
-from akgfix.codegen.body import BodyPrinter, Lines, Piece, Value, element, guarded_line
+from akgfix.codegen.body import BodyPrinter
+from akgfix.codegen.lines import Lines, Piece, Value, Values, element, guarded_line
 from akgfix.ir.dtypes import BOOL, FLOAT16, DType
 from akgfix.ir.expr import Call
 from akgfix.ir.graph import Tensor
 from akgfix.ir.store import Store
-from akgfix.mapping.schedule import Space, room_for
+from akgfix.mapping.schedule import Item, Space, room_for
 
 _WIDEST = 16  # bytes
 _INTEGERS = {"int32": "int", "uint32": "unsigned", "uint64": "unsigned long long"}
@@ -73,7 +74,10 @@ class CudaPrinter(BodyPrinter):
         self.out.add(f"const {ctype} {name}[{self.lanes}] = {{{', '.join(lanes)}}};")
         return Value(name, dtype, True)
 
-    def vector_call(self, node: Call, args: Sequence[Value]) -> Value:
+    def vector_calls(self, node: Call, registers: Sequence[Sequence[Value]]) -> Values:
+        return tuple(self._call(node, args) for args in registers)
+
+    def _call(self, node: Call, args: Sequence[Value]) -> Value:
         lanes, dtype = [self.lane(arg, "l") for arg in args], node.dtype
         if dtype != FLOAT16:
             return Value(
@@ -85,9 +89,9 @@ class CudaPrinter(BodyPrinter):
         value = Value(self._each("float", scalars.unrounded(node, lanes)), dtype, True)
         return value if scalars.is_exact(node) else self._unpacked(self._packed(value))
 
-    def vector_load(self, tensor: Tensor, pieces: Sequence[Piece]) -> Value:
+    def vector_load(self, tensor: Tensor, pieces: Sequence[Piece]) -> Values:
         dtype, name = tensor.dtype, self.fresh()
-        zeroed = " = {0}" * any(piece.condition and piece.width > 1 for piece in pieces)
+        zeroed = " = {0}" if any(piece.condition and piece.width > 1 for piece in pieces) else ""
         self.out.add(f"{scalars.memory_type(dtype)} {name}[{self.lanes}]{zeroed};")
         for piece in pieces:
             if piece.width == 1:
@@ -95,12 +99,13 @@ class CudaPrinter(BodyPrinter):
             else:
                 self._move("load", tensor, piece, name)
         if dtype == FLOAT16:
-            return self._unpacked(self._words(f"pair_at({name} + 2 * l)"))
+            return (self._unpacked(self._words(f"pair_at({name} + 2 * l)")),)
         if dtype == BOOL or scalars.is_half(dtype):
             name = self._each(scalars.value_type(dtype), scalars.from_memory(f"{name}[l]", dtype))
-        return Value(name, dtype, True)
+        return (Value(name, dtype, True),)
 
-    def vector_store(self, tensor: Tensor, pieces: Sequence[Piece], value: Value) -> None:
+    def vector_store(self, item: Item, pieces: Sequence[Piece], values: Values) -> None:
+        tensor, (value,) = item.write.tensor, values
         dtype, name = tensor.dtype, value.text
         if dtype == FLOAT16:
             words, name = self._packed(value), self.fresh()

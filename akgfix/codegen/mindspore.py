@@ -34,7 +34,7 @@ def library_source(
             pointers.append(f"arguments[{slots[tensor.name]}]")
         else:
             pointers.append(f"scratch + {scratch}")
-            scratch += -(-max(tensor.nbytes, 1) // _LINE) * _LINE
+            scratch += -(-max(tensor.static_nbytes, 1) // _LINE) * _LINE
     # Every CPU with the others has F16C, and older compilers cannot ask for it.
     asked = [f'__builtin_cpu_supports("{name}")' for name in features if name != "f16c"]
     entry = f"""

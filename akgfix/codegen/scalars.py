@@ -13,7 +13,7 @@ from akgfix.ir.arrays import np
 from akgfix.ir.dtypes import BOOL, FLOAT16, FLOAT64, INT32, INT64, DType
 from akgfix.ir.expr import Call
 from akgfix.ir.index import Atom, Data, Div, Index, Mod, Stretch, Var
-from akgfix.ir.sizes import Broadcast, Factor, Quotient, at_least, size_text
+from akgfix.ir.sizes import Broadcast, Extent, Factor, Quotient, at_least, size_text
 from akgfix.ops.meaning import converted
 
 ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
@@ -57,11 +57,17 @@ def literal(value: float, dtype: DType) -> str:
         return f"({value_type(dtype)}){number % (1 << 64)}ull"
     real = float(exact)
     if not math.isfinite(real):
-        return f"({value_type(dtype)})" + ("NAN" if real != real else "-" * (real < 0) + "INFINITY")
-    return f"({real!r}{'f' * (dtype.size < 8)})"
+        infinity = "-INFINITY" if real < 0 else "INFINITY"
+        return f"({value_type(dtype)}){'NAN' if math.isnan(real) else infinity}"
+    return f"({real!r}{_suffix(dtype)})"
 
 
-def size_in_c(size: int) -> str:
+def _suffix(dtype: DType) -> str:
+    """Of C's literals and functions for a float."""
+    return "" if dtype.size == 8 else "f"
+
+
+def size_in_c(size: Extent) -> str:
     """A symbol is a variable of its name, after `n_`."""
 
     def factor_text(factor: Factor) -> str:
@@ -80,7 +86,8 @@ def index_text(index: Index, leaf: Callable[[Var | Data], str]) -> str:
             return leaf(atom)
         inner = index_text(atom.inner, leaf)
         if isinstance(atom, Stretch):
-            return f"clamp({inner}, {size_in_c(atom.divisor)})"
+            function = "below" if at_least(atom.inner.low, 0) else "clamp"
+            return f"{function}({inner}, {size_in_c(atom.divisor)})"
         # Division of what cannot be negative needs no correction, and is cheaper.
         function = ("u" if at_least(atom.inner.low, 0) else "floor_") + type(atom).__name__.lower()
         return f"{function}({inner}, {size_in_c(atom.divisor)})"
@@ -99,7 +106,7 @@ def primitive(node: Call, args: Sequence[str]) -> str:
 def unrounded(node: Call, args: Sequence[str]) -> str:
     function, dtype = node.function, node.dtype
     a, b = args[0], args[-1]
-    ctype, suffix = value_type(dtype), "f" * (dtype.size < 8)
+    ctype, suffix = value_type(dtype), _suffix(dtype)
     if function == "select":
         return _picked(dtype, a, args[1], b)
     if function == "cast":
@@ -116,7 +123,7 @@ def unrounded(node: Call, args: Sequence[str]) -> str:
     if dtype == BOOL:
         return f"{a} {'&' if function in ('and', 'mul', 'min') else '|'} {b}"
     if function in ("max", "min"):
-        keeps_nan = f" | ({a} != {a})" * dtype.is_float
+        keeps_nan = f" | ({a} != {a})" if dtype.is_float else ""
         return _picked(dtype, f"({a} {'>' if function == 'max' else '<'} {b}){keeps_nan}", a, b)
     if function in CHOICES:
         return _picked(dtype, f"{a} {CHOICES[function]} {b}", a, b)

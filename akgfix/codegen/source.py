@@ -9,7 +9,7 @@ from pathlib import Path
 
 from akgfix.codegen.scalars import size_in_c
 from akgfix.ir.graph import Tensor
-from akgfix.ir.sizes import is_symbolic, symbol
+from akgfix.ir.sizes import Extent, is_symbolic, symbol
 from akgfix.mapping.schedule import MappedSchedule, allocated
 
 
@@ -20,9 +20,8 @@ class Source:
     text: str
     buffers: tuple[Tensor, ...]  # in the order that it takes them; on a GPU aligned to 256 bytes
     names: Mapping[str, str]  # of tensors in the code
-    sizes: tuple[int, ...] = field(
-        default=(), kw_only=True
-    )  # the symbols, or what a run gives them
+    # The symbols, or what a run gives them.
+    sizes: tuple[Extent, ...] = field(default=(), kw_only=True)
 
 
 def included(name: str) -> str:
@@ -40,7 +39,7 @@ def buffers_of(mapped: MappedSchedule) -> tuple[Tensor, ...]:
 
 def _tensors(mapped: MappedSchedule) -> list[Tensor]:
     local = (tensor for launch in mapped.launches for tensor in allocated(launch.body))
-    return [*buffers_of(mapped), *local]
+    return [*buffers_of(mapped), *dict.fromkeys(local)]
 
 
 def names_in(mapped: MappedSchedule) -> dict[str, str]:
@@ -57,12 +56,18 @@ def size_lines(mapped: MappedSchedule, names: Mapping[str, str]) -> list[str]:
     ]
 
 
-def sizes_of(mapped: MappedSchedule) -> tuple[int, ...]:
+def sizes_of(mapped: MappedSchedule) -> tuple[Extent, ...]:
     return tuple(map(symbol, mapped.program.symbols))
 
 
 def signature(mapped: MappedSchedule) -> str:
-    return "void *const *buffers" + ", const int64_t *sizes" * bool(mapped.program.symbols)
+    buffers = "void *const *buffers"
+    return f"{buffers}, const int64_t *sizes" if mapped.program.symbols else buffers
+
+
+def index_types(mapped: MappedSchedule) -> list[str]:
+    bits = mapped.index_bits
+    return [f"typedef int{bits}_t index_t;", f"typedef uint{bits}_t uindex_t;"]
 
 
 def size_parameters(mapped: MappedSchedule) -> list[str]:
@@ -73,8 +78,13 @@ def size_arguments(mapped: MappedSchedule) -> list[str]:
     return [f"sizes[{n}]" for n in range(len(mapped.program.symbols))]
 
 
+def size_definitions(mapped: MappedSchedule) -> list[str]:
+    """Each symbol as a variable of `akgfix_kernel`."""
+    names = enumerate(map(size_in_c, sizes_of(mapped)))
+    return [f"const int64_t {name} = sizes[{n}]; (void){name};" for n, name in names]
+
+
 def size_remark(mapped: MappedSchedule) -> list[str]:
-    names = ", ".join(mapped.program.symbols)
-    return [
-        f"   `sizes` holds {names}: each 1 or more, and such that the shapes broadcast."
-    ] * bool(names)
+    if not (names := ", ".join(mapped.program.symbols)):
+        return []
+    return [f"   `sizes` holds {names}: each 1 or more, and such that the shapes broadcast."]

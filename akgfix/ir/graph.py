@@ -123,8 +123,6 @@ class Kernel:
     )  # an ONNX model's own inputs
     # The source's other names for extents, each with what it has turned out to be.
     aliases: Mapping[str, Extent] = field(default_factory=dict, compare=False)
-    # Off for a plan file of release 0.1.0, whose statements for a long chain of stencils differ.
-    thins_chains: bool = field(default=True, compare=False)
 
     @property
     def symbols(self) -> tuple[str, ...]:

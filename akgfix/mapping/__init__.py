@@ -1,1 +1,1 @@
-"""The mapped schedule, and the strategies that make one from a plan."""
+"""The mapped schedule, and the one lowering that makes it from a Plan. Nothing is chosen here."""

@@ -14,6 +14,7 @@ from akgfix.ops.confusion import Partition
 from akgfix.ops.nms import operator as nms
 from akgfix.ops.nms.settings import settings as nms_settings
 from akgfix.support.errors import require
+from akgfix.support.units import counted
 
 _DATA_CACHE = 32768  # bytes of UB that the SIMT data cache takes
 _STRATEGIES = ("full_load", "batch_load", "not_full_load", "determine")
@@ -62,7 +63,7 @@ def tilings(kernel: Kernel, device: Device) -> Iterator[Tiling]:
 
 
 def _strategy(op: Op, device: Device, room: int) -> tuple[str, str]:
-    cells, samples, dtype = op.output.size, op.inputs[0].size, op.output.dtype
+    cells, samples, dtype = op.output.static_size, op.inputs[0].static_size, op.output.dtype
     passes = _ceil(cells, room)
     if device.deterministic or dtype.size == 1:
         return (
@@ -82,14 +83,14 @@ def _strategy(op: Op, device: Device, room: int) -> tuple[str, str]:
 
 
 def _confusion(op: Op, device: Device) -> Tiling:
-    cells, samples, dtype = op.output.size, op.inputs[0].size, op.output.dtype
+    cells, samples, dtype = op.output.static_size, op.inputs[0].static_size, op.output.dtype
     room = (device.ub_bytes - _DATA_CACHE) // dtype.size
     strategy, why = _strategy(op, device, room)
     window = min(cells, room) if strategy in ("full_load", "batch_load") else 0
     if strategy == "determine":
         share = _ceil(confusion.classes(op), device.cores)
         cores = workers = _ceil(confusion.classes(op), share)
-        split = f"each owns {share:,} row{'s' * (share != 1)} and scans all {samples:,} samples"
+        split = f"each owns {counted(share, 'row')} and scans all {samples:,} samples"
     else:
         share, cleared = max(_ceil(samples, device.cores), 1), _ceil(cells, device.cores)
         workers = _ceil(samples, share)
@@ -107,8 +108,10 @@ def _confusion(op: Op, device: Device) -> Tiling:
 def _scatter(op: Op, device: Device) -> Tiling:
     data, indices = op.inputs[:2]
     reduction, dtype = scatter.reduction_of(op), data.dtype
-    chunk = max(_ceil(data.size, device.cores), 1024)
-    cores = max(min(_ceil(indices.size, 512), device.cores), _ceil(data.size, chunk), 1)
+    chunk = max(_ceil(data.static_size, device.cores), 1024)
+    cores = max(
+        min(_ceil(indices.static_size, 512), device.cores), _ceil(data.static_size, chunk), 1
+    )
     split = f"copy in chunks of {chunk:,}, then 512 threads each stride over the indices"
     strategy, why = "simt", "duplicates add atomically" if reduction == "add" else "duplicates race"
     if device.deterministic and (reduction == "none" or (reduction == "add" and dtype.is_float)):

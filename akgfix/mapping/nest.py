@@ -1,91 +1,112 @@
-"""One perfect loop nest on its way to a mapped schedule, and what differs between machines."""
+"""A perfect nest of loops on its way into a mapped schedule. The rewrites work on these."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
-from akgfix.ir.dtypes import DType
-from akgfix.ir.graph import Names, Shape, Tensor
 from akgfix.ir.index import Index, Var
-from akgfix.ir.sizes import Size, nominal
-from akgfix.mapping.schedule import LoopKind
-from akgfix.mapping.tasks import Task
-
-Role = Literal["parallel", "reduction", "serial"]  # of a loop, from the least bound to the most
+from akgfix.ir.sizes import Extent, always_equal, has_zero, is_symbolic, nominal
+from akgfix.mapping.edits import factored, substituted
+from akgfix.mapping.schedule import Body, Item, Loop, Node, guarded, instance
+from akgfix.plan.stages import FusedNest, Placement, Role
+from akgfix.poly.program import Statement
 
 
 @dataclass(frozen=True, slots=True)
-class Strategy:
-    """What suits a machine."""
-
-    threads: int  # worth having; a reduction with fewer results is done in stages
-    share: int  # the fewest iterations of a reduction worth giving to a thread
-    coalesces: bool  # neighbouring threads should take neighbouring elements
-    fuses_nests: bool  # nests stay in their common parallel loop, for the cache's sake
-    atomic_scatters: bool
-    column_tile: int = 0  # results that a thread accumulates side by side; 0 for one group
-    transpose_tile: int = 0
+class Level:
+    var: Var
+    role: Role = "parallel"
+    unroll: int = 1
 
 
 @dataclass(frozen=True, slots=True)
 class Nest:
-    """Mapped loops, outermost first, and the tasks inside them."""
+    """`body` may use variables that no level sets. Whoever takes the nest then sets them."""
 
-    loops: tuple[tuple[Var, Role], ...]
-    tasks: tuple[Task, ...]
-    group: Var | None  # the loop over groups of lanes
-    lanes: int
+    levels: tuple[Level, ...]  # outermost first
+    body: Body
 
-    def with_role(self, wanted: Role) -> list[Var]:
-        return [var for var, role in self.loops if role == wanted]
+    @property
+    def variables(self) -> tuple[Var, ...]:
+        return tuple(level.var for level in self.levels)
 
-    def addresses(self) -> Iterator[tuple[Tensor, Index]]:
-        """Each item's write and then its reads, in terms of the mapped loops."""
-        for item in (task.item for task in self.tasks):
-            for access in (item.write, *item.sources):
-                yield access.tensor, item.placed(access.address)
+    def depth_of(self, var: Var) -> int:
+        return self.variables.index(var)
 
-    def contiguous_loop(self) -> Var | None:
-        """The loop that walks along the largest tensor which any loop walks along."""
-        addresses = (
-            a for _, a in sorted(self.addresses(), key=lambda pair: -nominal(pair[0].size))
-        )
-        return next(
-            (var for a in addresses for var, _ in self.loops if a.step(var.name) == 1), None
-        )
+    def where(self, *conditions: Index) -> Nest:
+        return replace(self, body=guarded(conditions, self.body))
 
-    def substituted(self, values: Mapping[str, Index], *conditions: Index) -> Nest:
-        return replace(self, tasks=tuple(t.substituted(values, *conditions) for t in self.tasks))
+    def substituted(self, values: Mapping[str, Index]) -> Nest:
+        return replace(self, body=substituted(self.body, values))
+
+    def without(self, *variables: Var) -> Nest:
+        """Loops outside the nest will set these."""
+        return replace(self, levels=tuple(x for x in self.levels if x.var not in variables))
+
+    def around(self, body: Iterable[Node]) -> Nest:
+        """The same loops, with another body."""
+        return replace(self, body=tuple(body))
+
+    def closed(self) -> Body:
+        """As nodes. A condition on all of a loop's body moves out of the loop, if it can."""
+        body = self.body
+        for level in reversed(self.levels):
+            body = _looped(level, body)
+        return body
 
 
-def kind_of(role: Role) -> LoopKind:
-    return "parallel" if role == "parallel" else "serial"
+def _looped(level: Level, body: Body) -> Body:
+    var = level.var
+    if not body or has_zero([var.extent]):
+        return ()
+    if always_equal(var.extent, 1):
+        return body
+    shared, body = factored(body)
+    moving = tuple(index for index in shared if var.name in index.loops)
+    fixed = tuple(index for index in shared if index not in moving)
+    unroll = level.unroll if is_symbolic([var.extent]) else min(level.unroll, nominal(var.extent))
+    inside = guarded(moving, body)
+    if level.role == "parallel":
+        return guarded(fixed, [Loop(var, "parallel", inside, unroll)])
+    return guarded(fixed, [Loop(var, "serial", inside, unroll)])
 
 
-class Supply:
-    """Hands out the loops and the tensors that a mapped schedule adds to a program."""
+def part_of(var: Var, name: str, extent: Extent) -> Var:
+    """A new loop, named after the one that it comes from."""
+    return Var(f"{var.name}_{name}", extent)
 
-    def __init__(self, names: Names) -> None:
-        self._names, self._loops = names, 0
-        self.workspace: list[Tensor] = []
 
-    def loop(self, extent: int) -> Var:
-        self._loops += 1
-        return Var(f"_c{self._loops}", extent)
+def in_parallel(variables: Iterable[Var], body: Iterable[Node]) -> Nest:
+    return Nest(tuple(map(Level, variables)), tuple(body))
 
-    def stand_in(self, stem: str, size: int, dtype: DType) -> Tensor:
-        return Tensor(self._names.fresh(stem), (size,), dtype)
 
-    def partial(self, shape: int | Shape, dtype: DType) -> Tensor:
-        extents = shape if isinstance(shape, tuple) else (shape,)
-        self.workspace.append(Tensor(self._names.fresh("partial"), extents, dtype))
-        return self.workspace[-1]
+def item_at(placement: Placement) -> Item:
+    """The statement in the loops of its fused nest, one element at a time."""
+    own, *then = placement.binding
+    return replace(instance(placement.statement, own), then=tuple(then))
 
-    def split(self, nest: Nest, var: Var, size: int) -> tuple[Nest, Var, Var]:
-        """Replace a loop by one over tiles and one within a tile."""
-        size = size if isinstance(var.extent, Size) else min(size, var.extent)
-        tiles, within = self.loop(-(-var.extent // size)), self.loop(size)
-        value = tiles.index * size + within.index
-        return nest.substituted({var.name: value}, var.extent - 1 - value), tiles, within
+
+def nest_of(fused: FusedNest) -> Nest:
+    """Its inits are left out. Without loops, it gets one of a single iteration."""
+    loops = fused.loops or {fused.innermost: "parallel"}
+    body = (node for p in fused.placements for node in guarded(p.inside, [item_at(p)]))
+    return Nest(tuple(Level(var, role) for var, role in loops.items()), tuple(body))
+
+
+def outer_parallel(body: Body) -> Nest:
+    """The outermost parallel loops, around all else and the conditions that lay between them."""
+    variables: list[Var] = []
+    conditions, body = factored(body)
+    while len(body) == 1 and isinstance(loop := body[0], Loop) and loop.kind == "parallel":
+        variables.append(loop.var)
+        shared, body = factored(loop.body)
+        conditions += shared
+    return in_parallel(variables, guarded(conditions, body))
+
+
+def all_in_parallel(loops: Sequence[Var], statements: Iterable[Statement]) -> Body:
+    """Statements that are written over `loops`, with no order among the iterations."""
+    mapped = [Var(f"_{loop.name}", loop.extent) for loop in loops]
+    binding = {loop.name: var.index for loop, var in zip(loops, mapped, strict=True)}
+    return in_parallel(mapped, (instance(s, binding) for s in statements)).closed()

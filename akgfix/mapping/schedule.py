@@ -13,7 +13,8 @@ from functools import cached_property, reduce
 from typing import Literal
 
 from akgfix.ir.graph import Tensor
-from akgfix.ir.index import Guard, Index, Point, Var, tighten
+from akgfix.ir.index import Guard, Index, Var, tighten
+from akgfix.ir.sizes import Extent, ceil_div, known, nominal
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Access, Program, Statement
 
@@ -22,7 +23,7 @@ SHARED_BYTES = 48 << 10  # that a block may have on any GPU, without asking at i
 LoopKind = Literal[
     "serial",  # iterations run in order
     "parallel",  # in any order, or at once
-    "threads",  # the same, and threads do share them: a CPU's, or all those of a GPU
+    "threads",  # the same, and a CPU's threads do share them
     "lanes",  # at once for the items that name it as their `lane`, and in order for the others
     "implied",  # it takes the values that the conditions inside it leave, in any order
 ]
@@ -38,10 +39,10 @@ Update = Literal[
 class Item:
     """One instance of a statement, or a transfer of values on its behalf.
 
-    An instance has its statement's accesses, though some may go to a stand-in: a copy of the
-    tensor in faster memory, or a partial result. A transfer writes the combination of all that it
-    reads: one value is a copy, and none is the neutral element. A read that names the variable EACH
-    is one for each of its values.
+    An instance has its statement's accesses, though some may go to a promoted buffer: a copy of
+    the tensor in faster memory, or a partial result. A transfer writes the combination of all that
+    it reads: one value is a copy, and none is the neutral element. A read that names the variable
+    EACH is one for each of its values.
     """
 
     statement: Statement
@@ -56,6 +57,15 @@ class Item:
     # `binding` may use further variables, which these replace in turn. Quotients that would cancel
     # do so surely only while they are of one variable.
     then: tuple[Mapping[str, Index], ...] = ()
+    groups: int = 1  # of its own lanes, that lie side by side in `lane`
+    # What the passes decide. The first two are about the items next to it, with no node between:
+    forwarded: frozenset[int] = frozenset()  # the accesses that take their tensor's latest store
+    waits: bool = False  # its store is made only with that of the next item
+    streams: bool = False  # its store goes past a CPU's caches
+
+    @property
+    def lanes(self) -> int:
+        return self.lane.static_extent // self.groups if self.lane else 1
 
     @property
     def write(self) -> Access:
@@ -65,11 +75,6 @@ class Item:
     def sources(self) -> tuple[Access, ...]:
         """The reads, less that of an accumulator's old value."""
         return tuple(access for access in self.accesses[:-1] if not access.accumulator)
-
-    @cached_property
-    def read_widths(self) -> dict[tuple[str, Point, Guard], int]:
-        reads = zip(self.accesses[:-1], self.widths, strict=False)
-        return {(read.tensor.name, read.point, read.guard): width for read, width in reads}
 
     def placed(self, index: Index) -> Index:
         if index not in self._placed:
@@ -91,7 +96,12 @@ class Loop:
     var: Var
     kind: LoopKind
     body: Body
-    unroll: int = 1  # copies of the body in the code. Those of lanes each take a share of them
+    unroll: int = 1  # copies of the body in the code
+    # What the passes decide:
+    register: int = 0  # the lanes that one register holds; 0 for all
+    in_order: bool = False  # a compiler is kept from vectorizing it
+    exits: bool = False  # it ends once the test on data fails that all of its items have
+    shuffles: bool = False  # it transposes a square block, and does so in registers
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +123,12 @@ class Unravel:
 
 @dataclass(frozen=True, eq=False)
 class Allocate:
-    """Stand-ins that hold nothing at first: one for each thread, or one that a block shares."""
+    """Promoted buffers, empty at first: one for each thread, or one that a block shares."""
 
     tensors: tuple[Tensor, ...]
     space: Space
     body: Body
-    # They are subscripted like the tensors that they stand in for, as their layout is not known.
+    # They are subscripted like the tensors that they hold, as their layout is not known.
     by_element: bool = False
 
 
@@ -140,19 +150,19 @@ class Barrier:
 
 @dataclass(frozen=True, eq=False)
 class Last:
-    """From block `first` on, each `size` blocks are a cohort. The last to get here runs `body`.
+    """From block `first` on, each `size` blocks are a block group. The last one here runs `body`.
 
-    It sees all that its cohort has done, and no block waits for another. These nodes end a launch.
+    It sees all that its group has done, and no block waits for another. These nodes end a launch.
     """
 
-    first: int
-    cohort: Var
-    size: int
+    first: Extent
+    group: Var
+    size: Extent
     body: Body
 
     @property
-    def end(self) -> int:
-        return self.first + self.cohort.extent * self.size
+    def end(self) -> Extent:
+        return self.first + self.group.extent * self.size
 
 
 Node = Item | Loop | If | Unravel | Allocate | Concurrent | Barrier | Last
@@ -168,6 +178,7 @@ class Launch:
     threads: tuple[Var, ...] = ()
     remark: str = ""
     by_caller: bool = False  # it only clears accumulators that the caller has promised to clear
+    wakes_threads: tuple[Guard, ...] = ()  # a CPU's, at the sizes where any of these holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,8 +187,8 @@ class MappedSchedule:
     target: Target
     launches: tuple[Launch, ...]
     filters: Mapping[str, int]  # the number of each statement's filter
-    workspace: tuple[Tensor, ...] = ()  # stand-ins in global memory, handed from launch to launch
-    streamed: frozenset[str] = frozenset()  # tensors that are written past a CPU's caches
+    workspace: tuple[Tensor, ...] = ()  # partial results in global memory
+    index_bits: int = 64
 
 
 def instance(statement: Statement, binding: Mapping[str, Index]) -> Item:
@@ -220,6 +231,15 @@ def guarded(guard: Guard, body: Iterable[Node]) -> Body:
     return (If((guard,), body),) if guard else body
 
 
+def either(guard: Guard, body: Body, otherwise: Body) -> Body:
+    guard = tighten(guard)
+    if not guard or not otherwise:
+        return guarded(guard, body)
+    if any(condition.is_negative for condition in guard):
+        return otherwise
+    return (If((guard,), body, otherwise),)
+
+
 def children(node: Node) -> Body:
     if isinstance(node, Item | Barrier):
         return ()
@@ -252,7 +272,7 @@ def allocated(body: Body) -> Iterator[Tensor]:
 
 def room_for(tensor: Tensor) -> int:
     """The bytes of a shared array, each of which starts where a vector may."""
-    return -(-tensor.nbytes // 16) * 16
+    return ceil_div(known(tensor.nbytes), 16) * 16
 
 
 def shared_bytes(body: Body) -> int:
@@ -273,12 +293,19 @@ def written(body: Body) -> frozenset[str]:
 
 
 def work(body: Body) -> int:
-    """A bound on the number of items that one thread runs."""
+    """A bound on the number of items that one thread runs, at nominal sizes."""
     total = 0
     for node in body:
         if isinstance(node, If):
             total += max(work(node.body), work(node.otherwise))
+        elif isinstance(node, Loop):
+            total += nominal(node.var.extent) * work(node.body)
         else:
-            inside = isinstance(node, Item) or work(children(node))
-            total += inside * (node.var.extent if isinstance(node, Loop) else 1)
+            total += 1 if isinstance(node, Item) else work(children(node))
     return total
+
+
+def filters_in(body: Body, filters: Mapping[str, int]) -> str:
+    """For a comment."""
+    numbers = sorted({filters[item.statement.name] for item in items(body)})
+    return f"{'filters' if numbers[1:] else 'filter'} {', '.join(map(str, numbers))}"

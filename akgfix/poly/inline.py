@@ -16,12 +16,14 @@ from akgfix.ir.store import Store
 from akgfix.ops import OPERATORS
 from akgfix.ops.base import pointwise
 from akgfix.poly.dataflow import Flow
+from akgfix.poly.program import Thinning
 
 # A value that is wanted at more places than this, or through a longer subscript, is stored.
 # Chains of slices or of transposes would otherwise grow exponentially.
 _MOST_COPIES = 32
 _LONGEST_SUBSCRIPT = 48
 _MOST_CROWDED, _FEW_COPIES = 16, 6  # such values, past which the limit is the lower one
+_LONG_CHAIN, _FEW_SOURCES = 3, 4  # the same, for `_crossroads`
 
 
 def buffer_of(tensor: Tensor) -> Tensor:
@@ -56,40 +58,47 @@ class _Reader:
         return Tensor(self.names.fresh(f"{self.op.output.name}_{name}"), shape, dtype)
 
 
-def _with_crossroads(flow: Flow, stored: set[str]) -> set[str]:
-    """Also store a value that has several readers, and is made from very many stored ones.
+def _crossroads(flow: Flow, stored: set[str], most: int) -> dict[str, int]:
+    """The values that have several readers, and are made from more than `most` stored ones.
 
     In a chain of reductions, each would otherwise read the results of all before it. The readers
-    depend on those results either way, so the filters stay as they are.
+    depend on those results either way, so the filters stay as they are. Each comes with the length
+    of the longest chain of such values that ends in it.
     """
-    if len(stored) <= _MOST_COPIES:
-        return stored
+    if len(stored) <= most:
+        return {}
     readers = Counter(name for op in flow.ops for name in {t.name for t in op.inputs})
-    stored, sources = set(stored), dict[str, set[str]]()
+    found, sources = dict[str, int](), dict[str, set[str]]()
     for op in flow.ops:
-        upstream = set[str]().union(
-            *(sources.get(t.name, ()) for t in op.inputs if not t.is_constant)
-        )
+        inputs = (tensor.name for tensor in op.inputs if not tensor.is_constant)
+        upstream = set[str]().union(*(sources.get(name, ()) for name in inputs))
         for name in (tensor.name for tensor in op.outputs):
-            if len(upstream) > _MOST_COPIES and readers[name] > 1:
-                stored.add(name)
-            sources[name] = {name} if name in stored else set(islice(upstream, _MOST_COPIES + 1))
-    return stored
+            if len(upstream) > most and readers[name] > 1:
+                found[name] = 1 + max(found.get(source, 0) for source in upstream)
+            is_stored = name in stored or name in found
+            sources[name] = {name} if is_stored else set(islice(upstream, most + 1))
+    return found
 
 
 class _CrowdedError(Exception):
     """Value after value is wanted at too many places, as in a chain of stencils."""
 
 
-def lower(flow: Flow, stored: set[str], names: Names, thins: bool) -> list[list[Store]]:
+def lower(
+    flow: Flow, stored: set[str], names: Names, thinning: Thinning = Thinning.ALL
+) -> list[list[Store]]:
     """The stores of each operator that is needed, in the operators' order.
 
-    In a crowded chain, each value would be inlined many times and stored as well. If that `thins`,
-    one value in every few is stored, and only that.
+    In a crowded chain, each value would be inlined many times and stored as well. If that is
+    thinned, one value in every few is stored, and only that.
     """
-    stored = _with_crossroads(flow, stored)
+    crossroads = _crossroads(flow, stored, _FEW_SOURCES) if thinning is Thinning.ALL else {}
+    if max(crossroads.values(), default=0) < _LONG_CHAIN:
+        crossroads = _crossroads(flow, stored, _MOST_COPIES)
+    stored = stored | crossroads.keys()
+    most_crowded = len(flow.ops) if thinning is Thinning.NONE else _MOST_CROWDED
     try:
-        return _lowered(flow, stored, names, _MOST_CROWDED if thins else len(flow.ops))
+        return _lowered(flow, stored, names, most_crowded)
     except _CrowdedError:
         return _lowered(flow, _thinned(flow, stored), names, len(flow.ops))
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from typing import Literal
 
 from akgfix.ir.expr import loops_of
 from akgfix.ir.graph import Tensor
-from akgfix.ir.index import Data, Guard, Index, Point, Var, ravel
-from akgfix.ir.sizes import Extent, known, nominal, product
+from akgfix.ir.index import Data, Guard, Index, Point, Var, point_of, ravel
+from akgfix.ir.sizes import Extent, always_equal, known, nominal, product
 from akgfix.ir.store import Role, Store
 
 _MOST_QUOTED = 12  # terms inside quotients and remainders. Real kernels have up to 7
@@ -100,6 +101,36 @@ class Statement:
         """For telling the larger of two statements, even where their sizes are symbols."""
         return nominal(self.box_size)
 
+    @cached_property
+    def position(self) -> Index:
+        """The row-major number of an instance."""
+        return ravel(point_of(self.loops), [loop.extent for loop in self.loops])
+
+    @property
+    def is_reduction(self) -> bool:
+        """It accumulates, and several instances share a cell."""
+        return bool(self.combine) and len(self.write.address.loops) < len(self.loops)
+
+    @property
+    def rounds(self) -> bool:
+        """It is a sum or a product of floats."""
+        return self.combine in ("add", "mul") and self.write.tensor.dtype.is_float
+
+    @property
+    def fills_its_tensor(self) -> bool:
+        """Each instance overwrites the element at its own position, and none is left out."""
+        write = self.write
+        is_whole = always_equal(write.tensor.size, self.box_size) and write.address == self.position
+        return is_whole and not (self.combine or self.where or write.may)
+
+
+class Thinning(StrEnum):
+    """The long chains in which more values are stored than AKG would, to keep the work linear."""
+
+    NONE = "none"
+    STENCILS = "stencils"
+    ALL = "all"  # of stencils, and of reductions
+
 
 @dataclass(frozen=True, eq=False)
 class Program:
@@ -107,6 +138,7 @@ class Program:
     buffers: Mapping[str, Tensor]  # a complex tensor is here as reals, with a last axis of 2
     results: frozenset[str]  # the buffers that the caller sees written
     symbols: tuple[str, ...] = ()  # the kernel's
+    thinning: Thinning = Thinning.ALL
 
     @cached_property
     def by_name(self) -> dict[str, Statement]:

@@ -16,7 +16,7 @@ from akgfix.ops.base import pointwise
 from akgfix.poly.affine import made_affine
 from akgfix.poly.dataflow import Flow, flow_of, split, stored_values
 from akgfix.poly.inline import buffer_of, lower
-from akgfix.poly.program import Program, Statement, accesses_of
+from akgfix.poly.program import Program, Statement, Thinning, accesses_of
 from akgfix.poly.relations import Notation, conjunction, satisfiable
 from akgfix.support.deadlines import DeadlineError
 from akgfix.support.errors import require
@@ -35,7 +35,7 @@ class _Step:
         self.reads = list(dict.fromkeys(loads))
 
 
-def program_of(kernel: Kernel) -> Program:
+def program_of(kernel: Kernel, thinning: Thinning = Thinning.ALL) -> Program:
     names = Names.of(kernel)
     buffers = {tensor.name: buffer_of(tensor) for tensor in kernel.inputs}
     statements: list[Statement] = []
@@ -51,7 +51,7 @@ def program_of(kernel: Kernel) -> Program:
         segment_outputs = {tensor.name for tensor in subkernel.outputs}
         flow = flow_of(subkernel, names, partial(is_reserved, segment_outputs))
         results.update(argument.name for argument, _ in flow.deliveries)
-        for stores, cut_after in _ordered_stores(flow, kernel, names):
+        for stores, cut_after in _ordered_stores(flow, kernel.process, names, thinning):
             phased = stores[0].phase != stores[-1].phase
             for position, store in enumerate(stores):
                 number += not position or store.phase != stores[position - 1].phase
@@ -73,7 +73,7 @@ def program_of(kernel: Kernel) -> Program:
                 statements.append(statement)
                 for access in statement.accesses:
                     buffers.setdefault(access.tensor.name, access.tensor)
-    program = Program(tuple(statements), buffers, frozenset(results), kernel.symbols)
+    program = Program(tuple(statements), buffers, frozenset(results), kernel.symbols, thinning)
     return made_affine(program) if program.symbols else program
 
 
@@ -91,10 +91,12 @@ def _require_in_bounds(statement: Statement) -> None:
                 require(not leaves, f"{access} leaves {access.tensor}")
 
 
-def _ordered_stores(flow: Flow, kernel: Kernel, names: Names) -> Iterator[tuple[list[Store], bool]]:
+def _ordered_stores(
+    flow: Flow, process: str, names: Names, thinning: Thinning
+) -> Iterator[tuple[list[Store], bool]]:
     """Each operator's stores into their final buffers, and whether a stitch cuts after them."""
-    stored = stored_values(flow, kernel.process)
-    steps = [_Step(stores) for stores in lower(flow, stored, names, kernel.thins_chains)]
+    stored = stored_values(flow, process)
+    steps = [_Step(stores) for stores in lower(flow, stored, names, thinning)]
     writer = {store.tensor.name: step for step in steps for store in step.stores}
     readers: dict[str, list[_Step]] = {}
     for step in steps:

@@ -29,14 +29,14 @@ def stays_in_bounds(site: Site, access: Access) -> Witness | None:
 
 
 def vector_is_sound(
-    site: Site, access: Access, width: int, target: Target, is_stand_in: bool
+    site: Site, access: Access, width: int, target: Target, is_promoted: bool
 ) -> Witness | None:
-    """A stand-in's vector may be wider than a register, as it is made of several."""
+    """A promoted buffer's vector may be wider than a register, as it is made of several."""
     lane, moves = site.item.lane, f"{access.mode}s {width} elements of {access.tensor.name}"
     lanes = lane.extent if lane else 1
     if width & (width - 1) or lanes % width:
         refusal = f"which is no power of two that divides its {lanes} lanes"
-    elif width * access.tensor.dtype.size > target.vector_bytes and not is_stand_in:
+    elif width * access.tensor.dtype.size > target.vector_bytes and not is_promoted:
         refusal = f"more than the {target.vector_bytes} bytes of a {target.name} vector"
     else:
         assert lane

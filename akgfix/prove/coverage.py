@@ -53,6 +53,8 @@ class Repeat:
 
 def repeats(sites: Sequence[Site]) -> Iterator[Repeat]:
     for ours, theirs in combinations_with_replacement(sites, 2):
+        if ours.excludes(theirs):
+            continue
         x, y = Event(ours, "x"), Event(theirs, "y")
         pairs = x.happens & y.happens & same_instance(x, y)
         if ours is theirs:

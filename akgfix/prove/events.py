@@ -8,7 +8,8 @@ from functools import cached_property, lru_cache
 
 from akgfix.ir.conditions import multiples_in
 from akgfix.ir.index import Data, Guard, Index, Point, Var, point_of, ravel
-from akgfix.ir.sizes import Extent, always_equal, is_symbolic
+from akgfix.ir.sizes import Extent, always_equal, at_least, is_symbolic, product
+from akgfix.mapping.magnitudes import indices_in
 from akgfix.mapping.schedule import (
     Allocate,
     Barrier,
@@ -39,7 +40,7 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """Where a stand-in is allocated."""
+    """Where a promoted buffer is allocated."""
 
     node: Allocate
     loops: tuple[Var, ...]  # around it; it is new in each of their iterations
@@ -57,7 +58,10 @@ class Site:
     tests: tuple[tuple[bool, tuple[Guard, ...]], ...] = ()  # whether some case holds, or none
     unravelled: tuple[Unravel, ...] = ()
     scopes: Mapping[str, Scope] = field(default_factory=dict)
-    last: Last | None = None  # around it. It counts as run by the first block of its cohort
+    last: Last | None = None  # around it. It counts as run by the first block of its group
+    # Loops that stand for a span of blocks. See `_on_many_blocks`.
+    in_blocks: tuple[Var, ...] = ()
+    span: tuple[Extent, Extent] | None = None
 
     @property
     def item(self) -> Item:
@@ -88,6 +92,16 @@ class Site:
         guards = (cases[0] for holds, cases in self.tests if holds and len(cases) == 1)
         return [pair for guard in guards for pair in multiples_in(guard)]
 
+    @cached_property
+    def conditions(self) -> dict[str, Formula]:
+        """When it runs, by the tag of the event. Each is asked for again and again."""
+        return {}
+
+    def excludes(self, other: Site) -> bool:
+        """They lie on the two sides of one test on the sizes."""
+        on_sizes = (t for t in self.tests if not any(i.terms for case in t[1] for i in case))
+        return any((not holds, cases) in other.tests for holds, cases in on_sizes)
+
     def placed(self, index: Index) -> Index:
         return self.node.placed(index) if isinstance(self.node, Item) else index
 
@@ -108,13 +122,15 @@ def _sites(body: Body, above: Site, first: int = 0) -> Iterator[Site]:
             yield from _sites(node.body, replace(at, tests=(*at.tests, (True, node.cases))))
             failed = replace(at, tests=(*at.tests, (False, node.cases)))
             yield from _sites(node.otherwise, failed, len(node.body))
+        elif isinstance(node, Unravel) and not above.route and (many := _on_many_blocks(node, at)):
+            yield from _sites(node.body, many)
         elif isinstance(node, Unravel):
             yield from _sites(node.body, replace(at, unravelled=(*at.unravelled, node)))
         elif isinstance(node, Last):
             part = Var(f"_part{position}", node.size)
-            cohort = Unravel(at.launch.blocks[0].index - node.first, (node.cohort, part), ())
+            group = Unravel(at.launch.blocks[0].index - node.first, (node.group, part), ())
             is_first = (True, ((part.index * -1,),))
-            inside = replace(at, unravelled=(cohort,), tests=(is_first,), last=node)
+            inside = replace(at, unravelled=(group,), tests=(is_first,), last=node)
             yield from _sites(node.body, inside)
         elif isinstance(node, Concurrent):
             for n, branch in enumerate(node.branches):
@@ -125,6 +141,30 @@ def _sites(body: Body, above: Site, first: int = 0) -> Iterator[Site]:
             scope = Scope(node, loops, owner)
             scopes = {**at.scopes, **{tensor.name: scope for tensor in node.tensors}}
             yield from _sites(node.body, replace(at, scopes=scopes))
+
+
+def _on_many_blocks(node: Unravel, at: Site) -> Site | None:
+    """isl cannot read the numbers of a box with several symbolic extents.
+
+    But if a run of the launch's blocks takes the whole box, each point runs once, in no order.
+    So do parallel loops in one block, where each iteration has shared memory of its own.
+    """
+    shape = [var.extent for var in node.point]
+    if len(at.launch.blocks) != 1 or not is_symbolic(shape[1:]):
+        return None
+    (block,) = at.launch.blocks
+    first = block.index - node.number
+    end = first.const + product(shape)
+    if first.terms or not at_least(first.const, 0) or not at_least(block.extent, end):
+        return None
+    if any(block.name in index.loops for index in indices_in(node.body)):
+        return None
+    (turn,) = at.route
+    assert isinstance(turn, Turn)
+    loops = tuple(Loop(var, "parallel", ()) for var in node.point)
+    route: tuple[Loop | Turn, ...] = (replace(turn, ordered=False), *loops)
+    launch = replace(at.launch, blocks=(Var(block.name, 1),))
+    return replace(at, launch=launch, route=route, span=(first.const, end), in_blocks=node.point)
 
 
 def as_written(statement: Statement) -> Site:
@@ -200,6 +240,12 @@ class Event:
 
     @cached_property
     def happens(self) -> Formula:
+        known = self.site.conditions
+        if self.tag not in known:
+            known[self.tag] = self._happens()
+        return known[self.tag]
+
+    def _happens(self) -> Formula:
         found = self.in_range
         for node in self.site.unravelled:
             # An equation is far easier for isl than the quotients that solve it.
@@ -302,7 +348,7 @@ def conflicting(touches: Sequence[Touch]) -> Iterator[tuple[Touch, Touch]]:
     for n, write in enumerate(touches):
         if write.access.is_write:
             others = (t for m, t in enumerate(touches) if m >= n or not t.access.is_write)
-            yield from ((write, other) for other in others)
+            yield from ((write, t) for t in others if not write.site.excludes(t.site))
 
 
 def touches_by_tensor(sites: Iterable[Site]) -> dict[str, list[Touch]]:

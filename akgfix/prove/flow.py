@@ -1,4 +1,4 @@
-"""Order and coverage, where values pass through stand-ins: each read gets the program's value.
+"""Order and coverage, through promoted buffers: each read gets the program's value.
 
 The value must have the origins that it has in the program, once each, and no others.
 """
@@ -32,12 +32,12 @@ def read_gets_its_value(
     site: Site, position: int, program: History, mapped: History
 ) -> Witness | None:
     """`position` is that of the read among the site's accesses."""
-    x, meant = Event(site, "x"), site.statement.accesses[position]
-    origins = program.origins(x, meant, program.seen(x, meant, 0), 0)
-    expected = [origin.retagged("meant") for origin in origins]
-    for case, got in _cases(mapped, x, site.item.accesses[position], x.touches(meant), 0):
+    x, specified = Event(site, "x"), site.statement.accesses[position]
+    origins = program.origins(x, specified, program.seen(x, specified, 0), 0)
+    expected = [origin.retagged("specified") for origin in origins]
+    for case, got in _cases(mapped, x, site.item.accesses[position], x.touches(specified), 0):
         if difference := next(_differences(case, expected, got), None):
-            return _witness(x, meant, difference)
+            return _witness(x, specified, difference)
     return None
 
 

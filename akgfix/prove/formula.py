@@ -111,4 +111,4 @@ def differ(pairs: Iterable[tuple[str, str]]) -> str:
 
 def lexicographically_less(pairs: Sequence[tuple[str, str]], or_equal: bool = False) -> str:
     cases = [conjunction([*equal(pairs[:n]), f"{a} < {b}"]) for n, (a, b) in enumerate(pairs)]
-    return disjunction(cases + [conjunction(equal(pairs))] * or_equal)
+    return disjunction([*cases, conjunction(equal(pairs))] if or_equal else cases)

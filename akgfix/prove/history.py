@@ -100,7 +100,7 @@ class History:
             raise UnknownError(Cause.UNMODELLED, f"{name} is copied back and forth in a loop")
 
         def writes(tag: str, adds: bool) -> Iterator[tuple[Event, Formula]]:
-            for site in self.writers.get(name, ()):
+            for site in (s for s in self.writers.get(name, ()) if not s.excludes(reader.site)):
                 x, write = Event(site, reader.tag + tag), site.item.write
                 if write.accumulator == adds and (order := self.earlier(x, reader)) is not None:
                     cell = *same_allocation(x, reader, name), *same_element(x, write, reader, read)
@@ -128,7 +128,7 @@ class History:
         return Seen(unwritten, last, added)
 
     def _require_no_leftover(self, reader: Event, read: Access, unwritten: Formula) -> None:
-        """A stand-in of unknown layout may or may not keep what an earlier iteration left."""
+        """A promoted buffer of unknown layout may keep what an earlier iteration left."""
         name = read.tensor.name
         scope = reader.site.scopes.get(name)
         if not scope or not scope.node.by_element:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, zip_longest
+from itertools import combinations, pairwise, zip_longest
 
 from akgfix.ir.index import ZERO
-from akgfix.ir.sizes import always_equal, may_differ
+from akgfix.ir.sizes import Extent, always_equal, at_least, may_differ
 from akgfix.mapping.schedule import Last, Launch, Loop, nodes
+from akgfix.poly.parameters import size_in_isl
 from akgfix.poly.relations import conjunction
 from akgfix.prove.events import Event, Site, Turn
 from akgfix.prove.formula import (
@@ -49,7 +50,7 @@ class Meeting:
 
     @property
     def concurrent(self) -> bool:
-        return bool(self.turns and not self.turns[0].ordered)
+        return bool(self.turns and not all(turn.ordered for turn in self.turns))
 
     def first_differ_at(self, depths: Sequence[int]) -> str:
         pairs = self.pairs
@@ -96,7 +97,7 @@ def _earlier_in_thread(x: Event, y: Event) -> str:
         if not _at_once(loop, x, y)
     ]
     in_turn = met.first_in_text and not met.concurrent
-    return disjunction(cases + [conjunction(equal(met.pairs))] * in_turn)
+    return disjunction([*cases, conjunction(equal(met.pairs))] if in_turn else cases)
 
 
 def _same(ours: Sequence[str], theirs: Sequence[str]) -> list[str]:
@@ -108,33 +109,37 @@ def same_worker(x: Event, y: Event) -> list[str]:
 
 
 def handed_over(x: Event, y: Event) -> Formula | None:
-    """When y is in the last block of a cohort, and x is earlier work of that cohort."""
+    """When y is in the last block of a group, and x is earlier work of that group."""
     last, body = y.site.last, y.site.launch.body
     if not last or (x.site.last and body.index(x.site.last) >= body.index(last)):
         return None
+    if span := x.site.span:
+        is_within = at_least(span[0], last.first) and at_least(last.end, span[1])
+        return formula() if is_within and always_equal(last.group.extent, 1) else None
     (ours,), (first,) = x.blocks, y.blocks
-    return formula(f"{first} <= {ours} < {first} + {last.size}")
+    return formula(f"{first} <= {ours} < {first} + {size_in_isl(last.size)}")
 
 
 def require_lasts_in_place(launch: Launch) -> None:
-    """Any block of a cohort may be its last. What follows must not be able to tell which."""
+    """Any block of a group may be its last. What follows must not be able to tell which."""
     lasts = [node for node in nodes(launch.body) if isinstance(node, Last)]
     if not lasts:
         return
     is_at_end = launch.body[-len(lasts) :] == tuple(lasts) and len(launch.blocks) == 1
-    are_launched = is_at_end and all(0 <= x.first < x.end <= launch.blocks[0].extent for x in lasts)
-    are_nested = all(
-        outer.end <= inner.first
-        or inner.end <= outer.first
-        or (
-            always_equal(outer.cohort.extent, 1)
-            and outer.first <= inner.first
-            and inner.end <= outer.end
-        )
-        for inner, outer in combinations(lasts, 2)
+
+    def in_order(*numbers: Extent) -> bool:
+        return all(at_least(high, low) for low, high in pairwise(numbers))
+
+    def are_nested(inner: Last, outer: Last) -> bool:
+        is_apart = in_order(outer.end, inner.first) or in_order(inner.end, outer.first)
+        is_within = in_order(outer.first, inner.first, inner.end, outer.end)
+        return is_apart or (is_within and always_equal(outer.group.extent, 1))
+
+    are_launched = is_at_end and all(
+        in_order(0, x.first, x.end - 1, launch.blocks[0].extent - 1) for x in lasts
     )
-    if not (are_launched and are_nested):
-        raise UnknownError(Cause.UNMODELLED, "it matters which block of a cohort finishes last")
+    if not are_launched or not all(are_nested(*pair) for pair in combinations(lasts, 2)):
+        raise UnknownError(Cause.UNMODELLED, "it matters which block of a group finishes last")
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
-"""Decide whether a mapped schedule computes what its program does, at the true shapes.
+"""Decide whether a mapped schedule computes what is specified, at the true shapes.
 
-It trusts the program's accesses and order, and nothing else: not the dependences, and none of the
-reasons of whoever made the schedule.
+It trusts the accesses and the order of the specification, and nothing else: not the dependences,
+and none of the reasons of whoever made the schedule.
 """
 
 from __future__ import annotations
@@ -13,31 +13,52 @@ from functools import partial
 from akgfix.ir.findings import Witness
 from akgfix.ir.sizes import UnboundError, sizes_text
 from akgfix.mapping.schedule import Item, MappedSchedule
-from akgfix.poly.program import Statement
+from akgfix.poly.program import Program, Statement
 from akgfix.prove import accesses, coverage, flow, order, races
 from akgfix.prove.events import Site, as_written, conflicting, sites_of, touches_by_tensor
 from akgfix.prove.history import every_element, mapped_history, program_history
+from akgfix.prove.marks import require_sound_marks
 from akgfix.prove.ordering import Ordering, require_lasts_in_place
+from akgfix.prove.specification import require_specified
 from akgfix.prove.trials import trials
 from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, SuspectedError, UnknownError
 from akgfix.support.activity import doing
 from akgfix.support.deadlines import DeadlineError, each_within
 
 SECONDS = 10.0  # for one question
-Progress = str | Witness | Doubt | tuple[str, str]  # what is asked next, an answer, or a repeat
 
 
-def prove(mapped: MappedSchedule, about: Subject) -> Proof:
+@dataclass(frozen=True, slots=True)
+class Asking:
+    question: str
+
+
+@dataclass(frozen=True, slots=True)
+class Repeated:
+    statement: str
+    by: str  # "blocks", "threads" or "steps"; in source, the line that repeats it
+
+
+Progress = Asking | Witness | Doubt | Repeated
+
+
+def prove(specification: Program, mapped: MappedSchedule, about: Subject) -> Proof:
     """It gives one witness at most for each filter and obligation."""
-    return prove_each([mapped], about)[0]
+    return prove_each([(specification, mapped)], about)[0]
 
 
-def prove_each(schedules: Sequence[MappedSchedule], about: Subject) -> list[Proof]:
-    return verdicts(about, [partial(_progress, mapped) for mapped in schedules])
+def prove_each(pairs: Sequence[tuple[Program, MappedSchedule]], about: Subject) -> list[Proof]:
+    return verdicts(about, [partial(_progress, *pair) for pair in pairs])
 
 
-def _progress(mapped: MappedSchedule) -> Iterator[Progress]:
-    return _for_all_sizes(mapped) if mapped.program.symbols else _Prover(mapped).run()
+def _progress(specification: Program, mapped: MappedSchedule) -> Iterator[Progress]:
+    yield Asking("the specification")
+    try:
+        require_specified(specification, mapped)
+        require_sound_marks(mapped)
+    except UnknownError as error:
+        yield error.doubt
+    yield from _for_all_sizes(mapped) if mapped.program.symbols else _Prover(mapped).run()
 
 
 def _for_all_sizes(mapped: MappedSchedule) -> Iterator[Progress]:
@@ -47,7 +68,8 @@ def _for_all_sizes(mapped: MappedSchedule) -> Iterator[Progress]:
         for step in _Prover(mapped).run():
             if isinstance(step, Witness):  # in work that no symbol bears on
                 step = Doubt(Cause.SIZES, f"{step.message}, though at none of the sizes tried")
-            doubts += [step] if isinstance(step, Doubt) else []
+            if isinstance(step, Doubt):
+                doubts.append(step)
             yield step
     except UnboundError as error:
         doubts.append(Doubt(Cause.SIZES, str(error)))
@@ -58,7 +80,7 @@ def _for_all_sizes(mapped: MappedSchedule) -> Iterator[Progress]:
             if isinstance(step, Witness):
                 is_refuted, message = True, f"with {sizes_text(sizes)}, {step.message}"
                 yield replace(step, message=message, sizes=sizes)
-            elif isinstance(step, str):
+            elif isinstance(step, Asking):
                 yield step
         if is_refuted:
             return
@@ -76,10 +98,11 @@ def verdicts(about: Subject, provers: Sequence[Callable[[], Iterator[Progress]]]
                     progress = []
                 else:
                     progress.append(step)
-                if isinstance(step, str):
-                    doing(f"proving {step}")
+                if isinstance(step, Asking):
+                    doing(f"proving {step.question}")
         except DeadlineError as error:
-            asked = next((s for s in reversed(progress) if isinstance(s, str)), "the schedule")
+            questions = (step.question for step in reversed(progress) if isinstance(step, Asking))
+            asked = next(questions, "the schedule")
             progress.append(Doubt(Cause.DEADLINE, f"isl {error} on {asked}"))
             proofs.append(_proof(about, progress))
     return proofs[: len(provers)]
@@ -97,8 +120,8 @@ def _proof(about: Subject, progress: Sequence[Progress]) -> Proof:
     doubts = dict.fromkeys(step for step in progress if isinstance(step, Doubt))
     repeats: dict[str, str] = {}
     for step in progress:
-        if isinstance(step, tuple):
-            repeats.setdefault(*step)
+        if isinstance(step, Repeated):
+            repeats.setdefault(step.statement, step.by)
     return Proof(about, witnesses, tuple(doubts), repeats)
 
 
@@ -116,7 +139,7 @@ class _Prover:
         self.sites = [site for site in everything if isinstance(site.node, Item)]
         self.ordering = Ordering([site for site in everything if not isinstance(site.node, Item)])
         self.runs: dict[str, list[Site]] = {name: [] for name in self.program.by_name}
-        # The stand-ins, and the tensors that they stand in for. Their values are followed one by
+        # The promoted buffers, and the tensors that they hold. Their values are followed one by
         # one; for the others it is enough, and much cheaper, that every conflict keeps its order.
         self.staged: set[str] = set()
         for site in self.sites:
@@ -125,8 +148,9 @@ class _Prover:
                 self.staged.update(access.tensor.name for access in item.accesses)
                 continue
             self.runs[item.statement.name].append(site)
-            for meant, made in zip(item.statement.accesses, item.accesses, strict=True):
-                self.staged.update([meant.tensor.name, made.tensor.name] * (meant != made))
+            for own, made in zip(item.statement.accesses, item.accesses, strict=True):
+                if own != made:
+                    self.staged.update([own.tensor.name, made.tensor.name])
         self.refuted: set[tuple[int | None, str]] = set()
 
     def run(self) -> Iterator[Progress]:
@@ -135,9 +159,9 @@ class _Prover:
         for statement in self.program.statements:
             for question in self._statement(statement):
                 yield from self._ask(question)
-            yield f"the coverage of {statement.name}"
+            yield Asking(f"the coverage of {statement.name}")
             for repeat in coverage.repeats(self.runs[statement.name]):
-                yield statement.name, repeat.by
+                yield Repeated(statement.name, repeat.by)
                 if statement.write.tensor.name not in self.staged:
                     answer = partial(coverage.updates_run_once, repeat)
                     yield from self._ask(_Question("coverage", statement.name, answer))
@@ -147,7 +171,8 @@ class _Prover:
 
     def _ask(self, question: _Question) -> Iterator[Progress]:
         number = self.mapped.filters.get(question.statement)
-        yield (asked := f"the {question.obligation} of {question.statement or 'the kernel'}")
+        asked = f"the {question.obligation} of {question.statement or 'the kernel'}"
+        yield Asking(asked)
         try:
             witness = question.answer()
         except UnknownError as error:
@@ -194,8 +219,8 @@ class _Prover:
                 if item.transfer or access not in item.statement.accesses:
                     yield _Question("bounds", name, partial(accesses.stays_in_bounds, site, access))
                 if width > 1 and not self._is_refuted(name, "alignment"):
-                    stand_in = access.tensor.name not in self.program.buffers
-                    arguments = site, access, width, self.mapped.target, stand_in
+                    is_promoted = access.tensor.name not in self.program.buffers
+                    arguments = site, access, width, self.mapped.target, is_promoted
                     yield _Question(
                         "alignment", name, partial(accesses.vector_is_sound, *arguments)
                     )
@@ -239,4 +264,4 @@ class _Prover:
 
 
 def _order_matters(tensor: str) -> None:
-    raise UnknownError(Cause.DATA, f"{tensor} has a stand-in, and the order of its writes matters")
+    raise UnknownError(Cause.DATA, f"{tensor} is promoted, and the order of its writes matters")

@@ -1,4 +1,4 @@
-"""Races, where values pass through stand-ins: any two accesses to one cell come in some order."""
+"""Races, on promoted buffers and their tensors: any two accesses to one cell come in some order."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from akgfix.prove.witness import about_pair
 
 
 def same_allocation(x: Event, y: Event, tensor: str) -> list[str]:
-    """Both see the stand-in that one iteration of its scope made, for one thread or block."""
+    """Both see the buffer that one iteration of its scope made, for one thread or block."""
     scope = x.site.scopes.get(tensor)
     if not scope:
         return []
@@ -36,7 +36,8 @@ def is_race_free(write: Touch, other: Touch, ordering: Ordering) -> Witness | No
         if scope.node.by_element:
             _require_barrier_before_reuse(both, x, y, a.tensor.name, ordering)
         else:  # each iteration of the scope takes the same memory again
-            same = equal(zip(x.blocks, y.blocks, strict=True))
+            blocks = (*x.site.launch.blocks, *x.site.in_blocks)
+            same = equal((x.name(var), y.name(var)) for var in blocks)
     pairs = both & formula(*same, *same_element(x, a, y, b))
     if x.site is y.site and b.is_write and not a.accumulator:
         # Whichever of them wins, the reader's value is checked; but only within one allocation.

@@ -24,7 +24,9 @@ def trials(
 ) -> Iterator[tuple[Sizes, MappedSchedule]]:
     """Each hint has sizes for some symbols. Without a hint there is nothing to look for."""
     names = mapped.program.symbols
-    guesses = [hint for hint in hints if hint][:3] + [{}] * bool(hints)
+    guesses = [hint for hint in hints if hint][:3]
+    if hints:
+        guesses.append({})
     found = (tuple(hint.get(name, size) for name in names) for size in _SIZES for hint in guesses)
     rng = Random(0)
     mixed = (tuple(rng.choices(_MIXED, k=len(names))) for _ in range(_MIXES if hints else 0))

@@ -72,7 +72,10 @@ def _their_filter(filter: AuditedFilter) -> Record:
 def _audit_record(audit: Audit) -> Record:
     filters = [filter_record(f.ours, f.choices) | {"akg": _their_filter(f)} for f in audit.filters]
     if ours := audit.analysis:
-        filters = [filter_record(filter, ours.choices) | {"akg": None} for filter in ours.filters]
+        filters = [
+            filter_record(filter, ours.choices, ours.overrides) | {"akg": None}
+            for filter in ours.filters
+        ]
     ops = [{"op": op.name, "output": op.output.name} for op in blamed(audit)]
     return {
         "schema": SCHEMA,

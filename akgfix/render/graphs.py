@@ -23,7 +23,7 @@ from akgfix.render.words import listed, short_name
 from akgfix.support.deadlines import DeadlineError
 from akgfix.support.units import counted
 from akgfix.vectorize.analysis import Analysis, Filter
-from akgfix.vectorize.plan import UNSAFE, Choice
+from akgfix.vectorize.decision import UNSAFE, Choice
 
 
 @dataclass(frozen=True, eq=False)

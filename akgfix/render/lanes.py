@@ -9,7 +9,7 @@ from akgfix.ir.sizes import known
 from akgfix.ir.targets import Target
 from akgfix.poly.program import Access, Statement
 from akgfix.vectorize.access import AXIS, Walk, walk_of, width
-from akgfix.vectorize.plan import Choice, Pattern
+from akgfix.vectorize.decision import Choice, Pattern
 
 _MOST_LANES, _CELLS = 8, 16
 

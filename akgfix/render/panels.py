@@ -17,7 +17,7 @@ from akgfix.render.drawing import inline_svg
 from akgfix.render.graphs import View
 from akgfix.render.words import listed, short_name
 from akgfix.vectorize.analysis import Filter
-from akgfix.vectorize.plan import Choice, Decision
+from akgfix.vectorize.decision import Choice, Decision
 
 _MOST_WHOLE, _MOST_ARROWS = 12, 16  # statements, and labelled arrows, that can be read at a glance
 _MOST_NODES, _MOST_PICTURES = 48, 24  # of a folded kernel. Past these, the tables say it all

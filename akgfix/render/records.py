@@ -11,13 +11,14 @@ from akgfix.akg.analysis import Analysis
 from akgfix.ir.gpus import MEASURED
 from akgfix.ir.sizes import Extent, Size
 from akgfix.mapping.cost.model import Estimate
+from akgfix.plan.stages import Override
 from akgfix.poly.program import Statement
 from akgfix.prove.verdict import Proof
 from akgfix.render import summary
 from akgfix.support.errors import AkgfixError
 from akgfix.testing.verdict import Execution, Verdict
 from akgfix.vectorize.analysis import Filter
-from akgfix.vectorize.plan import Choice
+from akgfix.vectorize.decision import Choice
 
 SCHEMA = 1
 Record = dict[str, Any]
@@ -41,6 +42,7 @@ def execution_fields(execution: Execution) -> Record:
         "execution_reason": execution.reason,
         "mismatch": execution.mismatch and asdict(execution.mismatch),
         "shrunk": {name: list(s) for name, s in (execution.shrunk or {}).items()},
+        "not_run": list(execution.not_run) or None,
         "finite_share": round(execution.finite, 4) if execution.status == "match" else None,
         "finite_only": execution.finite_only or None,
         "input_sets": execution.sets or None,
@@ -119,7 +121,9 @@ def _analysis(analysis: Analysis) -> Record:
         "target": analysis.target.name,
         "policy": analysis.policy,
         "root": analysis.root,
-        "filters": [filter_record(f, analysis.choices) for f in analysis.filters],
+        "filters": [
+            filter_record(f, analysis.choices, analysis.overrides) for f in analysis.filters
+        ],
         "findings": [asdict(finding) for finding in analysis.findings],
         **({"tilings": tilings} if tilings else {}),
         **estimate_fields(analysis.estimate),
@@ -129,7 +133,7 @@ def _analysis(analysis: Analysis) -> Record:
 def _symbol_fields(analysis: Analysis) -> Record:
     kernel = analysis.kernel
     filters = (
-        filter_record(f, analysis.choices)
+        filter_record(f, analysis.choices, analysis.overrides)
         | {
             "conditions": list(map(str, f.conditions)),
             "otherwise": summary.otherwise(f, analysis.choices),
@@ -148,8 +152,16 @@ def _size(size: Extent) -> int | str:
     return str(size) if isinstance(size, Size) else size
 
 
-def filter_record(filter: Filter, choices: Mapping[str, Choice]) -> Record:
+def filter_record(
+    filter: Filter, choices: Mapping[str, Choice], overrides: Mapping[str, Override] | None = None
+) -> Record:
+    """Statements from AKG's dumps have no overrides, as we make no code of them."""
     statements = [_statement(statement, choices[statement.name]) for statement in filter.statements]
+    for entry in statements:
+        made = overrides and overrides.get(entry["name"])
+        entry["override"] = (
+            {"axis": made.axis_name, "lanes": made.lanes, "why": made.why} if made else None
+        )
     return {"outputs": list(filter.outputs), "lanes": filter.lanes, "statements": statements}
 
 

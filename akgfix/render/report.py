@@ -16,11 +16,13 @@ from akgfix.akg.audit.result import Audit
 from akgfix.akg.rules.model import predict
 from akgfix.akg.source.syntax import ENTRY
 from akgfix.codegen.c import c_source
+from akgfix.codegen.cuda import cuda_source
 from akgfix.ir.findings import SEVERITIES, Finding
 from akgfix.ir.graph import Names
 from akgfix.ir.sizes import known
-from akgfix.mapping.cpu import on_cpu
 from akgfix.network.ranking import Standing, standing_of
+from akgfix.passes.pipeline import mapped_for
+from akgfix.plan.kernels import machine_for
 from akgfix.render import audits, graphs, lanes, summary
 from akgfix.render.graphs import View
 from akgfix.render.panels import Panel, dump_panel, kernel_panel
@@ -29,7 +31,7 @@ from akgfix.render.words import printable, short_name
 from akgfix.repair.apply.candidates import TITLES
 from akgfix.support.errors import AkgfixError
 from akgfix.support.units import amount, duration
-from akgfix.testing.proofs import prove_plan
+from akgfix.testing.judge import judged
 from akgfix.testing.verdict import Execution, Verdict
 
 
@@ -105,10 +107,12 @@ def _page(name: str, panels: Sequence[Panel], findings: Sequence[Finding], **mor
 
 def kernel_section(analysis: Analysis, audit: Audit | None = None) -> Section:
     """`audit` is of a cached kernel without AKG's trees."""
-    name, proof, view = analysis.kernel.name, prove_plan(analysis.plan), View.of(analysis)
+    name, view = analysis.kernel.name, View.of(analysis)
+    proof, _ = judged(analysis.kernel, analysis.vectorization, analysis.plan_or_error, runs=False)
+    lang = "cuda" if machine_for(analysis.target) == "gpu" else "c"
     findings = Verdict(analysis, proof, Execution("skipped")).findings
     try:
-        code = c_source(on_cpu(analysis.plan), name).text
+        code = (cuda_source if lang == "cuda" else c_source)(mapped_for(analysis.plan), name).text
         code = code[code.index("#define t0") :]
     except AkgfixError as error:
         code = f"/* {error} */"
@@ -122,6 +126,7 @@ def kernel_section(analysis: Analysis, audit: Audit | None = None) -> Section:
         analysis=analysis,
         time=analysis.estimate,
         code=code,
+        lang=lang,
         **_audit_fields(audit),
     )
     on_gpu = (

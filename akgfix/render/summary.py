@@ -10,13 +10,14 @@ from akgfix.ir.index import Var, format_guard
 from akgfix.ir.sizes import Size, enclosed, is_multiple, is_symbolic, known, unbound
 from akgfix.mapping.ascend import Tiling
 from akgfix.mapping.cost.model import Estimate
+from akgfix.plan.stages import Override
 from akgfix.poly.program import Access, Statement
 from akgfix.prove.verdict import Proof, Subject
 from akgfix.render.words import count, listed, short_name
 from akgfix.support.units import amount, duration
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.analysis import Analysis, Filter
-from akgfix.vectorize.plan import Choice, Decision
+from akgfix.vectorize.decision import Choice, Decision
 
 _MOST_SHAPES = 6
 _SUBJECTS = {
@@ -50,7 +51,9 @@ def headline(analysis: Analysis) -> list[str]:
         count(len(analysis.schedule.program.statements), "statement"),
         f"set of {parts} filters" if parts > 1 else "1 filter",
     ]
-    return [machine + ", global policy" * (analysis.policy == "global"), ", ".join(size)]
+    if analysis.policy == "global":
+        machine += ", global policy"
+    return [machine, ", ".join(size)]
 
 
 def loops(statement: Statement) -> str:
@@ -65,7 +68,8 @@ def tail(statement: Statement, decision: Decision) -> int | str:
     multiples = [(c.size, known(c.other)) for c in decision.conditions if c.relation == "%"]
     if is_multiple(extent, decision.lanes, multiples):
         return decision.start
-    return f"{decision.start} + " * bool(decision.start) + f"{enclosed(extent)} % {decision.lanes}"
+    rest = f"{enclosed(extent)} % {decision.lanes}"
+    return f"{decision.start} + {rest}" if decision.start else rest
 
 
 def otherwise(filter: Filter, choices: Mapping[str, Choice]) -> str | None:
@@ -94,13 +98,9 @@ def symbols(analysis: Analysis) -> list[tuple[str, str]]:
     shapes = [f"{short_name(t.name)}{list(t.shape)}" for t in kernel.inputs if is_symbolic(t.shape)]
     equal = [f"{name} = {size}" for name, size in kernel.aliases.items()]
     lines = [("symbols", "; ".join(filter(None, [", ".join(names), ", ".join(equal)])))]
-    lines += [
-        (
-            "inputs",
-            ", ".join(shapes[:_MOST_SHAPES])
-            + f" and {len(shapes) - _MOST_SHAPES} more" * (len(shapes) > _MOST_SHAPES),
-        )
-    ] * bool(shapes)
+    if shapes:
+        more = f" and {len(shapes) - _MOST_SHAPES} more" if shapes[_MOST_SHAPES:] else ""
+        lines.append(("inputs", ", ".join(shapes[:_MOST_SHAPES]) + more))
     if kernel.process == analysis.target.name == "cuda":
         lines.append(("time", str(unbound("the estimate needs sizes", names))))
     return lines
@@ -112,6 +112,24 @@ def vector(statement: Statement, decision: Decision) -> str:
     pairs = zip(statement.accesses[::-1], decision.widths[::-1], strict=True)
     widest, _ = max(pairs, key=lambda pair: pair[1])
     return f"{decision.lanes} x {widest.tensor.dtype}"
+
+
+def overrides(found: Mapping[str, Override], choices: Mapping[str, Choice]) -> list[str]:
+    """Where the code departs from the decisions. Statements that fare alike share a line."""
+
+    def vectors(lanes: int, axis: str | None) -> str:
+        return f"{lanes} lanes along {axis}" if axis else "no vectors"
+
+    alike: dict[str, list[str]] = {}
+    for name, made in found.items():
+        own = choices[name].decision
+        change = (
+            f"{vectors(made.lanes, made.axis_name)} in place of {vectors(own.lanes, own.axis_name)}"
+        )
+        alike.setdefault(f"{change}: {made.why}", []).append(name)
+    return [
+        f"{listed(names)} {'get' if names[1:] else 'gets'} {text}" for text, names in alike.items()
+    ]
 
 
 def loop_kinds(choice: Choice) -> str:
@@ -147,7 +165,9 @@ def rows(choices: Mapping[str, Choice], filter: Filter) -> list[Row]:
 
 
 def proof(result: Proof, has_symbols: bool = False) -> str:
-    subject = _SUBJECTS[result.about] + ", at all sizes" * (has_symbols and not result.witnesses)
+    subject = _SUBJECTS[result.about]
+    if has_symbols and not result.witnesses:
+        subject += ", at all sizes"
     if result.status == "unknown":
         return f"unknown, because {result.reason} (asked of {subject})"
     return f"{result.status} for {subject}"
@@ -158,6 +178,8 @@ def execution(result: Execution) -> str:
     if result.shrunk:
         name, shape = max(result.shrunk.items(), key=lambda item: math.prod(item[1]))
         text += f" on a shrunk shape with the same remainders ({name} as {list(shape)})"
+    if result.not_run:
+        text += f", where these did not run: {', '.join(result.not_run)}"
     if result.blocks and result.blocks[0] < result.blocks[1]:
         ran, blocks = result.blocks
         text += f" on a sample of {ran:,} of the {blocks:,} blocks ({100 * ran / blocks:.2g}%)"
@@ -170,7 +192,8 @@ def execution(result: Execution) -> str:
         text += " on finite values"
     if result.finite < 0.5:
         text += f", but only {result.finite:.0%} of one result is finite"
-        text += " on the first set of inputs" * (result.sets > 1)
+        if result.sets > 1:
+            text += " on the first set of inputs"
     if result.unwritten and result.status == "match" and not result.place:
         names = listed(list(result.unwritten))
         text += f", but it leaves {names} unwritten, which the network may read"

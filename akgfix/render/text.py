@@ -15,7 +15,7 @@ from akgfix.poly.tree import to_isl_text
 from akgfix.render import summary
 from akgfix.render.words import printable, short_name, table
 from akgfix.testing.verdict import Verdict
-from akgfix.vectorize.plan import Choice
+from akgfix.vectorize.decision import Choice
 
 
 def render(result: object, verbose: bool = False) -> str:
@@ -61,6 +61,9 @@ def analysis_lines(analysis: Analysis, verbose: bool) -> list[str]:
     lines = ["   ".join([name, *summary.headline(analysis)]), *table(cells)]
     for part in (part for part in analysis.filters if part.conditions):
         lines.append(f"filter {part.number}: {summary.conditions(part, analysis.choices)}")
+    lines += (
+        f"override {text}" for text in summary.overrides(analysis.overrides, analysis.choices)
+    )
     lines += (f"{label:<7}  {text}" for label, text in summary.symbols(analysis))
     for tiling in analysis.tilings:
         lines += summary.tiling(tiling)
@@ -91,8 +94,10 @@ def finding_lines(findings: Iterable[Finding], verbose: bool) -> list[str]:
     lines, said = [], {""}
     for (severity, code, message, remedy), filters in alike.items():
         numbers = [str(number) for number in filters if number is not None]
-        place = f"filter{'s' * (len(numbers) > 1)} {', '.join(numbers)}: " if numbers else ""
-        lines.append(f"{severity:<7}  {place}{message}" + f" [{code}]" * verbose)
+        noun = "filters" if numbers[1:] else "filter"
+        place = f"{noun} {', '.join(numbers)}: " if numbers else ""
+        label = f" [{code}]" if verbose else ""
+        lines.append(f"{severity:<7}  {place}{message}{label}")
         if remedy not in said:
             lines.append(f"         remedy: {remedy}")
             said.add(remedy)
@@ -114,6 +119,6 @@ def statement_lines(number: int, statement: Statement, choice: Choice) -> list[s
     return [
         f"{statement.name}[{bounds}] in filter {number}: {verdict} ({choice.reason})",
         *table(cells, "  "),
-        *[f"  loops: {summary.loop_kinds(choice)}"] * bool(choice.loops),
+        *([f"  loops: {summary.loop_kinds(choice)}"] if choice.loops else []),
         *(f"  not {rejection.axis}: {rejection.reason}" for rejection in choice.rejected),
     ]

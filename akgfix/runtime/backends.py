@@ -7,19 +7,19 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from akgfix.codegen.c import c_source
-from akgfix.codegen.cuda import MOST_STRIDING, CudaSource, cuda_source
+from akgfix.codegen.cuda import CudaSource, cuda_source
 from akgfix.codegen.source import Source
 from akgfix.ir.arrays import Array
 from akgfix.ir.graph import Tensor
 from akgfix.ir.resized import at_sizes
-from akgfix.mapping.backends import mapped_for
 from akgfix.mapping.schedule import MappedSchedule
+from akgfix.passes.pipeline import mapped_for
+from akgfix.plan.stages import Machine, Plan
 from akgfix.runtime.emulator import emulated
 from akgfix.runtime.gpu import Gpu, find_gpu, loaded_on_gpu
 from akgfix.runtime.host import Loaded, loaded_on_host
 from akgfix.runtime.place import Place
 from akgfix.runtime.toolchain import require_compiler
-from akgfix.vectorize.plan import Plan
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +38,7 @@ class Runner:
         """The same code, for a run with these sizes for its symbols."""
         source = at_sizes(self.source, sizes.get)
         if isinstance(source, CudaSource):
-            calls = (
-                replace(c, grid=(min(c.grid[0], MOST_STRIDING), 1, 1)) for c in source.launches
-            )
+            calls = (call for call in source.launches if call.grid[0])
             source = replace(source, launches=tuple(calls))
         return replace(self, source=source)
 
@@ -60,13 +58,13 @@ class Runner:
         return ran.results, self.place and replace(self.place, seconds=ran.seconds or None)
 
 
-def runner_for(plan: Plan, name: str, backend: str) -> Runner:
+def runner_for(plan: Plan, name: str) -> Runner:
     """It raises at once, before any inputs are made, if the plan cannot be run."""
-    return runner_of(mapped_for(plan, backend), name, backend)
+    return runner_of(mapped_for(plan), name, plan.machine)
 
 
-def runner_of(mapped: MappedSchedule, name: str, backend: str) -> Runner:
-    if backend == "c":
+def runner_of(mapped: MappedSchedule, name: str, machine: Machine) -> Runner:
+    if machine == "cpu":
         require_compiler()
         return Runner(c_source(mapped, name))
     source, gpu = cuda_source(mapped, name), find_gpu()

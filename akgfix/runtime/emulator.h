@@ -27,7 +27,7 @@ static char shared_pool[48 << 10] __attribute__((aligned(16)));
 
 /* A round runs each thread of a block up to its next barrier. Rounds are numbered from 1. */
 static uint32_t round_now, block_began, launch_began, *block_of_round;
-static int64_t cohort_first, cohort_size; /* of the blocks that this one has outlasted */
+static int64_t group_first, group_size; /* of the blocks that this one has outlasted */
 
 static void *or_exit(void *memory) {
   if (!memory) perror("emulator"), _exit(71);
@@ -54,7 +54,7 @@ static int is_last(unsigned *arrivals, int64_t first, unsigned size) {
   __syncthreads();
   if (!threadIdx.x) *arrivals = (*arrivals + 1) % size;
   __syncthreads();
-  if (!*arrivals) cohort_first = first, cohort_size = size;
+  if (!*arrivals) group_first = first, group_size = size;
   return !*arrivals;
 }
 
@@ -78,7 +78,7 @@ static void run_blocks(void (*thread)(void), uint64_t blocks, int threads, int s
   for (; shared_bytes >= 0 && started < threads; ++started) start_fiber(&fibers[started]);
   gridDim.x = blocks, fiber_work = thread, launch_began = round_now + 1;
   for (uint64_t n = 0; n < blocks; ++n) {
-    blockIdx.x = shuffled(n, blocks, launch_began), block_began = round_now + 1, cohort_size = 0;
+    blockIdx.x = shuffled(n, blocks, launch_began), block_began = round_now + 1, group_size = 0;
     if (shared_bytes > 0) memset(shared_pool, 0xff, shared_bytes);
     for (int is_first = 1; run_round(threads, shared_bytes >= 0, is_first);) is_first = 0;
   }
@@ -99,7 +99,7 @@ static int is_over(uint32_t touch, int is_shared) {
   const uint32_t round = touch >> THREAD_BITS;
   if (round < (is_shared ? block_began : launch_began)) return 1;
   if (round >= block_began) return round < round_now;
-  return (uint64_t)(block_of_round[round] - cohort_first) < (uint64_t)cohort_size;
+  return (uint64_t)(block_of_round[round] - group_first) < (uint64_t)group_size;
 }
 
 static void watch(touches **all, const char *buffer, int64_t size, const void *start, int64_t at,

@@ -7,53 +7,45 @@ from dataclasses import replace
 
 from akgfix.ir.graph import Kernel
 from akgfix.ir.sizes import may_differ, sizes_text
+from akgfix.mapping.schedule import MappedSchedule
 from akgfix.ops import observable
 from akgfix.ops.arguments import Arguments
-from akgfix.poly.dependences import dependences_of
+from akgfix.passes.pipeline import mapped_for
+from akgfix.plan.saved import transplanted
+from akgfix.plan.stages import Plan
 from akgfix.poly.resize import tensors_of
-from akgfix.poly.schedule import Schedule
-from akgfix.poly.statements import program_of
-from akgfix.runtime.backends import Runner, runner_for
+from akgfix.runtime.backends import Runner, runner_of
 from akgfix.support.errors import AkgfixError, UnsupportedError
 from akgfix.testing.check import Trial, check
 from akgfix.testing.memory import footprint, rounding_of
 from akgfix.testing.shrink import shrunk
 from akgfix.testing.sizes import sizes_to_try
 from akgfix.testing.slabs import parts_of
+from akgfix.testing.traits import traits_of
 from akgfix.testing.verdict import Execution
-from akgfix.vectorize.plan import Plan
-from akgfix.vectorize.plan_file import read_plan, write_plan
 
 _MB = 1 << 20
 
 
-def transplanted(plan: Plan, kernel: Kernel) -> Plan:
-    """The same tree and decisions, for the same kernel on other shapes."""
-    program = program_of(kernel)
-    blank = Schedule(program, dependences_of(program), plan.root, {})
-    moved = read_plan(write_plan(plan, kernel.name), blank, plan.target)
-    return moved.chosen_for(kernel) if plan.is_free else moved
-
-
 def _fitted(
-    kernel: Kernel, plan: Plan, backend: str, budget: int, shrink: bool
-) -> tuple[Kernel, Runner]:
+    kernel: Kernel, plan: Plan, mapped: MappedSchedule, budget: int, shrink: bool
+) -> tuple[Kernel, MappedSchedule, Runner]:
     """The kernel on a shape that fits the budget, or else on its smallest, and the code for it.
 
     What the code needs for temporaries is known only once it is generated. If that is too much,
     the kernel shrinks further in proportion.
     """
-    lanes = max(decision.lanes for decision in plan.decisions.values())
+    lanes = max(decision.lanes for decision in plan.vectorization.decisions.values())
     small = shrunk(kernel, budget, lanes) if shrink else kernel
     while True:
-        fitting = plan if small is kernel else _on_shrunk_shape(plan, small)
-        runner = runner_for(fitting, small.name, backend)
+        fitting = mapped if small is kernel else mapped_for(_on_shrunk_shape(plan, small))
+        runner = runner_of(fitting, small.name, plan.machine)
         needed = footprint(small, runner)
         if needed <= budget or not shrink:
-            return small, runner
+            return small, fitting, runner
         smaller = shrunk(kernel, footprint(small) * budget // needed, lanes)
         if tensors_of(smaller) == tensors_of(small):
-            return small, runner
+            return small, fitting, runner
         small = smaller
 
 
@@ -67,19 +59,21 @@ def _on_shrunk_shape(plan: Plan, small: Kernel) -> Plan:
 def execute(
     kernel: Kernel,
     plan: Plan,
-    backend: str,
+    mapped: MappedSchedule,
     seed: int,
     memory: int,
     exact: bool = False,
     shrink: bool = True,
 ) -> Execution:
-    """All that this allocates, here and in the child process, stays within `memory` MB."""
-    if backend == "none":
-        return Execution("skipped", "the backend is none")
+    """Run the plan's mapped schedule; or on a shrunk shape, one that keeps the plan's choices.
+
+    All that this allocates, here and in the child process, stays within `memory` MB.
+    """
     try:
         if plan.program.symbols:
-            return _at_several_sizes(kernel, runner_for(plan, kernel.name, backend), seed, memory)
-        small, runner = _fitted(kernel, plan, backend, memory * _MB, shrink)
+            runner = runner_of(mapped, kernel.name, plan.machine)
+            return _at_several_sizes(kernel, runner, seed, memory)
+        small, ran, runner = _fitted(kernel, plan, mapped, memory * _MB, shrink)
     except AkgfixError as error:
         return Execution("skipped", str(error))
     before, arguments = tensors_of(kernel), (*small.inputs, *small.outputs)
@@ -87,11 +81,11 @@ def execute(
         t.name: t.static_shape for t in arguments if may_differ(t.shape, before[t.name].shape)
     }
     execution = _compared(small, runner, seed, memory, exact)
-    return (
-        execution
-        if small is kernel or execution.status == "skipped"
-        else replace(execution, shrunk=shapes)
-    )
+    if small is kernel or execution.status == "skipped":
+        return execution
+    has_run = traits_of(ran)
+    not_run = tuple(trait for trait in traits_of(mapped) if trait not in has_run)
+    return replace(execution, shrunk=shapes, not_run=not_run)
 
 
 def _at_several_sizes(kernel: Kernel, runner: Runner, seed: int, memory: int) -> Execution:

@@ -7,14 +7,19 @@ from dataclasses import replace
 
 from akgfix.ir.graph import Kernel
 from akgfix.mapping.ascend import Tiling
+from akgfix.passes.pipeline import mapped_for
+from akgfix.plan.kernels import machine_for
+from akgfix.plan.pins import to_the_letter
+from akgfix.plan.planner import plan_of
 from akgfix.poly.schedule import schedule_as_written
 from akgfix.poly.statements import program_of
 from akgfix.poly.tree import Band
+from akgfix.support.errors import UnsupportedError
 from akgfix.testing.execute import execute
 from akgfix.testing.proofs import prove_claims
-from akgfix.testing.verdict import PartitionCheck
+from akgfix.testing.verdict import NO_BACKEND, Execution, PartitionCheck
 from akgfix.vectorize.analysis import Analysis
-from akgfix.vectorize.plan import Plan, scalar
+from akgfix.vectorize.decision import Vectorization, scalar
 
 
 def partition_checks(
@@ -29,17 +34,29 @@ def partition_checks(
             kernel = Kernel(analysis.kernel.name, "aicore", inputs, op.outputs, (op,))
             schedule = schedule_as_written(program_of(kernel))
             exclusive = tiling.strategy == "determine"
-            plan = Plan(
-                schedule, analysis.target, {s.name: scalar(s) for s in schedule.program.statements}
-            )
-            proof = prove_claims(claiming_cores(plan)) if exclusive else None
-            execution = execute(kernel, plan, backend, seed, memory, exact=exclusive, shrink=False)
+            scalars = {s.name: scalar(s) for s in schedule.program.statements}
+            written = Vectorization(schedule, analysis.target, scalars)
+            proof = prove_claims(claiming_cores(written)) if exclusive else None
+            execution = _run(kernel, written, backend, seed, memory, exclusive)
             yield PartitionCheck(tiling.output, tiling.strategy, proof, execution)
 
 
-def claiming_cores(plan: Plan) -> Plan:
-    """The plan with the claim that its outermost loop, over cores, shares no element."""
-    root = plan.root
+def _run(
+    kernel: Kernel, written: Vectorization, backend: str, seed: int, memory: int, exact: bool
+) -> Execution:
+    if backend == "none":
+        return NO_BACKEND
+    try:
+        plan = plan_of(written, machine_for(written.target, backend), to_the_letter(written))
+        mapped = mapped_for(plan)
+    except UnsupportedError as error:
+        return Execution("skipped", str(error))
+    return execute(kernel, plan, mapped, seed, memory, exact=exact, shrink=False)
+
+
+def claiming_cores(written: Vectorization) -> Vectorization:
+    """With the claim that its outermost loop, over cores, shares no element."""
+    root = written.root
     if isinstance(root, Band):
         root = replace(root, members=(replace(root.members[0], coincident=True), *root.members[1:]))
-    return replace(plan, schedule=replace(plan.schedule, root=root))
+    return replace(written, schedule=replace(written.schedule, root=root))

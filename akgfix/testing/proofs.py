@@ -6,48 +6,54 @@ from dataclasses import replace
 from itertools import groupby
 
 from akgfix.ir.findings import Witness
-from akgfix.mapping.backends import mapped_for
-from akgfix.mapping.planned import as_planned
+from akgfix.mapping.claims import as_claimed
+from akgfix.mapping.schedule import MappedSchedule
+from akgfix.plan.stages import Plan
 from akgfix.poly.schedule import as_written
 from akgfix.poly.tree import branch
-from akgfix.prove.prover import prove_each
+from akgfix.prove.prover import prove, prove_each
 from akgfix.prove.verdict import Proof, Subject, together
-from akgfix.support.errors import UnsupportedError
-from akgfix.vectorize.plan import Plan, scalar
+from akgfix.vectorize.decision import Vectorization, scalar
 
 
-def prove_claims(plan: Plan, about: Subject = Subject.PLAN) -> Proof:
-    return together(about, prove_each(list(as_planned(plan)), about))
+def prove_claims(vectorization: Vectorization, about: Subject = Subject.PLAN) -> Proof:
+    claims = [(vectorization.program, one) for one in as_claimed(vectorization)]
+    return together(about, prove_each(claims, about))
 
 
-def prove_plan(plan: Plan, backend: str = "none") -> Proof:
-    """What the plan claims, and then the mapped schedule that `backend` prints.
+def _subject(plan: Plan) -> Subject:
+    return Subject.CUDA if plan.machine == "gpu" else Subject.C
 
-    Without a back end, that is the code for the plan's target. A filter has one witness at most.
-    """
-    if backend == "none":
-        backend = "cuda" if plan.target.name == "cuda" else "c"
-    claims = list(as_planned(plan))
-    try:
-        printed = [mapped_for(plan, backend)]
-    except UnsupportedError:  # no code can be made; a run says why
-        printed = []
-    proofs = prove_each(claims + printed, Subject.PLAN)
-    proof = together(Subject.PLAN, proofs[: len(claims)])
-    if printed and not proof.witnesses:
-        proof = together(Subject(backend), proofs)
-    filters = plan.filters
+
+def prove_code(plan: Plan, mapped: MappedSchedule) -> Proof:
+    """The specification is the kernel's statements, from before the planner has inlined any."""
+    return prove(plan.followed.vectorization.program, mapped, _subject(plan))
+
+
+def prove_plan(plan: Plan, mapped: MappedSchedule) -> Proof:
+    """What its decisions claim, and then the mapped schedule that is printed."""
+    decided = dict.fromkeys([plan.vectorization, plan.followed.vectorization])
+    claims = [(one.program, claimed) for one in decided for claimed in as_claimed(one)]
+    proofs = prove_each([*claims, (plan.followed.vectorization.program, mapped)], Subject.PLAN)
+    proof = together(Subject.PLAN, proofs[:-1])
+    proof = proof if proof.witnesses else together(_subject(plan), proofs)
+    return once_per_filter(proof, plan.vectorization)
+
+
+def once_per_filter(proof: Proof, vectorization: Vectorization) -> Proof:
+    """With the first witness of each."""
+    filters = vectorization.filters
     first: dict[int, Witness] = {}
     for witness in proof.witnesses:
         first.setdefault(filters.get(witness.statement, 0), witness)
     return replace(proof, witnesses=tuple(first[number] for number in sorted(first)))
 
 
-def prove_groups(plan: Plan) -> Proof:
+def prove_groups(vectorization: Vectorization) -> Proof:
     """The kernel's `parallel_fusion` groups may run in any order, each as it is written."""
-    program = plan.program
+    program, schedule = vectorization.program, vectorization.schedule
     groups = groupby(program.statements, lambda statement: statement.segment)
     root = branch(False, (as_written(list(statements)) for _, statements in groups))
     decisions = {statement.name: scalar(statement) for statement in program.statements}
-    written = Plan(replace(plan.schedule, root=root, carried={}), plan.target, decisions)
-    return prove_claims(written, Subject.GROUPS)
+    written = replace(vectorization, schedule=replace(schedule, root=root, carried={}))
+    return prove_claims(replace(written, decisions=decisions), Subject.GROUPS)

@@ -11,9 +11,7 @@ from akgfix.ir.graph import Kernel
 from akgfix.ir.sizes import known, substituted
 from akgfix.prove.verdict import Proof
 from akgfix.runtime.place import Place
-from akgfix.vectorize.access import pattern, walk_of
 from akgfix.vectorize.analysis import Analysis
-from akgfix.vectorize.plan import Choice, Plan
 
 AnyAnalysis = TypeVar("AnyAnalysis", bound=Analysis)
 _MOST_VALUES = 6  # in a message; a witness has them all
@@ -51,6 +49,7 @@ class Execution:
     reason: str = ""  # why it was skipped, or what differed
     mismatch: Mismatch | None = None
     shrunk: Mapping[str, tuple[int, ...]] | None = None  # the arguments that ran smaller
+    not_run: tuple[str, ...] = ()  # what the code has at the true shapes, and had not at those
     finite: float = 1.0  # the least share of finite elements in any result
     place: Place | None = None  # for the cuda back end
     blocks: tuple[int, int] | None = None  # of AKG's code: how many ran, and how many there are
@@ -114,6 +113,9 @@ class Execution:
         return replace(self, place=replace(place, seconds=self.seconds))
 
 
+NO_BACKEND = Execution("skipped", "the backend is none")
+
+
 @dataclass(frozen=True, slots=True)
 class PartitionCheck:
     """A device's way of sharing one operator among cores, run on the host."""
@@ -149,17 +151,3 @@ class Verdict(Generic[AnyAnalysis]):
                 run = check.execution
                 found.append(finding(run.code, None, f"{label}: {run.evidence}"))
         return (*found, *self.analysis.findings)
-
-
-def with_plan(analysis: AnyAnalysis, plan: Plan) -> AnyAnalysis:
-    """An analysis that shows a plan from a file, in place of our own decisions."""
-    choices = {}
-    for statement in plan.program.statements:
-        decision, choice = plan.decisions[statement.name], analysis.choices[statement.name]
-        if decision != choice.decision:
-            axis = decision.axis or tuple(loop.name for loop in statement.loops[-1:])
-            patterns = tuple(pattern(walk_of(statement, a, axis)) for a in statement.accesses)
-            choice = Choice(decision, patterns, "as the plan file says", (), (statement.name,))
-        choices[statement.name] = choice
-    policies = {**analysis.policies, "plan": choices}
-    return replace(analysis, schedule=plan.schedule, policy="plan", policies=policies, findings=())

@@ -1,1 +1,1 @@
-"""Choose a vector axis for each statement: access patterns, the policies and the Plan."""
+"""Choose a vector axis for each statement: access patterns, and the per-filter policy."""

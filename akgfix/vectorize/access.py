@@ -36,7 +36,7 @@ from akgfix.ir.sizes import (
 from akgfix.poly.program import Access, Statement
 from akgfix.poly.relations import Notation, conjunction, satisfiable
 from akgfix.support.deadlines import DeadlineError
-from akgfix.vectorize.plan import Pattern
+from akgfix.vectorize.decision import Pattern
 
 AXIS = "_v"
 _PATTERN_OF_STEP: dict[int, Pattern] = {0: "invariant", 1: "contiguous"}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from akgfix.poly.program import Statement
-from akgfix.vectorize.plan import Choice, Rejection
+from akgfix.vectorize.decision import Choice, Rejection
 
 
 def remedy(statement: Statement, choice: Choice) -> str:

@@ -11,11 +11,10 @@ from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import Target
 from akgfix.poly import tree
-from akgfix.poly.program import Statement
+from akgfix.poly.program import Program, Statement
 from akgfix.poly.schedule import Schedule, schedule_of
-from akgfix.poly.statements import program_of
 from akgfix.vectorize import per_filter
-from akgfix.vectorize.plan import Choice, Plan
+from akgfix.vectorize.decision import Choice, Vectorization
 from akgfix.vectorize.units import units_of
 
 
@@ -49,10 +48,12 @@ class Analysis:
         return tree.kind(self.schedule.root)
 
     @cached_property
-    def plan(self) -> Plan:
-        decisions = {name: choice.decision for name, choice in self.choices.items()}
-        plan = Plan(self.schedule, self.target, decisions)
-        return plan.chosen_for(self.kernel) if self.policy == "per-filter" else plan
+    def vectorization(self) -> Vectorization:
+        return self.vectorization_by(self.policy)
+
+    def vectorization_by(self, policy: str) -> Vectorization:
+        decisions = {name: choice.decision for name, choice in self.policies[policy].items()}
+        return Vectorization(self.schedule, self.target, decisions)
 
     @cached_property
     def filters(self) -> tuple[Filter, ...]:
@@ -81,16 +82,15 @@ def _conditions(
     """Those of its decisions, and that the widest of them has a full group."""
     lead = max(statements, key=lambda s: (choices[s.name].decision.lanes, s.weight))
     decision = choices[lead.name].decision
-    filled = [no_less(decision.extent(lead), decision.lanes)] * bool(decision.axis)
+    filled = [no_less(decision.extent(lead), decision.lanes)] if decision.axis else []
     return simplified(
         [*(c for s in statements for c in choices[s.name].decision.conditions), *filled]
     )
 
 
-def plan_for(kernel: Kernel, target: Target) -> Plan:
-    """The per-filter plan alone."""
-    schedule = schedule_of(program_of(kernel))
-    units = units_of(schedule.root, schedule.program.by_name)
+def vectorized(program: Program, target: Target) -> Vectorization:
+    """The per-filter decisions alone."""
+    schedule = schedule_of(program)
+    units = units_of(schedule.root, program.by_name)
     choices = per_filter.choose_all(schedule, units, target)
-    decisions = {name: choice.decision for name, choice in choices.items()}
-    return Plan(schedule, target, decisions).chosen_for(kernel)
+    return Vectorization(schedule, target, {name: c.decision for name, c in choices.items()})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -14,7 +14,15 @@ from akgfix.poly.program import Access, Statement
 from akgfix.poly.schedule import Schedule
 from akgfix.poly.tree import Member
 from akgfix.vectorize.access import AXIS, Walk, conditions, pattern, walk_of, width
-from akgfix.vectorize.plan import Cause, Choice, Decision, Pattern, Rejection, scalar
+from akgfix.vectorize.decision import (
+    Cause,
+    Choice,
+    Decision,
+    Pattern,
+    Rejection,
+    Vectorization,
+    scalar,
+)
 from akgfix.vectorize.units import Unit
 
 _UNKNOWN, _MISALIGNED = "of unknown pattern", "misaligned at most sizes"
@@ -22,6 +30,7 @@ _UNKNOWN, _MISALIGNED = "of unknown pattern", "misaligned at most sizes"
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Reference:
+    statement: Statement
     access: Access
     walk: Walk
     pattern: Pattern
@@ -83,14 +92,10 @@ def _choose(unit: Unit, schedule: Schedule, target: Target) -> dict[str, Choice]
             rejected.append(blocked[run[0]])
         elif len(run) == 1 or (blocked.keys().isdisjoint(run) and _collapses(unit, run)):
             candidate = measure(unit, run, target)
-            if candidate.lanes > 1:
-                candidates.append(candidate)
-            else:
+            if candidate.lanes == 1:
                 rejected.append(_no_width(name, candidate))
-    if not candidates:
-        # The innermost loop is the one that a reader expects to be the axis.
-        reason = rejected[-1].reason if rejected else "no loop: a single element"
-        return without_axis(unit, reason, rejected)
+            else:
+                candidates.append(candidate)
 
     def rank(candidate: Candidate) -> tuple[object, ...]:
         references = candidate.references
@@ -103,9 +108,51 @@ def _choose(unit: Unit, schedule: Schedule, target: Target) -> dict[str, Choice]
             -len(candidate.run),
         )
 
-    best = min(candidates, key=rank)
+    while (best := min(candidates, key=rank, default=None)) and (bulk := _scalar_bulk(best)):
+        rejected.append(_only_small_operands(unit.name(best.run), best, bulk))
+        candidates.remove(best)
+    if not best:
+        # The innermost loop is the one that a reader expects to be the axis.
+        innermost = unit.name(unit.members[-1:])
+        own = next((r for r in rejected if r.axis == innermost), rejected[-1] if rejected else None)
+        return without_axis(unit, own.reason if own else "no loop: a single element", rejected)
     rejected += [_outranked(unit, c, best) for c in candidates if c is not best]
     return along(unit, best, target, _summary(best), rejected)
+
+
+def is_bulk(
+    statement: Statement, access: Access, among: Iterable[tuple[Statement, Access]]
+) -> bool:
+    """It touches at least an eighth as many elements as the largest of those accesses."""
+
+    def elements(statement: Statement, access: Access) -> int:
+        return min(nominal(access.tensor.size), statement.weight)
+
+    return 8 * elements(statement, access) >= max((elements(*pair) for pair in among), default=0)
+
+
+def _scalar_bulk(candidate: Candidate) -> list[_Reference]:
+    """The references to the bulk of the data, if none of them would move as a vector.
+
+    Such an axis saves a few instructions on small operands, and walks the large ones badly.
+    """
+    moving = [r for r in candidate.references if r.pattern != "invariant"]
+    largest = max(moving, key=lambda r: min(nominal(r.access.tensor.size), r.statement.weight))
+    among = [(largest.statement, largest.access)]
+    bulk = [r for r in moving if is_bulk(r.statement, r.access, among)]
+    return [] if any(reference.width > 1 for reference in bulk) else bulk
+
+
+def _only_small_operands(name: str, candidate: Candidate, bulk: Sequence[_Reference]) -> Rejection:
+    rejection = _no_width(name, replace(candidate, references=tuple(bulk)))
+    return replace(rejection, reason=f"{rejection.reason}, and the other tensors are small")
+
+
+def is_legal(unit: Unit, statement: Statement, vectorization: Vectorization) -> bool:
+    """The lanes that a decision gives the statement are independent, but for a reduction."""
+    axis = vectorization.decisions[statement.name].axis
+    run = (m for m in unit.members if str(m.values.get(statement.name)) in axis)
+    return not any(_blocker(unit, member, vectorization.schedule) for member in run)
 
 
 def _blocker(unit: Unit, member: Member, schedule: Schedule) -> Rejection | None:
@@ -178,7 +225,7 @@ def _references(
         if not (access.condition or frozenset()).isdisjoint(axis):
             most = 1  # each lane decides for itself whether to store
         references.append(
-            _Reference(access, walk, pattern(walk), width(walk, most, target.aligned))
+            _Reference(statement, access, walk, pattern(walk), width(walk, most, target.aligned))
         )
     return references
 

@@ -16,7 +16,7 @@ from akgfix.poly.resize import tensors_of
 from akgfix.poly.schedule import Schedule, schedule_with
 from akgfix.poly.statements import program_of
 from akgfix.vectorize import per_filter
-from akgfix.vectorize.plan import Choice
+from akgfix.vectorize.decision import Choice
 from akgfix.vectorize.units import units_of
 
 

@@ -22,7 +22,7 @@ from akgfix.poly import tree
 from akgfix.support.units import counted
 from akgfix.testing.proofs import prove_claims
 from akgfix.vectorize.analysis import filters_of
-from akgfix.vectorize.plan import Decision, Plan, scalar
+from akgfix.vectorize.decision import Decision, Vectorization, scalar
 
 
 def audit_part(
@@ -136,7 +136,7 @@ def _forced(
                 decisions[statement.name] = Decision(
                     (loop.name,), count, widths, bool(statement.combine)
                 )
-        witnesses = prove_claims(Plan(schedule, TARGETS["cuda"], decisions)).witnesses
+        witnesses = prove_claims(Vectorization(schedule, TARGETS["cuda"], decisions)).witnesses
         names = {statement.name for statement in band.statements}
         witness: Witness | None = next(
             (w for w in witnesses if w.check == "lanes" and w.statement in names), None

@@ -15,8 +15,8 @@ from akgfix.akg.cuda.workers import Workers, dimensions_for
 from akgfix.akg.dumps.lift import Lifted
 from akgfix.akg.dumps.scop import Scop, parsed
 from akgfix.ir.targets import TARGETS
+from akgfix.mapping.nest import all_in_parallel
 from akgfix.mapping.schedule import Launch, MappedSchedule
-from akgfix.mapping.tasks import all_in_parallel
 from akgfix.prove.prover import prove
 from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError, unknown
 from akgfix.support.deadlines import DeadlineError
@@ -74,7 +74,7 @@ def prove_tree(
         return Proof(about, doubts=(error.doubt,))
     except DeadlineError as error:
         return unknown(about, Cause.DEADLINE, f"isl {error} on AKG's tree")
-    proof = prove(mapped, about)
+    proof = prove(mapped.program, mapped, about)
     # A relation through data says only what may be touched, which is no ground for an error.
     vague = {
         a.tensor.name

@@ -25,7 +25,7 @@ from akgfix.runtime.cached import Binary
 from akgfix.runtime.ptx import Ptx
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.analysis import Filter
-from akgfix.vectorize.plan import Choice
+from akgfix.vectorize.decision import Choice
 
 _NO_SOURCE = unknown(Subject.AKG_SOURCE, Cause.NO_SCHEDULE, "AKG did not finish")
 

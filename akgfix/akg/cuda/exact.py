@@ -26,14 +26,14 @@ class Exact:
     buffers: Mapping[str, Tensor]  # the same, as the memory that each lies in
     references: Mapping[str, tuple[Reference, ...]]  # of each statement, one for each access
 
-    def access(self, name: str, point: Point, stand_in: str | None = None) -> Access:
-        """A read of AKG's tensor `name`, or of a stand-in for it."""
-        return _on_buffer(self.tensors[name], self.buffers[name], point, stand_in)
+    def access(self, name: str, point: Point, promoted: str | None = None) -> Access:
+        """A read of AKG's tensor `name`, or of a promoted buffer for it."""
+        return _on_buffer(self.tensors[name], self.buffers[name], point, promoted)
 
 
-def _on_buffer(view: Tensor, buffer: Tensor, point: Point, stand_in: str | None = None) -> Access:
+def _on_buffer(view: Tensor, buffer: Tensor, point: Point, promoted: str | None = None) -> Access:
     point = point if always_equal(view.shape, buffer.shape) else (ravel(point, view.shape),)
-    return Access(replace(buffer, name=stand_in or buffer.name), "read", point)
+    return Access(replace(buffer, name=promoted or buffer.name), "read", point)
 
 
 def exact_program(scop: Scop, lifted: Lifted) -> Exact:

@@ -51,7 +51,7 @@ class _Place:
 
     runs: isl.UnionMap  # { instance -> [an iteration of each band member above] }
     times: Point = ()  # those iterations
-    stand_ins: Mapping[str, str] = field(default_factory=dict)  # each with its tensor
+    promotions: Mapping[str, str] = field(default_factory=dict)  # each with its tensor
     accumulators: Mapping[str, Tensor] = field(default_factory=dict)  # by statement
     atomic: bool = False
     lane: Var | None = None
@@ -111,11 +111,11 @@ class TreeReader:
         for position, child in enumerate(children):
             names = [_name(part) for part in each(child.filter_get_filter().get_set_list())]
             if match := len(names) == 1 and _REALIZE.fullmatch(names[0]):
-                stand_in, name, space = match.groups()
+                promoted, name, space = match.groups()
                 if name not in self.exact.buffers:
-                    raise UnknownError(Cause.UNMODELLED, f"{stand_in} is a copy of no tensor")
-                inside = replace(at, stand_ins={**at.stand_ins, stand_in: name})
-                tensor = replace(self.exact.buffers[name], name=stand_in)
+                    raise UnknownError(Cause.UNMODELLED, f"{promoted} is a copy of no tensor")
+                inside = replace(at, promotions={**at.promotions, promoted: name})
+                tensor = replace(self.exact.buffers[name], name=promoted)
                 rest = self._sequence(children[position + 1 :], inside)
                 return (*body, Allocate((tensor,), _SPACES[space], rest, by_element=True))
             body += self._visit(child, at)
@@ -203,9 +203,9 @@ class TreeReader:
             return self._group_reduction(statement, cell, at)
         raise UnknownError(Cause.UNMODELLED, f"{name[:40]} in AKG's tree is not modelled")
 
-    def _stand_in(self, reference: Reference, at: _Place) -> str | None:
+    def _copy_of(self, reference: Reference, at: _Place) -> str | None:
         """The innermost copy that serves a reference. Without AKG's list, a copy serves all."""
-        copies = [copy for copy, name in at.stand_ins.items() if name == reference.tensor]
+        copies = [copy for copy, name in at.promotions.items() if name == reference.tensor]
         serving = (
             c for c in copies[::-1] if reference.tag in self.scop.promoted.get(c, [reference.tag])
         )
@@ -216,9 +216,9 @@ class TreeReader:
         for access, reference in zip(
             statement.accesses, self.exact.references[statement.name], strict=True
         ):
-            stand_in = self._stand_in(reference, at)
+            promoted = self._copy_of(reference, at)
             if (
-                not stand_in
+                not promoted
                 and reference.tensor not in self.scop.buffers
                 and self.workers.dimensions.size > 1
             ):
@@ -226,9 +226,9 @@ class TreeReader:
                     Cause.UNMODELLED, f"the tree does not say where {reference.tensor} lies"
                 )
             accesses.append(
-                replace(access, tensor=replace(access.tensor, name=stand_in or access.tensor.name))
+                replace(access, tensor=replace(access.tensor, name=promoted or access.tensor.name))
             )
-        if statement in list(self.prepared()) and self._target(statement) in at.stand_ins.values():
+        if statement in list(self.prepared()) and self._target(statement) in at.promotions.values():
             return transfer(statement, binding, (), accesses[-1])
         if accumulator := at.accumulators.get(statement.name):
             accesses[-2:] = updating(
@@ -242,19 +242,19 @@ class TreeReader:
         )
 
     def _copy(self, runs: isl.Map, reads: bool, at: _Place) -> Body:
-        name, stand_in = copied(runs.domain())
-        if at.stand_ins.get(stand_in) != name:
+        name, promoted = copied(runs.domain())
+        if at.promotions.get(promoted) != name:
             raise UnknownError(
-                Cause.UNMODELLED, f"AKG copies {name} outside the scope of {stand_in}"
+                Cause.UNMODELLED, f"AKG copies {name} outside the scope of {promoted}"
             )
-        # { [[[outer iterations] -> tensor[...]] -> stand_in[...]] -> [times] }
+        # { [[[outer iterations] -> tensor[...]] -> promoted[...]] -> [times] }
         elements = runs.domain_factor_domain().domain_factor_range()
         spans = self._bounded(elements.domain())
         rank = elements.dim(_IN)
         ranges = [span(spans, axis) for axis in range(spans.dim(_SET) - rank, spans.dim(_SET))]
         variables = tuple(self._var(extent) for _, extent in ranges)
         point = tuple(var.index + low for var, (low, _) in zip(variables, ranges, strict=True))
-        far, near = (self.exact.access(name, point or (ZERO,), other) for other in (None, stand_in))
+        far, near = (self.exact.access(name, point or (ZERO,), other) for other in (None, promoted))
         users = (
             s
             for s in reversed(self.statements.values())
@@ -287,7 +287,7 @@ class TreeReader:
         )
         variables = tuple(map(self._var, self.exact.tensors[reference.tensor].static_shape))
         cell = self.exact.access(
-            reference.tensor, point_of(variables), self._stand_in(reference, at)
+            reference.tensor, point_of(variables), self._copy_of(reference, at)
         )
         merge = replace(
             transfer(statement, {}, [accumulator], cell, accumulates=True), update="group"

@@ -26,7 +26,7 @@ class VectorCopy:
 
 
 def copied(copies: isl.Set) -> tuple[str, str]:
-    """The tensor and its stand-in, for { [[outer iterations] -> tensor[...]] -> stand_in[...] }."""
+    """The tensor and its copy, for { [[outer iterations] -> tensor[...]] -> copy[...] }."""
     space = copies.get_space().unwrap()
     return space.domain().unwrap().get_tuple_name(_OUT), space.get_tuple_name(_OUT)
 

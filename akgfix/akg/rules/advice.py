@@ -9,7 +9,7 @@ from akgfix.ir.graph import Kernel
 from akgfix.poly.dataflow import split
 from akgfix.poly.program import Statement
 from akgfix.vectorize import advice
-from akgfix.vectorize.plan import UNSAFE, Choice
+from akgfix.vectorize.decision import UNSAFE, Choice
 
 
 def segment_findings(kernel: Kernel) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from akgfix.akg.rules.diagnose import (
 )
 from akgfix.akg.rules.vectorization import Band
 from akgfix.ir.findings import Finding, finding
-from akgfix.vectorize.plan import Choice
+from akgfix.vectorize.decision import Choice
 
 if TYPE_CHECKING:  # a prediction should not wait for the readers of dumps to load
     from akgfix.akg.ascend.nests import AscendNest

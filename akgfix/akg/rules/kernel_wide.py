@@ -14,8 +14,8 @@ from akgfix.ir.targets import Target
 from akgfix.poly.program import Statement
 from akgfix.poly.schedule import Schedule
 from akgfix.poly.tree import Band
+from akgfix.vectorize.decision import Choice
 from akgfix.vectorize.per_filter import along, measure, without_axis
-from akgfix.vectorize.plan import Choice
 from akgfix.vectorize.units import Unit
 
 

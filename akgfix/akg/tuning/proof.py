@@ -32,7 +32,7 @@ def prove_dims(settings: Sequence[tuple[Sequence[TunableBand], Setting]]) -> lis
     about = Subject.AKG_SETTING
     asked = [list(_asked_for(bands, setting)) for bands, setting in settings]
     schedules = [part for parts in asked for part in parts if isinstance(part, MappedSchedule)]
-    proofs = iter(prove_each(schedules, about))
+    proofs = iter(prove_each([(one.program, one) for one in schedules], about))
 
     def proof_of(part: MappedSchedule | Doubt) -> Proof:
         return Proof(about, doubts=(part,)) if isinstance(part, Doubt) else next(proofs)
@@ -65,7 +65,8 @@ def _require_modelled(bands: Sequence[TunableBand], setting: Setting) -> None:
 def _without_dim(bands: Sequence[TunableBand]) -> Proof:
     """A lone band with no conflict is right under any tiling. Of others, nothing can be said."""
     if len(bands) == 1 and all(bands[0].coincident):
-        proof = prove(under_any_tiling(bands[0]), Subject.AKG_BAND)
+        mapped = under_any_tiling(bands[0])
+        proof = prove(mapped.program, mapped, Subject.AKG_BAND)
         if not proof.witnesses:
             return proof
     return unknown(Subject.AKG_SETTING, Cause.NO_SCHEDULE, PICKS_TILES)

@@ -1,6 +1,6 @@
 /* nvcc and NVRTC take the first branch. The emulator defines the same names for a C compiler. */
 #ifdef __CUDACC__
-#pragma nv_diag_suppress 177 /* unused helpers */
+#pragma nv_diag_suppress 177, 550 /* unused helpers, and totals whose every read is forwarded */
 #define INLINE static __device__ __forceinline__
 #define EXPORT extern "C"
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
@@ -10,7 +10,7 @@
 #define UNROLL(n) PRAGMA(unroll n)
 #define SHARED_MEMORY(bytes) __shared__ __align__(16) char shared[bytes]
 
-/* Counts this block in, and tells whether all of its cohort has now been counted. The count then
+/* Counts this block in, and tells whether all of its group has now been counted. The count then
    returns to zero, for the next run. The fences let the last block see what the others wrote. */
 INLINE int is_last(unsigned *arrivals, long long first, unsigned size) {
   __syncthreads();

@@ -12,7 +12,8 @@ int omp_get_thread_num(void), omp_get_num_threads(void);
 #define STAGE static __attribute__((noinline)) void
 /* Where a thread's iterations start. Many are cut in runs of 16, so as not to split a cache line. */
 #define SHARE(total, id, count) \
-  ((id) == (count) ? (total) : (index_t)(total) * (id) / (count) & ((total) < 4096 ? -1 : -16))
+  ((id) == 0 ? 0 : (id) == (count) ? (total) : \
+   (index_t)(total) * (id) / (count) & ((total) < 4096 ? -1 : -16))
 
 /* Vector types may lie anywhere and alias anything; the plan says where they are aligned. */
 #define VECTOR(element, name, bytes) \
@@ -25,6 +26,13 @@ int omp_get_thread_num(void), omp_get_num_threads(void);
 #define SHUFFLE(mask, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
 #define SHUFFLE(mask, a, b, ...) __builtin_shuffle(a, b, (mask){__VA_ARGS__})
+#endif
+/* Two vectors as one of twice their length. */
+#if defined(__clang__) || __GNUC__ >= 12
+#define JOIN(type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define JOIN(type, a, b, ...) ({ type both; memcpy(&both, &a, sizeof a); \
+  memcpy((char *)&both + sizeof a, &b, sizeof b); both; })
 #endif
 #define BLEND(type, bits, mask, a, b) (type)(((bits)(mask) & (bits)(a)) | (~(bits)(mask) & (bits)(b)))
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from akgfix.ir.index import Guard, Index, tighten, unravel
+from akgfix.ir.sizes import known
 from akgfix.mapping.schedule import (
     Allocate,
     Barrier,
@@ -22,14 +23,16 @@ from akgfix.mapping.schedule import (
 
 
 def by_ranges(launch: Launch) -> Launch:
-    """Every block of a cohort counts as its last, as none is done before that one."""
+    """Every block of a group counts as its last, as none is done before that one."""
     block, body = launch.blocks[0].index, Body()
     for node in reversed([node for node in launch.body if isinstance(node, If)]):
         own = _flat(node.body, {})
         for last in (last for last in launch.body if isinstance(last, Last)):
-            if all(index.at({launch.blocks[0].name: last.first}) >= 0 for index in node.cases[0]):
-                cohort = {last.cohort.name: (block - last.first) // last.size}
-                own += (Barrier(), *_flat(last.body, cohort))
+            if all(
+                index.at({launch.blocks[0].name: known(last.first)}) >= 0 for index in node.cases[0]
+            ):
+                group = {last.group.name: (block - last.first) // last.size}
+                own += (Barrier(), *_flat(last.body, group))
         body = (If(node.cases, own, body),)
     return replace(launch, body=body)
 

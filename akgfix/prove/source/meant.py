@@ -93,7 +93,7 @@ def meaning_of(kernel: Kernel, arguments: Arguments) -> Specification:
     explicit = (t.name for op in flow.ops if OPERATORS[op.name].stores for t in op.outputs)
     stored = {*explicit, *(value.name for _, value in flow.deliveries)}
     definer = _Definer({tensor.name: as_it_was(tensor) for tensor in kernel.inputs})
-    for stores in lower(flow, stored, names, kernel.thins_chains):
+    for stores in lower(flow, stored, names):
         definer.add(stores)
     slots = (slot.name for slot in arguments.outputs if slot.name in arguments.results)
     results = {

@@ -16,7 +16,7 @@ from akgfix.ops.arguments import arguments_of
 from akgfix.poly.inline import buffer_of
 from akgfix.prove.events import Touch, conflicting, sites_of, touches_by_tensor
 from akgfix.prove.ordering import Ordering
-from akgfix.prove.prover import Progress, verdicts
+from akgfix.prove.prover import Asking, Progress, Repeated, verdicts
 from akgfix.prove.source import accesses
 from akgfix.prove.source.folds import RepeatedTermError
 from akgfix.prove.source.meant import Need, Specification, as_it_was, meaning_of
@@ -51,11 +51,11 @@ class _SourceProver:
         self.say = Wording({slot.name: buffer_of(slot) for slot in self.arguments.slots})
 
     def run(self) -> Iterator[Progress]:
-        yield "the shared memory"
+        yield Asking("the shared memory")
         if doubt := accesses.overlays_meet(self.mapped, self.touches):
             yield doubt
             return
-        yield "the composite"
+        yield Asking("the composite")
         specification = Specification({}, {})
         try:
             specification = meaning_of(self.kernel, self.arguments)
@@ -64,15 +64,15 @@ class _SourceProver:
         except UnsupportedError as error:
             yield Doubt(Cause.UNMODELLED, str(error))
         for asked, answer in self._questions(specification):
-            yield asked
+            yield Asking(asked)
             if found := self._answered(answer):
                 yield found
                 if isinstance(found, Witness):
                     return
-        yield "the repeated work"
+        yield Asking("the repeated work")
         for name in self.arguments.results:
             for write in filter(accesses.repeats_across_blocks, self._writes(name)):
-                yield name, write.site.statement.name
+                yield Repeated(name, write.site.statement.name)
 
     def _answered(self, answer: Callable[[], Witness | None]) -> Witness | Doubt | None:
         try:

@@ -11,6 +11,7 @@ from akgfix.akg.audit.outdated import is_outdated
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.dumps.files import Dump
 from akgfix.akg.dumps.records import digest
+from akgfix.binaries.checked import required_to_match
 from akgfix.ir.findings import is_fault
 from akgfix.ir.graph import Kernel
 from akgfix.mapping.cost.model import Estimate
@@ -105,9 +106,7 @@ def evidence_of(run: Execution, cached: Cached) -> str:
     """What a candidate's run shows. It raises an UnsupportedError if that is not enough."""
     if run.agreed and run.status != "match" and cached.is_wrong:
         return f"was run ({run.reason})"
-    if run.status != "match":
-        start = "it could not be checked:" if run.status == "skipped" else "when it runs,"
-        raise UnsupportedError(f"{start} {run.evidence}")
+    required_to_match(run)
     # If both match, they can differ in this only where the reference is open.
     before = cached.audit.execution.not_finite if cached.audit.execution else {}
     for key, flags in run.not_finite.items():

@@ -9,6 +9,7 @@ from akgfix.akg.audit.timing import best_times
 from akgfix.akg.compiler.runner import Compiled
 from akgfix.akg.dumps.cache import binary_of, needed_file
 from akgfix.akg.dumps.files import Dump, meta_file
+from akgfix.binaries.checked import built, tested
 from akgfix.ir.graph import Kernel
 from akgfix.repair.apply.candidates import (
     Cached,
@@ -19,7 +20,6 @@ from akgfix.repair.apply.candidates import (
     meta_file_for,
 )
 from akgfix.repair.apply.options import Options
-from akgfix.repair.apply.own import own_binary, own_schedule, require_proved
 from akgfix.runtime.cached import Binary, cores
 from akgfix.support.errors import UnsupportedError
 from akgfix.support.units import counted
@@ -32,13 +32,11 @@ _WORTH_TUNING = 1e-4  # seconds. A search takes AKG several compiles
 
 
 def own(cached: Cached, options: Options) -> Replacement:
-    kernel, code = cached.kernel, own_schedule(cached.kernel)
-    binary, scratch = own_binary(code), sum(tensor.static_nbytes for tensor in code.workspace)
+    made = built(cached.kernel)
+    binary = made.code
 
     def checked() -> str:
-        require_proved(code)
-        run = execute_binary(kernel, binary, options.full_run, scratch)
-        return f"is proved and {evidence_of(run, cached)}"
+        return f"is proved and {evidence_of(tested(made, options.full_run), cached)}"
 
     files = {".so": binary.data, ".json": meta_file_for(cached.meta, binary.data)}
     return Replacement("akgfix", files, binary, checked)

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
-from akgfix.akg.audit.execution import execute_code, execute_ptx, execute_through
+from akgfix.akg.audit.execution import execute_code, execute_ptx
 from akgfix.akg.audit.kernel import audit_compiled
 from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.compiler.runner import Compiled
 from akgfix.akg.dumps.cache import ptx_of
 from akgfix.akg.rules.speed import is_slow
 from akgfix.akg.source.run import for_nvcc
-from akgfix.codegen.source import Source
+from akgfix.binaries.checked import binary_from, ptx_target, tested
+from akgfix.binaries.own import own_estimate, own_schedule
 from akgfix.ir.arrays import Array
-from akgfix.ir.graph import Kernel, Names, Tensor
+from akgfix.ir.graph import Kernel, Tensor
 from akgfix.mapping.cost.model import Estimate
 from akgfix.ops.arguments import arguments_of
 from akgfix.repair.apply.candidates import (
@@ -28,14 +27,11 @@ from akgfix.repair.apply.candidates import (
     meta_file_for,
 )
 from akgfix.repair.apply.options import Options
-from akgfix.repair.apply.own import own_cuda, own_estimate, own_schedule, require_proved
-from akgfix.runtime.emulator import RECORD_BYTES, emulated
 from akgfix.runtime.gpu import Gpu, find_gpu
-from akgfix.runtime.host import SECONDS, FaultError, loaded_on_host
+from akgfix.runtime.host import SECONDS, FaultError
 from akgfix.runtime.ptx import Ptx, compiled_to_ptx, loaded_ptx
 from akgfix.support.errors import UnsupportedError
 from akgfix.testing.inputs import draw
-from akgfix.testing.tolerance import Rounding
 
 _TIMED_GAIN = 0.9
 _OLDEST_GPU = 70  # a V100, for a kernel that names none
@@ -48,45 +44,20 @@ def own(cached: Cached, options: Options) -> Replacement:
     code = mapped(is_stateless=not options.all)
     if code.launches > 1 and (cached.is_wrong or cached.risk):
         code = mapped(is_stateless=True)
-    source, workspace = own_cuda(code), tuple(max(t.static_nbytes, 1) for t in code.workspace)
-    (call,), data = source.launches, compiled_to_ptx(source.text, _limits(cached))
-    ptx = Ptx(data, call.function, call.grid, call.block, workspace)
-    rounding = Rounding.REORDERED if source.atomic else Rounding.OURS
+    made = binary_from(code, _limits(cached))
+    assert isinstance(made.code, Ptx)
 
     def checked() -> str:
-        require_proved(code)
-        if isinstance(gpu := find_gpu(), Gpu):
-            evidence = evidence_of(execute_ptx(kernel, ptx, options.full_run, rounding), cached)
-            return f"is proved and {evidence} on {gpu.name}"
-        tables = RECORD_BYTES * sum(
-            t.static_size for t in source.buffers if t.name in source.written
-        )
-        load = partial(loaded_on_host, _behind_slots(kernel, emulated(source)))
-        run = execute_through(kernel, load, options.full_run, rounding, tables + sum(workspace))
-        return f"is proved and {evidence_of(run, cached)} in the emulator, as {gpu}"
+        evidence, gpu = evidence_of(tested(made, options.full_run), cached), find_gpu()
+        where = f"on {gpu.name}" if isinstance(gpu, Gpu) else f"in the emulator, as {gpu}"
+        return f"is proved and {evidence} {where}"
 
-    return _candidate(cached, "akgfix", ptx, checked, own_estimate(code, options.card))
+    return _candidate(cached, "akgfix", made.code, checked, own_estimate(code, options.card))
 
 
 def _limits(cached: Cached) -> bytes:
     """PTX with the newest version and target that the cache's driver and GPU are known to take."""
-    if not cached.audit.error:
-        return ptx_of(cached.entry).data
-    capability = {**cached.kernel.extra, **cached.kernel.target_info}.get("compute_capability")
-    found = re.fullmatch(r"([0-9]{1,2})\.([0-9])", str(capability))
-    return f".target sm_{found[1] + found[2] if found else _OLDEST_GPU}".encode()
-
-
-def _behind_slots(kernel: Kernel, source: Source) -> Source:
-    """The same code, with its buffers under the names of MindSpore's arguments."""
-    slots = arguments_of(kernel).slots
-    taken = Names(slot.name for slot in slots)
-    workspace = (replace(t, name=taken.fresh(t.name)) for t in source.buffers[len(slots) :])
-    buffers = (*slots, *workspace)
-    names = {
-        new.name: source.names[old.name] for new, old in zip(buffers, source.buffers, strict=True)
-    }
-    return replace(source, buffers=buffers, names=names)
+    return ptx_target(cached.kernel) if cached.audit.error else ptx_of(cached.entry).data
 
 
 def from_akg(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from akgfix.akg.analysis import Analysis, analyze
+from akgfix.akg.analysis import Analysis
 from akgfix.akg.audit.execution import between_compiles, executed
 from akgfix.akg.audit.kernel import audit_kernel
 from akgfix.akg.audit.result import Audit
@@ -17,8 +17,11 @@ from akgfix.akg.rules.speed import SPEED_CODES, is_faster
 from akgfix.ir.findings import Finding
 from akgfix.ir.gpus import MEASURED, Card
 from akgfix.ir.graph import Kernel
+from akgfix.ir.targets import target_for
 from akgfix.mapping.cost.model import Estimate
 from akgfix.ops.meaning import evaluate
+from akgfix.passes.pipeline import mapped_for
+from akgfix.plan.kernels import plan_for
 from akgfix.poly.resize import retyped, tensors_of
 from akgfix.prove.verdict import Proof
 from akgfix.repair.fix.proposal import STRUCTURAL, analyzed, at_worst, proposal
@@ -85,7 +88,7 @@ def fix(kernel: Kernel, akg: Akg | None = None, card: Card = MEASURED) -> Fix:
     if isinstance(proposed := proposal(original, reasons, bool(before)), str):
         return unchanged(proposed)
     result, changes = proposed
-    proof = prove_groups(result.plan)
+    proof = prove_groups(result.vectorization)
     if proof.status != "proved":
         return unchanged("the rewritten kernel is not proved", proof=proof)
     checked = _check_values(kernel, result.kernel)
@@ -126,12 +129,12 @@ def _check_values(original: Kernel, rewritten: Kernel) -> str | None:
     for name, array in expected.items():
         assert array.tobytes() == actual[name].tobytes(), f"the rewrite changed {name}"
     # The meaning ignores groups. The generated code does not.
-    execution = execute(small, analyze(small).plan, "c", 0, _LARGEST_CHECK >> 20)
+    plan = plan_for(small, target_for(small), machine="cpu")
+    execution = execute(small, plan, mapped_for(plan), 0, _LARGEST_CHECK >> 20)
     assert execution.status != "mismatch", execution.reason
-    how = "through NumPy" + " and as compiled C" * execution.agreed
-    return f"same signature, and same values {how}" + ", on a shrunk shape" * (
-        small is not rewritten
-    )
+    how = "through NumPy and as compiled C" if execution.agreed else "through NumPy"
+    shape = "" if small is rewritten else ", on a shrunk shape"
+    return f"same signature, and same values {how}{shape}"
 
 
 def _no_better(before: Audit, after: Audit, repaired: bool) -> str | None:

@@ -13,7 +13,8 @@ from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.tuning import repository
 from akgfix.codegen.c import c_source
 from akgfix.ir.graph import Kernel
-from akgfix.mapping.cpu import on_cpu
+from akgfix.passes.pipeline import mapped_for
+from akgfix.plan.kernels import plan_for
 from akgfix.repair.tune.candidates import Candidate, Group
 from akgfix.repair.tune.check import audit_with
 from akgfix.runtime.cached import cores
@@ -21,7 +22,7 @@ from akgfix.runtime.host import run_on_host
 from akgfix.testing.inputs import sample
 from akgfix.testing.proofs import prove_plan
 from akgfix.testing.shrink import shrunk
-from akgfix.vectorize.analysis import Analysis, plan_for
+from akgfix.vectorize.analysis import Analysis
 
 _TIMED_BYTES = 256 << 20
 _BITS = (64, 128, 256, 512)
@@ -35,16 +36,19 @@ def register_widths(analysis: Analysis) -> Group:
     inputs, seen, candidates = sample(small, 0)[0], [], []
     for size in (size for size in (64, 32, 16, 8) if size <= analysis.target.vector_bytes):
         plan = plan_for(small, replace(analysis.target, vector_bytes=size))
-        if plan.decisions in seen:
+        decisions = plan.vectorization.decisions
+        if decisions in seen:
             pruned["it gives the same plan as a wider one"] += 1
-        elif prove_plan(plan, "c").status != "proved":
+        elif prove_plan(plan, mapped := mapped_for(plan)).status != "proved":
             pruned["it is not proved"] += 1
         else:
-            seconds = run_on_host(c_source(on_cpu(plan), kernel.name), inputs, (), False, 7).seconds
-            lanes = max(decision.lanes for decision in plan.decisions.values())
-            detail = f"{1e3 * seconds:.3f} ms as akgfix's C" + ", shrunk" * (small is not kernel)
+            seconds = run_on_host(c_source(mapped, kernel.name), inputs, (), False, 7).seconds
+            lanes = max(decision.lanes for decision in decisions.values())
+            detail = f"{1e3 * seconds:.3f} ms as akgfix's C"
+            if small is not kernel:
+                detail += ", shrunk"
             candidates.append(Candidate({"vector_length": 8 * size}, lanes, seconds, detail))
-        seen.append(plan.decisions)
+        seen.append(decisions)
     filters = tuple(part.number for part in analysis.filters)
     return Group(
         repository.key_of(kernel), filters, tuple(sorted(candidates, key=lambda c: c.score)), pruned

@@ -1,0 +1,1 @@
+"""Passes from mapped schedule to mapped schedule. They decide all that a printer must not."""
