@@ -51,6 +51,9 @@ class Walk:
     guard: Guard
     where: Guard
 
+    def __hash__(self) -> int:
+        return hash(self.address)
+
     @property
     def indices(self) -> Guard:
         return (self.address, *self.guard, *self.where)
@@ -69,9 +72,10 @@ def walk_of(statement: Statement, access: Access, axis: tuple[str, ...]) -> Walk
     return _walk(access.address, access.guard, statement.where, axis, shape)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _walk(address: Index, guard: Guard, where: Guard, axis: tuple[str, ...], shape: Shape) -> Walk:
-    guard, where = (tighten(_merged(index, axis, shape) for index in g) for g in (guard, where))
+    if guard or where:
+        guard, where = (tighten(_merged(i, axis, shape) for i in g) for g in (guard, where))
     return Walk(product(shape), _merged(address, axis, shape), guard, where)
 
 
@@ -86,7 +90,7 @@ def _merged(index: Index, axis: tuple[str, ...], shape: Shape) -> Index:
     return index.substitute(dict(zip(axis, unravel(merged, shape), strict=True)))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def pattern(walk: Walk) -> Pattern:
     if not _is_affine_along(walk.address):
         return "indirect" if any(AXIS in atom.loops for atom in walk.address.data) else "irregular"
@@ -122,7 +126,7 @@ def _constant_step(walk: Walk) -> int | None:
     return None if _possible([jump], [], "{0} != 0") else step
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def width(walk: Walk, most: int, aligned: bool) -> int:
     """The largest power of two up to `most` in which the reference can be moved."""
     if pattern(walk) not in ("contiguous", "irregular"):
@@ -168,11 +172,15 @@ def _fits(walk: Walk, w: int, aligned: bool) -> bool:
             *(k for atom, k in address.terms if atom != Var(AXIS, walk.extent)),
         ]
         return not aligned or all(known(offset) % w == 0 for offset in offsets)
+    if not walk.guard and not walk.where:  # most fail in their first group, which is quick to see
+        start = address.at({})
+        if (aligned and start % w) or any(address.at({AXIS: n}) != start + n for n in (1, w - 1)):
+            return False
     group = Var("_g", walk.extent // w).index * w
     first, lane, last = ({AXIS: group + n} for n in (0, Var("_l", w).index, w - 1))
-    start = walk.address.substitute(first)
-    gap = walk.address.substitute(lane) - start - Var("_l", w).index
-    faults = [f for f in (gap, start % w if aligned else Index()) if f.terms or f.const]
+    begin = walk.address.substitute(first)
+    gap = walk.address.substitute(lane) - begin - Var("_l", w).index
+    faults = [f for f in (gap, begin % w if aligned else Index()) if f.terms or f.const]
     if not walk.guard and not walk.where:
         if not faults:
             return True

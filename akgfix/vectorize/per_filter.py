@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from akgfix.ir.conditions import Condition, needed
 from akgfix.ir.sizes import always_equal, is_symbolic, nominal
@@ -28,8 +29,7 @@ from akgfix.vectorize.units import Unit
 _UNKNOWN, _MISALIGNED = "of unknown pattern", "misaligned at most sizes"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Reference:
+class _Reference(NamedTuple):
     statement: Statement
     access: Access
     walk: Walk
@@ -222,7 +222,7 @@ def _references(
     for access in statement.accesses:
         walk = walk_of(statement, access, axis)
         most = min(lanes, target.vector_bytes // access.tensor.dtype.size)
-        if not (access.condition or frozenset()).isdisjoint(axis):
+        if access.condition and not access.condition.isdisjoint(axis):
             most = 1  # each lane decides for itself whether to store
         references.append(
             _Reference(statement, access, walk, pattern(walk), width(walk, most, target.aligned))
