@@ -10,7 +10,7 @@ from functools import cached_property
 
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Index, Var
-from akgfix.ir.sizes import ceil_div, product
+from akgfix.ir.sizes import ceil_div, is_multiple, product
 from akgfix.mapping.blocks import affine_split, in_steps, on_threads
 from akgfix.mapping.buffers import Buffers, Cells, accumulate, cells, cleared, each, moved
 from akgfix.mapping.elementwise import GROUPS
@@ -25,60 +25,61 @@ from akgfix.plan.stages import FusedNest, Plan, Reduction, lanes_in
 _SINGLE = Var("_single", 1)
 
 
+@dataclass(frozen=True, slots=True)
+class _Rows:
+    """The rows of a block, in groups of lanes. They are numbered in bundles of such groups."""
+
+    outer: tuple[Var, ...]  # loops over rows that tell blocks apart
+    numbered: tuple[Var, ...]  # the others. The last is over bundles
+    place: Var  # of a bundle, in the tile
+    sub: Var  # a group of its bundle
+    lane: Var
+
+
 @dataclass(frozen=True)
 class BlockWorker:
-    """Rows are numbered in bundles, of as many as any thread takes at once."""
-
     stage: Reduction
     plan: Plan
     buffers: Buffers
     space: Space = "shared"
 
-    @cached_property
-    def _bundle_size(self) -> int:
-        return row_lanes(self.stage, self.plan.decisions)
-
-    @cached_property
-    def _bundle(self) -> Var:
-        row = self.stage.row_loop
-        return part_of(row, "bundle", ceil_div(row.extent, self._bundle_size))
-
-    @cached_property
-    def _place(self) -> Var:
-        """Of a bundle, in the tile."""
-        return Var("_place", self.stage.rows // self._bundle_size)
-
-    @cached_property
-    def _numbered(self) -> tuple[tuple[Var, ...], tuple[Var, ...]]:
-        return affine_split((*row_loops(self.stage)[:-1], self._bundle))
+    def _rows(self, lanes: int) -> _Rows:
+        """A bundle is one group, unless nests with other lanes would then cut the tiles elsewhere."""
+        *others, row = row_loops(self.stage)
+        most = row_lanes(self.stage, self.plan.decisions)
+        is_even = len(affine_split((*others, row))[1]) == 1 or is_multiple(row.extent, most)
+        size = lanes if is_even else most
+        bundle = part_of(row, "bundle", ceil_div(row.extent, size))
+        return _Rows(
+            *affine_split((*others, bundle)),
+            place=Var("_place", self.stage.rows // size),
+            sub=part_of(row, "sub", size // lanes),
+            lane=part_of(row, "lane", lanes),
+        )
 
     @cached_property
     def tiles(self) -> tuple[Var, ...]:
-        outer, inner = self._numbered
-        bundles = product(var.extent for var in inner)
-        return (*outer, Var("_tile", ceil_div(bundles, self._place.extent)))
+        rows = self._rows(1)
+        bundles = product(var.extent for var in rows.numbered)
+        return (*rows.outer, Var("_tile", ceil_div(bundles, rows.place.extent)))
 
     def _member(self) -> Var:
         return Var("_member", self.stage.team)
 
-    def _sub_and_lane(self, lanes: int) -> tuple[Var, Var]:
-        row = self.stage.row_loop
-        return part_of(row, "sub", self._bundle_size // lanes), part_of(row, "lane", lanes)
-
     def _at_rows(self, nest: Nest, lanes: int) -> Nest:
         """Of the loops over rows, only the lanes are left, in the place of the innermost."""
-        (sub, lane), stage = self._sub_and_lane(lanes), self.stage
-        slot = self._place.index * self._bundle_size + sub.index * lanes + lane.index
-        nest = split(nest, stage.row_loop, self._bundle, sub, lane)
-        nest = nest.without(*row_loops(stage)[:-1], self._bundle, sub)
+        rows, stage = self._rows(lanes), self.stage
+        slot = (rows.place.index * rows.sub.extent + rows.sub.index) * lanes + rows.lane.index
+        nest = split(nest, stage.row_loop, rows.numbered[-1], rows.sub, rows.lane)
+        nest = nest.without(*rows.outer, *rows.numbered, rows.sub)
         return nest.substituted({slot_of(stage).name: slot})
 
     def _on_threads(self, body: Body, lanes: int, extra: Var, is_slowest: bool) -> Body:
         """A thread for so many rows, and for each value of `extra`."""
-        number = self.tiles[-1].index * self._place.extent + self._place.index
-        rows = (self._place, self._sub_and_lane(lanes)[0])
-        loops = (extra, *rows) if is_slowest else (*rows, extra)
-        return on_threads(in_parallel(loops, [Unravel(number, self._numbered[1], body)]))
+        rows = self._rows(lanes)
+        number = self.tiles[-1].index * rows.place.extent + rows.place.index
+        loops = (extra, rows.place, rows.sub) if is_slowest else (rows.place, rows.sub, extra)
+        return on_threads(in_parallel(loops, [Unravel(number, rows.numbered, body)]))
 
     def _each_row(self, nest: Nest, times: Var = _SINGLE) -> Phase:
         instances = (item for item in items(nest.body) if not item.transfer)
@@ -101,7 +102,7 @@ class BlockWorker:
         if self.stage.is_across:
             nest = self._at_rows(nest, lanes)
         else:
-            nest = self._at_rows(nest, 1).without(self._sub_and_lane(1)[1])
+            nest = self._at_rows(nest, 1).without(self._rows(1).lane)
             nest = tile(nest, fused.innermost, lanes, GROUPS).nest
         nest = vectorize(nest, self.plan)
         inner, sharers = affine_split(nest.variables)[1], self.stage.team * part.static_extent

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Data, Guard, Index, Var, format_guard
+from akgfix.ir.sizes import may_differ
 from akgfix.mapping.schedule import (
     Allocate,
     Body,
@@ -84,7 +85,8 @@ def _lines(node: Node) -> Iterator[str]:
         if node.otherwise:
             yield from _block("else", node.otherwise)
     elif isinstance(node, Unravel):
-        yield from _block(f"at ({_ranges(node.point)}) = {_index(node.number)}", node.body)
+        moving = (var for var in node.point if may_differ(var.extent, 1))
+        yield from _block(f"at ({_ranges(moving)}) = {_index(node.number)}", node.body)
     elif isinstance(node, Allocate):
         yield from _block(f"{node.space} {_tensors(node.tensors)}", node.body)
     elif isinstance(node, Concurrent):
