@@ -86,6 +86,8 @@ def _print_unravel(node: Unravel, printer: BodyPrinter) -> None:
 
 def _print_loop(loop: Loop, printer: BodyPrinter) -> None:
     if loop.kind == "lanes":
+        if any(item.lane != loop.var for item in items(loop.body)):  # it was proved to run in turn
+            raise UnsupportedError(UNPRINTABLE)
         printer.print_items(_items(loop.body), loop)
     elif loop.shuffles:
         printer.shuffled(loop)

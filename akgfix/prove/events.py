@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from akgfix.ir.conditions import multiples_in
 from akgfix.ir.index import Data, Guard, Index, Point, Var, point_of, ravel
-from akgfix.ir.sizes import Extent, always_equal, at_least, is_symbolic, product
+from akgfix.ir.sizes import Extent, always_equal, at_least, is_symbolic, may_differ, product
 from akgfix.mapping.magnitudes import indices_in
 from akgfix.mapping.schedule import (
     Allocate,
@@ -28,6 +29,7 @@ from akgfix.mapping.schedule import (
 from akgfix.poly.program import Access, Statement
 from akgfix.poly.relations import Notation, conjunction
 from akgfix.prove.formula import Formula, disjunction, equal, formula
+from akgfix.prove.verdict import Cause, UnknownError
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +143,14 @@ def _sites(body: Body, above: Site, first: int = 0) -> Iterator[Site]:
             scope = Scope(node, loops, owner)
             scopes = {**at.scopes, **{tensor.name: scope for tensor in node.tensors}}
             yield from _sites(node.body, replace(at, scopes=scopes))
+
+
+def require_own_names(site: Site) -> None:
+    """In the code an inner variable hides an outer one, where isl would take the two for one."""
+    moving = {var.name for var in site.variables if may_differ(var.extent, 1)}
+    for name, count in Counter(var.name for var in site.variables).items():
+        if count > 1 and name in moving:
+            raise UnknownError(Cause.UNMODELLED, f"two nested loops are named {name.lstrip('_')}")
 
 
 def _on_many_blocks(node: Unravel, at: Site) -> Site | None:

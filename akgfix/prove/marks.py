@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from akgfix.ir.expr import Load, indices, walk
+from akgfix.ir.index import ZERO
 from akgfix.ir.sizes import always_equal
 from akgfix.mapping.magnitudes import largest_index
 from akgfix.mapping.schedule import (
@@ -104,14 +105,16 @@ def _is_idle_after_failing(loop: Loop) -> bool:
 
 
 def _copies_a_square(loop: Loop) -> bool:
-    """Each step reads one vector, and the steps of each lane are written as one."""
+    """Each step reads one vector, and the steps of each lane are written as one.
+
+    The obligation of alignment sees the reads' width, but not that of these writes.
+    """
     match loop.body:
         case (Loop(var=lane, body=(Item(transfer=True, accesses=(source, target)) as copy,)),):
-            steps = (
-                copy.placed(source.address).step(lane.name),
-                copy.placed(target.address).step(loop.var.name),
-            )
+            side, start = loop.var.extent, copy.placed(target.address) - loop.var.index
             is_copy = source.tensor != target.tensor and source.tensor.dtype == target.tensor.dtype
-            is_square = always_equal(lane.extent, loop.var.extent) and not each_of(source)
-            return is_copy and is_square and always_equal(steps, (1, 1))
+            is_square = always_equal((lane.extent, copy.widths[0]), (side, side))
+            if loop.kind != "parallel" or not is_copy or not is_square or each_of(source):
+                return False
+            return loop.var.name not in start.loops and start % side == ZERO
     return False

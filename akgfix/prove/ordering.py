@@ -9,6 +9,7 @@ from itertools import combinations, pairwise, zip_longest
 
 from akgfix.ir.index import ZERO
 from akgfix.ir.sizes import Extent, always_equal, at_least, may_differ
+from akgfix.mapping.magnitudes import indices_in
 from akgfix.mapping.schedule import Last, Launch, Loop, nodes
 from akgfix.poly.parameters import size_in_isl
 from akgfix.poly.relations import conjunction
@@ -138,7 +139,9 @@ def require_lasts_in_place(launch: Launch) -> None:
     are_launched = is_at_end and all(
         in_order(0, x.first, x.end - 1, launch.blocks[0].extent - 1) for x in lasts
     )
-    if not are_launched or not all(are_nested(*pair) for pair in combinations(lasts, 2)):
+    are_in_place = are_launched and all(are_nested(*pair) for pair in combinations(lasts, 2))
+    used = (index.loops for last in lasts for index in indices_in(last.body))
+    if not are_in_place or any(launch.blocks[0].name in names for names in used):
         raise UnknownError(Cause.UNMODELLED, "it matters which block of a group finishes last")
 
 

@@ -15,7 +15,14 @@ from akgfix.ir.sizes import UnboundError, sizes_text
 from akgfix.mapping.schedule import Item, MappedSchedule
 from akgfix.poly.program import Program, Statement
 from akgfix.prove import accesses, coverage, flow, order, races
-from akgfix.prove.events import Site, as_written, conflicting, sites_of, touches_by_tensor
+from akgfix.prove.events import (
+    Site,
+    as_written,
+    conflicting,
+    require_own_names,
+    sites_of,
+    touches_by_tensor,
+)
 from akgfix.prove.history import every_element, mapped_history, program_history
 from akgfix.prove.marks import require_sound_marks
 from akgfix.prove.ordering import Ordering, require_lasts_in_place
@@ -154,6 +161,12 @@ class _Prover:
         self.refuted: set[tuple[int | None, str]] = set()
 
     def run(self) -> Iterator[Progress]:
+        try:
+            for site in (*self.sites, *self.ordering.barriers):
+                require_own_names(site)
+        except UnknownError as error:
+            yield error.doubt
+            return
         for question in self._order():
             yield from self._ask(question)
         for statement in self.program.statements:

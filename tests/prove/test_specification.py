@@ -5,10 +5,12 @@ from dataclasses import replace
 import pytest
 
 import akgfix
-from akgfix import Builder
+from akgfix import Builder, UnsupportedError
+from akgfix.codegen.c import c_source
 from akgfix.ir.expr import Const
-from akgfix.mapping.edits import in_each_launch, transformed
-from akgfix.mapping.schedule import Item, Loop
+from akgfix.ir.index import Var
+from akgfix.mapping.edits import in_each_launch, transformed, with_items
+from akgfix.mapping.schedule import If, Item, Last, Loop
 from akgfix.passes.pipeline import mapped_for
 from akgfix.poly import late_inline
 from akgfix.testing.proofs import prove_code
@@ -88,3 +90,53 @@ def test_a_wrong_mark_is_not_proved(kernel, kind, marks, reason):
 def test_nor_are_indices_that_are_too_narrow():
     plan = own_plan(fixture("more_than_int32_elements"))
     assert "32 bits" in prove_code(plan, replace(mapped_for(plan), index_bits=32)).reason
+
+
+def after(change, kernel, backend="c", target=None):
+    """The proof of our own schedule, with each node changed."""
+    plan = own_plan(kernel, backend, target)
+    return prove_code(plan, in_each_launch(mapped_for(plan), lambda b: transformed(b, change)))
+
+
+def test_nor_is_a_loop_that_hides_another():
+    """Each term would be added several times."""
+
+    def twice(node):
+        is_sum = isinstance(node, Loop) and node.kind == "serial"
+        return (replace(node, body=(node,)) if is_sum else node,)
+
+    assert "two nested loops are named" in after(twice, fixture("row_sum")).reason
+
+
+def test_nor_is_a_last_block_that_asks_which_block_it_is():
+    def only_if_first(node):
+        if not isinstance(node, Last):
+            return (node,)
+        is_first = node.group.index * node.size + node.first - Var("_b0", node.end).index
+        return (replace(node, body=(If(((is_first,),), node.body),)),)
+
+    b = Builder("k")
+    kernel = b.build(b.op("ReduceSum", b.input("x", [1 << 16]), axis=[0]))
+    assert "which block" in after(only_if_first, kernel, "cuda").reason
+
+
+def test_nor_are_shuffles_whose_vectors_nothing_has_checked():
+    def by_elements(node):
+        if not isinstance(node, Loop) or not node.shuffles:
+            return (node,)
+        return (replace(node, body=with_items(node.body, lambda i: replace(i, widths=(1, 1)))),)
+
+    b = Builder("k")
+    kernel = b.build(b.op("Transpose", b.input("x", [8, 8]), perm=[1, 0]))
+    assert "is no transposition" in after(by_elements, kernel, target="avx2").reason
+
+
+def test_items_that_are_proved_to_run_in_turn_are_not_printed_as_vectors():
+    """Each lane would read p[i] before the one before it has written that."""
+
+    def at_once(node):
+        return (replace(node, kind="lanes") if isinstance(node, Loop) else node,)
+
+    mapped = mapped_for(own_plan(recurrence(), "c"))
+    with pytest.raises(UnsupportedError, match="cannot be printed"):
+        c_source(in_each_launch(mapped, lambda body: transformed(body, at_once)), "k")
