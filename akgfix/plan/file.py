@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, get_args
 
 from akgfix.ir.graph import Kernel
@@ -19,8 +19,8 @@ from akgfix.plan.decision_file import (
 from akgfix.plan.fitting import nest_choices, stage_choices
 from akgfix.plan.kernels import lazy_nms
 from akgfix.plan.pins import Choices, Outline, Pins
-from akgfix.plan.saved import Saved
-from akgfix.plan.stages import Around, Machine, Plan, Stage, nests_of, statements_of
+from akgfix.plan.saved import Listed, Saved
+from akgfix.plan.stages import Around, Machine, Plan, Stage, kind_of, nests_of, statements_of
 from akgfix.poly.program import Program, Thinning
 from akgfix.support.errors import InvalidError, brief, located, require
 from akgfix.vectorize.decision import Vectorization
@@ -38,6 +38,8 @@ _MOST = {  # of each number
     "unroll": 64,
 }
 _MOST_IN_LAST_BLOCK = 1 << 20
+_KINDS = tuple(kind.__name__.lower() for kind in get_args(Stage))
+_OF_ONE_MACHINE = {"streamed": "cpu", "last_block_work": "gpu"}
 
 
 def plan_text(plan: Plan, kernel: str) -> str:
@@ -64,7 +66,7 @@ def _write(plan: Plan) -> dict[str, Any]:
 
 def _write_stage(stage: Stage, plan: Plan, is_nested: bool) -> dict[str, Any]:
     is_fused = all(statement.name in plan.fused for statement in statements_of(stage))
-    entry = {"kind": type(stage).__name__.lower(), "fused": is_fused, "why": stage.why}
+    entry = {"kind": kind_of(stage), "fused": is_fused, "why": stage.why}
     entry |= stage_choices(stage, plan.machine, is_nested)
     if isinstance(stage, Around):
         return entry | {"stages": [_write_stage(inner, plan, True) for inner in stage.stages]}
@@ -91,7 +93,9 @@ def read_plan(document: Document, kernel: Kernel, own: Vectorization) -> Saved:
     vectorization = read_decisions(document, own.schedule, own.target)
     machine = document.get("machine")
     require(machine in (None, *get_args(Machine)), 'machine must be "cpu" or "gpu"')
-    overrides = {}
+    for key, owner in _OF_ONE_MACHINE.items():
+        require(key not in document or machine in (None, owner), f"only a {owner} has {key}")
+    choices, overrides = _read_choices(document, own.program), {}
     for entry in (entry for entry in objects(document, "statements") if entry.get("override")):
         with located(f"{entry['name']}: override"):
             made = entry["override"]
@@ -101,10 +105,24 @@ def read_plan(document: Document, kernel: Kernel, own: Vectorization) -> Saved:
         own=own,
         vectorization=vectorization,
         machine=machine,
-        choices=_read_choices(document, own.program),
+        choices=choices,
+        listed=tuple(_listed(document.get("stages", ()))),
         overrides=overrides,
         variant=_read_variant(document.get("lazy_nms"), kernel, own),
     )
+
+
+def _listed(entries: Iterable[Document], is_fused: bool | None = None) -> Iterator[Listed]:
+    """Each stage and those in it. `_read_choices` has checked their form."""
+    for entry in entries:
+        fused = switch(entry, "fused") if is_fused is None else is_fused
+        inner = list(_listed(entry.get("stages", ()), fused))
+        nests = () if inner else entry["nests"]
+        names = (name for nest in nests for name in (*nest.get("inits", ()), *nest["statements"]))
+        key = frozenset(names).union(*(one.key for one in inner))
+        order = tuple(name for nest in nests for name in nest["statements"])
+        yield Listed(key, entry.get("kind"), () if fused else order)
+        yield from inner
 
 
 def _read_variant(document: Any, kernel: Kernel, own: Vectorization) -> Saved | None:
@@ -153,6 +171,7 @@ def _read_stage(
     nests: dict[frozenset[str], Choices],
 ) -> Iterator[tuple[tuple[str, ...], frozenset[str]]]:
     """It adds to the choices, and gives each nest's statements: without its inits, and with."""
+    require(entry.get("kind") in (None, *_KINDS), f"kind must be one of {', '.join(_KINDS)}")
     found: list[tuple[tuple[str, ...], frozenset[str]]] = []
     for inner in objects(entry, "stages") if "stages" in entry else ():
         found += _read_stage(inner, program, stages, nests)
@@ -160,14 +179,17 @@ def _read_stage(
         own = _names(nest, "statements", program.by_name)
         require(bool(own), "each nest needs a statement")
         found.append((own, frozenset(own + _names(nest, "inits", program.by_name))))
-        nests[found[-1][1]] = _read_numbers(nest)
+        nests[found[-1][1]] = _read_numbers(nest, "inits", "statements")
     require(bool(found), "it needs a nest")
     key = frozenset[str]().union(*(names for _, names in found))
-    stages[key] = {**stages.get(key, {}), **_read_numbers(entry)}
+    numbers = _read_numbers(entry, "kind", "fused", "why", "stages", "nests")
+    stages[key] = {**stages.get(key, {}), **numbers}
     return iter(found)
 
 
-def _read_numbers(entry: Document) -> Choices:
+def _read_numbers(entry: Document, *other_fields: str) -> Choices:
+    for name in entry:
+        require(name in (*_MOST, *_SWITCHES, *other_fields), f"there is no field {brief(name)}")
     numbers = {name: count(entry, name, 1, most) for name, most in _MOST.items() if name in entry}
     return numbers | {name: switch(entry, name) for name in _SWITCHES if name in entry}
 

@@ -131,6 +131,8 @@ class _Planner:
             return
         listed = [name for outline in self.pins.outlines for nest in outline.nests for name in nest]
         if sorted(listed) != sorted(singles):
+            if cut := [name for name in listed if name not in regular]:
+                raise MisfitError(f"{', '.join(cut)} cannot be fused, and must stay in the tree")
             raise MisfitError(f"its fused nests must hold each of {', '.join(singles)} once")
         for outline in self.pins.outlines:
             yield self._capped(self._as_outlined(outline, singles))

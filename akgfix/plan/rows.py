@@ -166,4 +166,9 @@ def row_values(group: Group, program: Program) -> tuple[Tensor, ...]:
         t for t in written if t.name not in program.results and program.users[t.name] <= names
     ]
     others = {tensor for _, tensor, way in _addressing(group) if way != "row"} if hidden else ()
-    return tuple(tensor for tensor in hidden if tensor not in others)
+    # Only an edited plan reads a sum in the pass that makes it. That pass may run in parts, before
+    # the buffer exists.
+    first = group.nests[0]
+    reads = (a for _, a, _ in first.addresses() if not a.is_write and not a.accumulator)
+    early = {read.tensor for read in reads} if hidden and first.inits else ()
+    return tuple(tensor for tensor in hidden if tensor not in others and tensor not in early)

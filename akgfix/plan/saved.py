@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from akgfix.ir.graph import Kernel
@@ -12,13 +12,22 @@ from akgfix.plan.fitting import key_of, nest_choices, stage_choices, stages_in
 from akgfix.plan.kernels import lazy_nms, planned, with_variant
 from akgfix.plan.pins import Choices, MisfitError, Outline, Pins, differences
 from akgfix.plan.planner import plan_of
-from akgfix.plan.stages import Around, Machine, Plan, Transpose, nests_of
+from akgfix.plan.stages import Around, Machine, Plan, Transpose, kind_of, nests_of
 from akgfix.poly.dependences import dependences_of
 from akgfix.poly.program import Program
 from akgfix.poly.schedule import Schedule
 from akgfix.poly.statements import program_of
 from akgfix.support.errors import located
 from akgfix.vectorize.decision import Vectorization
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """What a file says of a stage, though that follows from its statements or from the tree."""
+
+    key: frozenset[str]
+    kind: str | None
+    order: tuple[str, ...]  # of its statements, if it is cut from the tree
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,6 +38,7 @@ class Saved:
     vectorization: Vectorization
     machine: Machine | None = None  # that its choices are for, if it has any
     choices: Pins = field(default_factory=Pins)
+    listed: tuple[Listed, ...] = ()
     overrides: Mapping[str, tuple[str | None, int]] = field(default_factory=dict)  # axis and lanes
     variant: Saved | None = None
 
@@ -96,15 +106,16 @@ def _nearest(vectorization: Vectorization, machine: Machine, pins: Pins) -> Plan
 
 
 def _misfits(plan: Plan, saved: Saved) -> Iterator[str]:
+    yield from _not_as_listed(plan, saved.listed)
     made = choices_of(plan)
     for wanted, got in ((saved.choices.stages, made.stages), (saved.choices.nests, made.nests)):
         for key, choices in wanted.items():
-            names = ", ".join(name for name in plan.program.by_name if name in key)
+            names = _names(key, plan)
             if key not in got:
-                yield f"no stage or nest can have just {names or 'no statements'}"
+                yield f"no stage or nest can have just {names}"
             for name, value in choices.items():
                 if name not in got[key]:
-                    yield f"{names}: there is no {name} to choose"
+                    yield f"{names}: there is no {name} to choose; leave it out"
                 elif got[key][name] != value:
                     nearest = json.dumps(got[key][name])
                     yield f"{names}: {name} cannot be {json.dumps(value)}; the nearest is {nearest}"
@@ -115,6 +126,29 @@ def _misfits(plan: Plan, saved: Saved) -> Iterator[str]:
                 f"{name}: its stage gives it {own.lanes} lanes along {own.axis_name or 'no axis'}. "
                 "An override's lanes can only be lowered; edit the decision, or set it to null"
             )
+
+
+def _names(key: frozenset[str], plan: Plan) -> str:
+    return ", ".join(name for name in plan.vectorization.program.by_name if name in key)
+
+
+def _not_as_listed(plan: Plan, listed: Sequence[Listed]) -> Iterator[str]:
+    kinds: dict[frozenset[str], list[str]] = {}
+    for stage, _ in stages_in(plan.stages):
+        kinds.setdefault(key_of(stage), []).append(kind_of(stage))
+    for one in listed:
+        if one.kind and one.key in kinds and one.kind not in kinds[one.key]:
+            yield f"{_names(one.key, plan)}: kind cannot be {one.kind}; it is {kinds[one.key][0]}"
+
+    def by_filter(names: Iterable[str]) -> list[str]:
+        return sorted(names, key=plan.vectorization.filters.__getitem__)
+
+    wanted = by_filter(name for one in listed for name in one.order)
+    nests = (nest for stage in plan.stages for nest in nests_of(stage))
+    made = by_filter(p.statement.name for nest in nests for p in nest.placements)
+    made = [name for name in made if name in wanted]
+    if made != wanted:
+        yield f"the tree runs {', '.join(made)} in that order; edit it, and not the stages"
 
 
 def transplanted(plan: Plan, kernel: Kernel) -> Plan:

@@ -175,6 +175,10 @@ class Around(_Stage):
 Stage = Elementwise | Transpose | Reduction | Serial | Around
 
 
+def kind_of(stage: Stage) -> str:
+    return type(stage).__name__.lower()
+
+
 def nests_of(stage: Stage) -> Iterator[FusedNest]:
     if isinstance(stage, Around):
         for inner in stage.stages:

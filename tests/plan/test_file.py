@@ -146,6 +146,10 @@ def test_stages_in_the_wrong_order_are_refuted(saved):
         (setting("stages", 0, "nests", 0, "statements", ["S9"]), "statements cannot have 'S9'"),
         (setting("stages", 0, "nests", []), "stage 0: it needs a nest"),
         (setting("stages", []), "must hold each of S1, S2 once"),
+        (setting("stages", 0, "kind", "serial"), "kind cannot be serial; it is reduction"),
+        (setting("stages", 0, "kind", "tiled"), "stage 0: kind must be one of elementwise, "),
+        (setting("stages", 0, "nests", 0, "unrol", 2), "stage 0: there is no field 'unrol'"),
+        (setting("streamed", []), "only a cpu has streamed"),
         (setting("stages", 7), "stages must be a list of objects"),
         (setting("inlined", {"S2": ["S1"]}), "cannot all be inlined"),
         (setting("statements", 2, "override", "lanes", 2), "can only be lowered"),
@@ -159,6 +163,32 @@ def test_a_choice_that_cannot_be_had_is_refused(edit, message, saved):
     kernel = rows_with_a_root()
     with pytest.raises(InvalidError, match=r"plan\.json: .*" + re.escape(message)):
         akgfix.emit(kernel, "cuda", plan=saved(kernel, "cuda", edit))
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda document: document["stages"].reverse(), "edit it, and not the stages"),
+        (setting("stages", 1, "fused", True), "cannot be fused, and must stay in the tree"),
+    ],
+)
+def test_the_stages_of_a_tree_cannot_be_moved(edit, message, saved):
+    kernel = fixture("segment_sum")
+    with pytest.raises(InvalidError, match=message):
+        akgfix.emit(kernel, "cuda", plan=saved(kernel, "cuda", edit))
+
+
+def test_a_sum_that_is_read_in_its_own_pass_is_printed_and_refuted(saved):
+    def edit(document):
+        nest = {"inits": ["S0"], "statements": ["S1", "S2"]}
+        document["stages"] = [{"fused": True, "parts": 2, "nests": [nest]}]
+
+    b = Builder("k")
+    x = b.input("x", [4, 512])
+    kernel = b.build(b.op("Sub", x, b.op("ReduceMax", x, axis=[1], keep_dims=True)))
+    path = saved(kernel, "avx2", edit)
+    assert akgfix.emit(kernel, "c", plan=path)
+    assert akgfix.verify(kernel, plan=path, backend="none").proof.status == "refuted"
 
 
 def test_the_command(saved):
