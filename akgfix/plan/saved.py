@@ -90,12 +90,23 @@ def restored(kernel: Kernel, saved: Saved, machine: Machine) -> Plan:
         if is_edited
         else plan_of(saved.vectorization, machine, pins)
     )
+    if not is_edited:
+        _require_overrides_listed(plan, saved)
     while unwanted := plan.overrides.keys() - saved.overrides.keys() - pins.decisions:
         pins, is_edited = replace(pins, decisions=pins.decisions | unwanted), True
         plan = _nearest(saved.vectorization, machine, pins)
     if not is_edited and (misfit := next(_misfits(plan, saved), None)):
         raise MisfitError(misfit)
     return plan
+
+
+def _require_overrides_listed(plan: Plan, saved: Saved) -> None:
+    """Edited stages may need one that ours do not, and so that nobody has set to null."""
+    missing = [name for name in plan.overrides if name not in saved.overrides]
+    if missing and plan_of(saved.own, plan.machine).overrides.keys().isdisjoint(missing):
+        needed = plan.overrides[missing[0]]
+        entry = json.dumps({"axis": needed.axis_name, "lanes": needed.lanes})
+        raise MisfitError(f"{missing[0]}: with these stages, its override must be {entry}")
 
 
 def _nearest(vectorization: Vectorization, machine: Machine, pins: Pins) -> Plan:

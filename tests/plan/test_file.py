@@ -191,6 +191,22 @@ def test_a_sum_that_is_read_in_its_own_pass_is_printed_and_refuted(saved):
     assert akgfix.verify(kernel, plan=path, backend="none").proof.status == "refuted"
 
 
+def test_stages_that_need_another_override_name_it(saved):
+    def in_tiles(document, override=None):
+        document["stages"] = [
+            {"kind": "transpose", "fused": True, "nests": [{"statements": ["S0"]}]}
+        ]
+        document["statements"][0]["override"] = override
+
+    b = Builder("k")
+    kernel = b.build(b.op("Transpose", b.input("x", [5, 8]), perm=[1, 0]))
+    with pytest.raises(InvalidError, match="S0: with these stages, its override must be") as error:
+        akgfix.emit(kernel, "loops", plan=saved(kernel, "cuda", in_tiles))
+    named = json.loads(str(error.value).partition("must be")[2])
+    path = saved(kernel, "cuda", lambda document: in_tiles(document, named))
+    assert "shared tile" in akgfix.emit(kernel, "loops", plan=path)
+
+
 def test_the_command(saved):
     path, kernel = saved(fixture("row_sum"), "cuda", all_scalar), fixture_path("row_sum")
     assert cli("emit", kernel, "--lang=c", "--plan", path).stdout == akgfix.emit(
