@@ -526,7 +526,9 @@ def format_guard(
     texts = []
     for index in guard:
         moving = Index(index.terms)
-        if index.terms and nominal(index.terms[0][1]) < 0:
+        if not index.terms:
+            texts.append(f"{size(index.const)} >= 0")
+        elif nominal(index.terms[0][1]) < 0:
             texts.append(f"{(moving * -1).format(leaf, size)} <= {size(index.const)}")
         else:
             texts.append(f"{moving.format(leaf, size)} >= {size(-index.const)}")

@@ -438,6 +438,8 @@ def _divided(size: Extent, divisor: Extent) -> tuple[Extent, Extent]:
 def _quotient(size: Extent, divisor: Extent) -> Extent:
     """The divisor is positive."""
     whole, rest = _divided(size, divisor)
+    if not rest:
+        return whole
     if not isinstance(rest, Size) and not isinstance(divisor, Size):
         return whole + rest // divisor
     for borrowed in (0, 1):

@@ -155,7 +155,8 @@ def reduction(
     atomic = _can_add_atomically(stage, program, convention)
     tiles = ceil_div(units * row_lanes, stage.rows)
     parts = _parts(tiles, steps // stage.team, step_bytes, atomic)
-    parts = _SYMBOLIC_PARTS if is_symbolic([stage.lead.size]) and tiles < _SYMBOLIC_PARTS else parts
+    if is_symbolic([stage.lead.size]):  # enough to fill the GPU, should the rows be long
+        parts = max(min(_BUSY_BLOCKS // (2 * tiles), _SYMBOLIC_PARTS), 1)
     stage = replace(stage, parts=parts, atomic=atomic and parts > 1)
     return fitted_reduction(stage, followed.decisions, convention), followed
 

@@ -36,18 +36,14 @@ class Runner:
 
     def at(self, sizes: Mapping[str, int]) -> Runner:
         """The same code, for a run with these sizes for its symbols."""
-        source = at_sizes(self.source, sizes.get)
-        if isinstance(source, CudaSource):
-            calls = (call for call in source.launches if call.grid[0])
-            source = replace(source, launches=tuple(calls))
-        return replace(self, source=source)
+        return replace(self, source=at_sizes(self.source, sizes.get))
 
     def loaded(self) -> AbstractContextManager[Loaded]:
         source = self.source
         if not isinstance(source, CudaSource):
             return loaded_on_host(source, for_cpu=True)
         if self.place and self.place.device:
-            return loaded_on_gpu(source, source.launches)
+            return loaded_on_gpu(source, [call for call in source.launches if call.grid[0]])
         return loaded_on_host(emulated(source))
 
     def run(

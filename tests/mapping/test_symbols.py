@@ -13,6 +13,7 @@ from akgfix.passes.pipeline import mapped_for
 from akgfix.runtime.backends import runner_for
 from akgfix.testing.proofs import prove_code
 from akgfix.testing.traits import traits_of
+from tests.graphs import dynamic_kernel
 from tests.support import ROOT, own_mapped, own_plan
 
 SOFTMAX = akgfix.load(ROOT / "tests" / "kernels" / "dynamic_softmax.json")
@@ -88,3 +89,10 @@ def test_blocks_that_isl_cannot_number_must_still_cover_their_box(fault):
     else:
         launch = replace(launch, body=(replace(box, number=box.number + 1),))
     assert prove_code(plan, replace(mapped, launches=(launch,))).status == "refuted"
+
+
+@pytest.mark.cc
+@pytest.mark.parametrize("seed", [7700028, 7700296])
+def test_a_launch_or_an_extent_that_may_be_empty(seed):
+    verdict = akgfix.verify(dynamic_kernel(seed), backend="cuda", memory=8)
+    assert (verdict.proof.status, verdict.execution.agreed) == ("proved", True)
