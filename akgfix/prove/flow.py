@@ -82,7 +82,9 @@ def _differences(
             twin = other.retagged("again")
             apart = differ(zip(one.choices, twin.choices, strict=True)) if one is other else "true"
             same = same_instance(one.event, twin.event)
-            if points := case & one.way & twin.way & same & formula(apart):
+            if not same & one.event.happens & twin.event.happens:
+                continue  # far quicker to see, and nearly always so for two sites
+            if points := same & one.way & twin.way & case & formula(apart):
                 yield _Difference("coverage", "twice holds", one, points)
 
 
