@@ -44,7 +44,7 @@ class BlockWorker:
     space: Space = "shared"
 
     def _rows(self, lanes: int) -> _Rows:
-        """A bundle is one group, unless nests with other lanes would then cut the tiles elsewhere."""
+        """A bundle is one group, unless nests with other lanes would cut the tiles elsewhere."""
         *others, row = row_loops(self.stage)
         most = row_lanes(self.stage, self.plan.decisions)
         is_even = len(affine_split((*others, row))[1]) == 1 or is_multiple(row.extent, most)
