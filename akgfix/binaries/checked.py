@@ -90,10 +90,7 @@ def ptx_target(kernel: Kernel) -> bytes:
 def tested(made: Unchecked, how: RunOptions = USUAL) -> Execution:
     """What its run shows. It raises an UnsupportedError if it is not proved."""
     own, code, kernel = made.own, made.code, made.own.kernel
-    proof = prove_code(own.plan, own.mapped)
-    if proof.status != "proved":
-        why = proof.reason or proof.witnesses[0].message
-        raise UnsupportedError(f"its proof is {proof.status}: {why}")
+    require_proved(own)
     if isinstance(code, Binary):
         return execute_binary(kernel, code, how, sum(t.static_nbytes for t in own.workspace))
     source = own_cuda(own)
@@ -104,6 +101,13 @@ def tested(made: Unchecked, how: RunOptions = USUAL) -> Execution:
     scratch = RECORD_BYTES * sum(tensor.static_size for tensor in written) + sum(code.workspace)
     load = partial(loaded_on_host, _behind_slots(kernel, emulated(source)))
     return execute_through(kernel, load, how, rounding, scratch).placed(Place(why_emulated=gpu))
+
+
+def require_proved(own: Own) -> None:
+    proof = prove_code(own.plan, own.mapped)
+    if proof.status != "proved":
+        why = proof.reason or proof.witnesses[0].message
+        raise UnsupportedError(f"its proof is {proof.status}: {why}")
 
 
 def required_to_match(run: Execution) -> Execution:

@@ -34,6 +34,7 @@ _MOST_PARAMETERS = 512  # 4 KB of pointers
 @dataclass(frozen=True, eq=False)
 class Own:
     kernel: Kernel
+    called: Kernel  # the same, with an output for each slot that is written, and no other
     plan: Plan
     mapped: MappedSchedule
     parameters: tuple[Tensor, ...]  # one for each of MindSpore's pointers, as the code names it
@@ -70,7 +71,7 @@ def own_schedule(
         plan = plan_for(called, TARGETS["cuda"], Convention(arguments.zeroed, is_stateless))
     else:
         plan = plan_for(called, widest_target())
-    return Own(kernel, plan, mapped_for(plan), tuple(map(buffer_of, parameters)))
+    return Own(kernel, called, plan, mapped_for(plan), tuple(map(buffer_of, parameters)))
 
 
 def own_binary(own: Own) -> Binary:

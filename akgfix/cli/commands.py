@@ -13,6 +13,7 @@ from akgfix.support.errors import located
 from akgfix.support.scratch import temporary_files_in_one_folder
 
 _JOBS = {
+    "Run a network, right and fast": ("exec",),
     "Repair a network": ("audit", "apply"),
     "Find lost time": ("analyze", "diff", "report", "graph"),
     "Change a kernel": ("fix", "tune", "reduce"),
@@ -35,7 +36,7 @@ class _ByJob(click.Group):
 def cli(context: click.Context) -> None:
     """Find and repair the wrong and the slow fused kernels of a MindSpore network.
 
-    Start with: akgfix audit akg_kernel_meta --run
+    Start with: akgfix exec -- python train.py
 
     PATH is a kernel's .info, .json or .onnx file, a folder to search, or - for standard input.
 
@@ -44,7 +45,22 @@ def cli(context: click.Context) -> None:
     from akgfix.render.progress import progress
 
     context.with_resource(temporary_files_in_one_folder())
-    context.with_resource(progress(context.invoked_subcommand or ""))
+    if context.invoked_subcommand != "exec":  # whose command has the terminal
+        context.with_resource(progress(context.invoked_subcommand or ""))
+
+
+@cli.command("exec", context_settings={"allow_interspersed_args": False})
+@click.option("--log", metavar="FILE", help="Write a line of JSON about each kernel here.")
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def execute(command: tuple[str, ...], log: str | None) -> int:
+    """Run a MindSpore script on a CPU, with akgfix as the compiler of its fused kernels.
+
+    Fusion is turned on, and each new kernel is proved and tested before MindSpore gets it. The exit
+    status is that of COMMAND. For example: akgfix exec -- python train.py
+    """
+    from akgfix.live.report import execute
+
+    return execute(command, log)
 
 
 @cli.command()

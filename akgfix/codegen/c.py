@@ -9,7 +9,7 @@ from akgfix.codegen.c_vectors import CPrinter
 from akgfix.codegen.lines import Lines
 from akgfix.codegen.loops import print_body, print_for
 from akgfix.ir.index import Var, unravel
-from akgfix.ir.sizes import at_least, enclosed, product
+from akgfix.ir.sizes import enclosed, is_symbolic, product
 from akgfix.mapping.schedule import (
     Body,
     Concurrent,
@@ -145,7 +145,7 @@ def _print_share(loops: Sequence[Loop], printer: CPrinter) -> None:
     if not outer:
         print_for(inner, "first", "end - 1", inner.body, printer)
         return
-    if not at_least(product(shape) * inner.var.extent, 1):
+    if is_symbolic([*shape, inner.var.extent]):  # which may be 0
         out.add("if (first == end) return;")
     row = Var("row", product(shape))
     with out.block(f"for (index_t row = first / {length}; row * {length} < end; ++row)"):

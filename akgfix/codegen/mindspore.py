@@ -23,10 +23,8 @@ def baseline_symbol(symbol: str) -> str:
     return f"{symbol}_baseline"
 
 
-def library_source(
-    source: Source, symbol: str, parameters: Sequence[Tensor], features: Sequence[str]
-) -> Library:
-    """The buffers that are no `parameters` come from MindSpore's allocator."""
+def caller_of(source: Source, symbol: str, parameters: Sequence[Tensor]) -> str:
+    """The function `call`. The buffers that are no `parameters` come from MindSpore's allocator."""
     slots = {tensor.name: n for n, tensor in enumerate(parameters, 1)}
     pointers, scratch = ["arguments[0]"], 0
     for tensor in source.buffers:
@@ -35,11 +33,7 @@ def library_source(
         else:
             pointers.append(f"scratch + {scratch}")
             scratch += -(-max(tensor.static_nbytes, 1) // _LINE) * _LINE
-    # Every CPU with the others has F16C, and older compilers cannot ask for it.
-    asked = [f'__builtin_cpu_supports("{name}")' for name in features if name != "f16c"]
-    entry = f"""
-void fast_kernel(void *const *buffers);
-
+    return f"""
 static int call(void (*kernel)(void *const *), void **arguments) {{
   const Host *host = arguments[0];
   const size_t bytes = {scratch};
@@ -51,7 +45,17 @@ static int call(void (*kernel)(void *const *), void **arguments) {{
   if (memory) host->release(memory);
   return 0;
 }}
+"""
 
+
+def library_source(
+    source: Source, symbol: str, parameters: Sequence[Tensor], features: Sequence[str]
+) -> Library:
+    # Every CPU with the others has F16C, and older compilers cannot ask for it.
+    asked = [f'__builtin_cpu_supports("{name}")' for name in features if name != "f16c"]
+    entry = f"""
+void fast_kernel(void *const *buffers);
+{caller_of(source, symbol, parameters)}
 EXPORTED int {baseline_symbol(symbol)}(void **arguments) {{
   return call(akgfix_kernel, arguments);
 }}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from akgfix.codegen.c import c_source
 from akgfix.codegen.cuda import CudaSource, cuda_source
@@ -17,7 +18,7 @@ from akgfix.passes.pipeline import mapped_for
 from akgfix.plan.stages import Machine, Plan
 from akgfix.runtime.emulator import emulated
 from akgfix.runtime.gpu import Gpu, find_gpu, loaded_on_gpu
-from akgfix.runtime.host import Loaded, loaded_on_host
+from akgfix.runtime.host import GUARD_BYTES, Loaded, loaded_on_host
 from akgfix.runtime.place import Place
 from akgfix.runtime.toolchain import require_compiler
 
@@ -28,6 +29,7 @@ class Runner:
 
     source: Source
     place: Place | None = None  # for CUDA
+    library: Path | None = None  # for C, if it is built already
 
     @property
     def reorders(self) -> bool:
@@ -41,7 +43,7 @@ class Runner:
     def loaded(self) -> AbstractContextManager[Loaded]:
         source = self.source
         if not isinstance(source, CudaSource):
-            return loaded_on_host(source, for_cpu=True)
+            return loaded_on_host(source, self.library, GUARD_BYTES if self.library else 0, True)
         if self.place and self.place.device:
             return loaded_on_gpu(source, [call for call in source.launches if call.grid[0]])
         return loaded_on_host(emulated(source))

@@ -45,12 +45,12 @@ def has(path: Path) -> bool:
 def added(path: Path) -> None:
     _room[path.parent] = _room.get(path.parent, 0) - path.stat().st_size
     if _room[path.parent] < 0:
-        limit = _limit()
-        _room[path.parent] = limit // 16
-        _trim(path.parent, limit - limit // 16)
+        most = limit()
+        _room[path.parent] = most // 16
+        _trim(path.parent, most - most // 16)
 
 
-def _limit() -> int:
+def limit() -> int:
     text = os.environ.get("AKGFIX_CACHE_MB") or str(_MEGABYTES)
     require(
         re.fullmatch("[0-9]{1,9}", text),
@@ -64,7 +64,8 @@ def _trim(path: Path, most: int) -> None:
     files = []
     for entry in os.scandir(path):
         with suppress(OSError):  # another run has just removed it
-            files += [(entry.stat(), entry.path)] if _OURS.fullmatch(entry.name) else []
+            if _OURS.fullmatch(entry.name):
+                files.append((entry.stat(), entry.path))
     size = sum(status.st_size for status, _ in files)
     for status, name in sorted(files, key=lambda file: file[0].st_mtime):
         if size <= most or status.st_mtime > time.time() - _IN_USE:

@@ -33,6 +33,7 @@ class Binary:
     data: bytes
     symbol: str
     feature: str = ""  # of the CPU that it was compiled for
+    is_native: bool = False  # it is akgfix's, and for this CPU alone
 
     @property
     def is_ours(self) -> bool:

@@ -65,6 +65,11 @@ def _identity(command: tuple[str, ...]) -> str:
     raise NoCompilerError(f"no C compiler: {brief(' '.join(command))} does not work")
 
 
+def identity() -> str:
+    """It changes with the compiler, and with what this CPU can do."""
+    return repr((_command(), _identity(_command())))
+
+
 def _cached(text: str, command: tuple[str, ...], flags: Sequence[str], suffix: str) -> Path:
     key = hashlib.sha256(repr((text, command, tuple(flags), _identity(command))).encode())
     return cache.folder() / (key.hexdigest()[:32] + suffix)

@@ -72,7 +72,7 @@ def execute(
     try:
         if plan.program.symbols:
             runner = runner_of(mapped, kernel.name, plan.machine)
-            return _at_several_sizes(kernel, runner, seed, memory)
+            return at_several_sizes(kernel, runner, seed, memory)
         small, ran, runner = _fitted(kernel, plan, mapped, memory * _MB, shrink)
     except AkgfixError as error:
         return Execution("skipped", str(error))
@@ -88,11 +88,13 @@ def execute(
     return replace(execution, shrunk=shapes, not_run=not_run)
 
 
-def _at_several_sizes(kernel: Kernel, runner: Runner, seed: int, memory: int) -> Execution:
+def at_several_sizes(
+    kernel: Kernel, runner: Runner, seed: int, memory: int, with_zeros: bool = False
+) -> Execution:
     """It is one piece of code, which takes the sizes."""
     matched, execution = [], Execution("skipped", "no sizes were found that fit together")
     real = {tensor.name for tensor in kernel.real_outputs}
-    for sizes, static in sizes_to_try(kernel, runner, memory * _MB):
+    for sizes, static in sizes_to_try(kernel, runner, memory * _MB, with_zeros):
         # An output that is declared [1] stands for nothing, even where the sizes make it fit.
         static = replace(static, outputs=tuple(t for t in static.outputs if t.name in real))
         execution = replace(_compared(static, runner.at(sizes), seed, memory), sizes=(sizes,))

@@ -19,7 +19,9 @@ _UNITS = (64, 32, 16, 8, 4, 2)
 _MOST_BROADCASTS = 4
 
 
-def sizes_to_try(kernel: Kernel, runner: Runner, budget: int) -> Iterator[tuple[Sizes, Kernel]]:
+def sizes_to_try(
+    kernel: Kernel, runner: Runner, budget: int, with_zeros: bool = False
+) -> Iterator[tuple[Sizes, Kernel]]:
     """All 1; multiples of the lanes; with remainders; both kinds; and operands that are broadcast.
 
     Symbols get different sizes where they may, so that one cannot pass for another.
@@ -48,6 +50,8 @@ def sizes_to_try(kernel: Kernel, runner: Runner, budget: int) -> Iterator[tuple[
     tied = [name for name, size in formulas.items() if name_of(size) != name]
     tied = [*symbols_in(formulas[name] for name in tied), *tied]
     found += ({**even, name: 1} for name in tied[:_MOST_BROADCASTS])
+    for empty in free if with_zeros else ():
+        found.append(completed([0 if name == empty else 3 for name in free]))
     for values in dict.fromkeys(tuple(sizes.values()) for sizes in found):
         sizes = dict(zip(formulas, values, strict=True))
         with suppress(AkgfixError):  # not every operand can be broadcast by itself

@@ -114,7 +114,7 @@ def execute_binary(
     """A library of akgfix's own is held to akgfix's own rounding."""
     patience, timeout = _patience(kernel), how.timeout
     load = partial(cached.loaded, binary, arguments_of(kernel).slots, min(patience, timeout))
-    rounding = Rounding.OURS if binary.is_ours else Rounding.FOREIGN_CPU
+    rounding = Rounding.OURS if binary.is_ours or binary.is_native else Rounding.FOREIGN_CPU
     try:
         return execute_through(kernel, load, how, rounding, scratch)
     except cached.HangError:

@@ -15,7 +15,8 @@
 
 INLINE index_t floor_div(index_t a, index_t k) { return a / k - (a % k < 0); }
 INLINE index_t floor_mod(index_t a, index_t k) { return a % k + (a % k < 0) * k; }
-INLINE index_t greater(index_t a, index_t b) { return max(a, b); }
+/* The extent of a broadcast. */
+INLINE index_t greater(index_t a, index_t b) { return a == 1 ? b : b == 1 ? a : max(a, b); }
 INLINE index_t below(index_t i, index_t extent) { return min(i, extent - 1); }
 INLINE index_t clamp(int64_t i, int64_t extent) { return i < 0 ? 0 : i < extent ? i : extent - 1; }
 

@@ -1,0 +1,1 @@
+"""Be MindSpore's compiler while a command runs."""

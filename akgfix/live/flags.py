@@ -1,0 +1,58 @@
+"""The environment in which MindSpore fuses much, and hands each kernel to akgfix."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+FLAGS = "MS_DEV_GRAPH_KERNEL_FLAGS"
+_SETTINGS = {"opt_level": "2", "enable_dynamic_shape_fusion": "true"}
+# Operators that are made of others, and so can join their neighbours.
+_EXPANDED = "AdamWeightDecay LayerNormGrad LogSoftmaxGrad ReduceMean ReluGrad Sigmoid SigmoidGrad"
+# Their expansions give other values: Softmax, say, gives NaN and not 0 for a row of -inf.
+_WHOLE = "HSigmoid HSwish LayerNorm LogSoftmax Softmax Softplus SoftplusGrad"
+_LISTS = {
+    "enable_pass": "postprocess.convert_call_to_prim",  # dynamic kernels crash without it
+    "disable_pass": """
+        split.graph_kernel_splitter
+        highlevelopt1.arithmetic_simplify highlevelopt1.reorder_ops
+    """,
+    "enable_expand_ops": _EXPANDED,
+    "disable_expand_ops": _WHOLE,
+    "enable_cluster_ops": "Assign BroadcastTo Div Erf Greater GreaterEqual NotEqual",
+    "disable_cluster_ops": "MatMul BatchMatMul Conv2D Argmax Argmin",
+}
+_WAITS = {"OMP_WAIT_POLICY": "passive"}
+
+
+def flags_with(given: str) -> str:
+    """Ours, under the user's. A list has the names of both, less those that the user reverses."""
+    theirs = dict(word.lstrip("-").partition("=")[::2] for word in given.split())
+    flags, lists = _SETTINGS | theirs, dict(_LISTS)
+    if theirs.keys() & {"disable_cluster_ops", "enable_cluster_ops_only"}:
+        lists["disable_pass"] += " build.graph_kernel_cluster_for_dynshape"  # which ignores both
+    for key, names in lists.items():
+        verb, _, what = key.partition("_")
+        reverse = "disable" if verb == "enable" else "enable"
+        opposite = theirs.get(f"{reverse}_{what}", "").split(",")
+        ours = [name for name in names.split() if name not in opposite]
+        if both := [name for name in (*ours, *theirs.get(key, "").split(",")) if name]:
+            flags[key] = ",".join(dict.fromkeys(both))
+    return " ".join(f"--{key}={value}" if value else f"--{key}" for key, value in flags.items())
+
+
+def environment_for(run: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """`run` is the folder of this run."""
+    plugin = str(Path(__file__).with_name("plugin"))
+    says_how_to_wait = "OMP_WAIT_POLICY" in given or "GOMP_SPINCOUNT" in given
+    return {
+        **({} if says_how_to_wait else _WAITS),
+        "MS_DEV_SYMBOL_JIT": "off",  # the wheels lack that compiler
+        **given,
+        FLAGS: flags_with(given.get(FLAGS, "")),
+        "PYTHONPATH": os.pathsep.join(filter(None, [plugin, given.get("PYTHONPATH")])),
+        "MS_COMPILER_CACHE_PATH": str(run),
+        "AKG_V2_PATH": plugin,  # before 2.10, MindSpore insists on it
+        "AKGFIX_RUN": str(run),
+    }

@@ -1,0 +1,1 @@
+"""MindSpore's way to a compiler, where dynamic fusion is turned off."""
