@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from akgfix.cli import GC_THRESHOLD
 from akgfix.runtime.gpu import Gpu, find_gpu
 
 INTERPRETERS = {"akg": "AKG", "mindspore": "MindSpore", "ascend": "MindSpore 2.7.2"}
@@ -23,6 +25,12 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--refresh", action="store_true", help="rewrite the files in schedules/")
+
+
+def pytest_collection_finish():
+    # As the command line does. A child that is forked then copies fewer pages, too.
+    gc.set_threshold(GC_THRESHOLD)
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -311,20 +311,21 @@ class Run:
                 return False
         return not (self.before(x, y) or self.before(y, x))
 
+    @cached_property
+    def writers(self):
+        found = defaultdict(list)
+        for (name, cell), touches in self.touches.items():
+            for x in (x for x, a in touches if a.is_write):
+                found[name, cell, x.allocation(name)].append(x)
+        return found
+
     def seen(self, reader, name, cell):
         """Each value that a read may get, as a count of its origins. No reader is the caller."""
-        writes = [
-            x
-            for x, a in self.touches.get((name, cell), ())
-            if a.is_write
-            and (
-                not reader
-                or (
-                    x.allocation(name) == reader.allocation(name)
-                    and self.before(x.leader or x, reader)
-                )
-            )
-        ]
+        if reader:
+            alike = self.writers[name, cell, reader.allocation(name)]
+            writes = [x for x in alike if self.before(x.leader or x, reader)]
+        else:
+            writes = [x for x, a in self.touches.get((name, cell), ()) if a.is_write]
         plain = [x for x in writes if not x.node.write.accumulator]
         live = [x for x in writes if not any(self.before(x.leader or x, later) for later in plain)]
         last = [value for x in live if x in plain for value in self.stored(x)]

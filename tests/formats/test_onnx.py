@@ -66,8 +66,14 @@ def prepared(case):
     return model.SerializeToString(), given, list(map(array, outputs))
 
 
-@pytest.mark.parametrize("backend", ["numpy", pytest.param("c", marks=pytest.mark.cc)])
-def test_node_cases(backend):
+@pytest.mark.cc
+def test_node_cases():
+    """In one test, since each process takes long to make the cases."""
+    run_node_cases("numpy")
+    run_node_cases("c")
+
+
+def run_node_cases(backend):
     passed, refused = Counter(), Counter()
     most = 1000 if os.environ.get("AKGFIX_ALL_ONNX") else 1 if backend == "c" else 12
     for case in cases():
