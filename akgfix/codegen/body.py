@@ -82,6 +82,10 @@ class BodyPrinter(ABC):
         """The greatest or least of the lanes, if there is a quicker way than one by one."""
         return None
 
+    def offset_lanes(self, first: str, offsets: Sequence[int], dtype: DType) -> Value | None:
+        """An integer plus each offset, if there is a quicker way than one by one."""
+        return None
+
     def lane(self, value: Value, number: int | str) -> str:
         return f"{value.text}[{number}]" if value.vector else value.text
 
@@ -200,6 +204,11 @@ class BodyPrinter(ABC):
             if not self._varies([index]):
                 return self._in_all(self.scalar(self.text(index, 0), node.dtype))
             lanes = [f"({ctype})({self.text(index, n)})" for n in range(self._run.lanes)]
+            if node.dtype.is_integer and isinstance(step := index.step(self._run.lane), int):
+                offsets = [step * n for n in range(self.lanes)]
+                quick = [self.offset_lanes(lanes[n], offsets, node.dtype) for n in self._firsts]
+                if all(quick):
+                    return tuple(filter(None, quick))
             return self._vectors_of(lanes, node.dtype)
         if node.function == NAN_AT_ZERO:
             return self._nan_at_zero(node, item)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from akgfix.codegen import scalars, source
 from akgfix.codegen.c_vectors import CPrinter
 from akgfix.codegen.lines import Lines
 from akgfix.codegen.loops import print_body, print_for
+from akgfix.ir.graph import Tensor
 from akgfix.ir.index import Var, unravel
-from akgfix.ir.sizes import enclosed, is_symbolic, product
+from akgfix.ir.sizes import always_equal, enclosed, is_symbolic, product
 from akgfix.mapping.schedule import (
     Body,
     Concurrent,
@@ -125,13 +127,31 @@ def _print_stage(function: str, body: Body, sizes: Sequence[str], printer: CPrin
         for name, tensor in used.items()
     )
     with out.block(f"STAGE {function}({pointers} {', '.join([*sizes, 'int id, int count'])})"):
-        if _has_threads(body):
-            _print_shared(body, printer)
-        else:
-            print_body(body, printer)
+        print_work = _print_shared if _has_threads(body) else print_body
         if any(item.streams for item in items(body)):
+            with _scalars_copied(used.values(), body, printer):
+                print_work(body, printer)
             out.add("FENCE();")
+        else:
+            print_work(body, printer)
     out.add("")
+
+
+@contextmanager
+def _scalars_copied(used: Iterable[Tensor], body: Body, printer: CPrinter) -> Iterator[None]:
+    """A compiler takes a streaming store to change all memory, and would hoist nothing past it."""
+    written = {item.write.tensor.name for item in items(body)}
+    scalar_inputs = [
+        (scalars.memory_type(tensor.dtype), printer.names[tensor.name])
+        for tensor in used
+        if always_equal(tensor.size, 1) and tensor.name not in written
+    ]
+    for ctype, name in scalar_inputs:
+        printer.out.add(f"const {ctype} its_{name} = *{name};")
+    with printer.out.block(""):
+        for ctype, name in scalar_inputs:
+            printer.out.add(f"{ctype} {name}[1] = {{its_{name}}};")
+        yield
 
 
 def _print_share(loops: Sequence[Loop], printer: CPrinter) -> None:

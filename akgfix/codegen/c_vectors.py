@@ -89,6 +89,10 @@ class CPrinter(BodyPrinter):
     def vector_of(self, lanes: Sequence[str], dtype: DType) -> Value:
         return self._define(f"{{{', '.join(lanes)}}}", dtype)
 
+    def offset_lanes(self, first: str, offsets: Sequence[int], dtype: DType) -> Value:
+        steps = f"({self._values_type(dtype)}){{{', '.join(map(str, offsets))}}}"
+        return self._define(f"{first} + {steps}", dtype)
+
     def _spread(self, value: Value) -> str:
         """A number on every lane. Subtracting zero changes nothing, not even -0.0."""
         return (
@@ -180,7 +184,10 @@ class CPrinter(BodyPrinter):
         if function == "quotient":
             least = self._spread(Value(scalars.literal(dtype.lowest, dtype), dtype))
             test, quotient = f"({b} == 0) & ({a} != {a})", f"{a} / ({b} + 0)"
-            return self._define(f"BLEND({ctype}, {bits}, {test}, {least}, {quotient})", dtype)
+            text = f"BLEND({ctype}, {bits}, {test}, {least}, {quotient})"
+            if not args[1].vector:  # one branch then spares all lanes the test
+                text = f"{args[1].text} != 0 ? ({ctype})({a} / {b}) : {text}"
+            return self._define(text, dtype)
         if function == "select":
             test, then = self._mask(args[0], size), self._spread(args[1])
             return self._define(f"BLEND({ctype}, {bits}, {test}, {then}, {b})", dtype)
@@ -274,10 +281,13 @@ class CPrinter(BodyPrinter):
     def vector_store(self, item: Item, pieces: Sequence[Piece], values: Values) -> None:
         dtype = item.write.tensor.dtype
         parts = [self._encoded(value) for value in values]
-        if item.streams and parts[1:]:  # MindSpore aligns its buffers to 16 bytes, and no more
+        # Joining halves costs more than a second store, and a streamed vector must be aligned.
+        if parts[1:] and (item.streams or scalars.is_half(dtype)):
             ctype = self._memory_type(dtype, self.lanes)
             for n, part in enumerate(parts):
-                line = f"STREAM({ctype}, {pieces[0].pointer} + {n * self.lanes}, {part});"
+                at = f"{pieces[0].pointer} + {n * self.lanes}"
+                line = f"STREAM({ctype}, {at}, {part});"
+                line = line if item.streams else f"*({ctype} *)({at}) = {part};"
                 self.out.add(guarded_line(pieces[0], line))
             return
         stored = self._joined(parts, dtype)

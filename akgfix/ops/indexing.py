@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from akgfix.ir.arrays import Array, np
-from akgfix.ir.dtypes import INT64
+from akgfix.ir.dtypes import INT32, INT64
 from akgfix.ir.expr import Const, Coordinate, Expr, all_of, call, cast, data_index, select
 from akgfix.ir.graph import Op, Shape, Tensor
 from akgfix.ir.index import ZERO, Point, constant, loops_over, point_of
-from akgfix.ir.sizes import always_equal, known, require_not_empty
+from akgfix.ir.sizes import always_equal, at_least, known, require_not_empty
 from akgfix.ir.store import Store
 from akgfix.ops.base import (
     Operator,
@@ -75,9 +75,12 @@ def _one_hot(op: Op, indices: Array, on: Array, off: Array) -> Array:
 
 def _lower_one_hot(op: Op, point: Point, read: Reader) -> Expr:
     axis = _hot_axis(op)
-    index = cast(read(0, point[:axis] + point[axis + 1 :] or (ZERO,)), INT64)
+    # Vectors of int32 have twice the lanes.
+    is_narrow = op.inputs[0].dtype == INT32 and at_least(INT32.highest, op.output.shape[axis])
+    dtype = INT32 if is_narrow else INT64
+    index = cast(read(0, point[:axis] + point[axis + 1 :] or (ZERO,)), dtype)
     on, off = (read(n, [ZERO] * len(op.inputs[n].shape)) for n in (1, 2))
-    return select(call("eq", index, Coordinate(point[axis])), on, off)
+    return select(call("eq", index, Coordinate(point[axis], dtype)), on, off)
 
 
 def _gather_axes(op: Op) -> tuple[int, Shape]:
