@@ -3,8 +3,9 @@
     python benchmarks/cpu.py CACHE [--torch COUNT] [--rival CACHE] [--rows FILE.jsonl]
 
 CACHE comes from sample.py, or from a network. Ours is the library that `apply` would install. The
-two take turns on the same buffers, and each time is the best of several calls. torch.compile gets
-one thread and writes into given outputs, and the cost of an empty call is taken off its time.
+two take turns on the same buffers, and with a mere copy of as many bytes, which is the limit. Each
+time is the best of several calls. torch.compile gets one thread and writes into given outputs,
+and the cost of an empty call is taken off its time.
 A rival is a copy of the cache with other libraries, as after another release's `apply --all`.
 """
 
@@ -20,13 +21,14 @@ from pathlib import Path
 
 from common import best_time, by_kind, cached_kernels, kind_of, ratio
 
+from akgfix.akg.audit.timing import streamed_bytes
 from akgfix.akg.dumps.cache import binary_of
 from akgfix.binaries.own import own_binary, own_schedule
 from akgfix.ops.arguments import arguments_of
 from akgfix.runtime import cached
 from akgfix.testing.inputs import draw
 
-ROUNDS, SECONDS = 5, 600
+ROUNDS, SECONDS = 3, 600
 MOST_PRODUCTS = 1 << 30  # multiplications of a MatMul that is timed
 LEAST_FOR_TORCH = 2 << 20  # bytes. In a smaller kernel its checks of the arguments would count
 TASK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_void_p)
@@ -44,8 +46,9 @@ def beside_akg(entry, kernel, own, rival):
     # The place in the turns is worth a percent or two, so each has both.
     for threads, order in product((1, 2), (list(binaries), list(binaries)[::-1])):
         turns = [binaries[who] for who in order]
-        rounds = cached.times(turns, slots, inputs, threads, ROUNDS, SECONDS)
-        for who, times in zip(order, zip(*rounds, strict=True), strict=True):
+        streamed = streamed_bytes(kernel)
+        rounds = cached.times(turns, slots, inputs, threads, ROUNDS, SECONDS, streamed)
+        for who, times in zip([*order, "copy", "copy"], zip(*rounds, strict=True), strict=True):
             row[f"{who}{threads}"] = min(*times, row.get(f"{who}{threads}", math.inf))
     return row | {"bytes": sum(slot.nbytes for slot in slots)}
 
@@ -83,12 +86,13 @@ def beside_torch(kernel, own):
 def report(rows):
     rows = [row | {"torch": None} if row["bytes"] < LEAST_FOR_TORCH else row for row in rows]
     print("| Kind | Kernels | AKG's time / ours | With two threads | Ours over 1.5x AKG's ", end="")
-    print("| `torch.compile`'s / ours |\n|---|---:|---:|---:|---:|---:|")
+    print("| AKG's / a copy's | Ours / a copy's | `torch.compile`'s / ours |\n|---" + "|---:" * 7)
     for kind, its_rows in by_kind(rows):
         slow = sum(row["ours1"] > 1.5 * row["akg1"] for row in its_rows)
-        pairs = (("akg1", "ours1"), ("akg2", "ours2"), ("torch", "ours"))
-        one, two, torch = (ratio(its_rows, *pair) for pair in pairs)
-        print(f"| {kind} | {len(its_rows)} | {one} | {two} | {slow} | {torch} |")
+        one, two = ratio(its_rows, "akg1", "ours1"), ratio(its_rows, "akg2", "ours2")
+        pairs = (("akg1", "copy1"), ("ours1", "copy1"), ("torch", "ours"))
+        others = " | ".join(ratio(its_rows, *pair) for pair in pairs)
+        print(f"| {kind} | {len(its_rows)} | {one} | {two} | {slow} | {others} |")
     theirs, ours = ratio(rows, "akg1", "akg2"), ratio(rows, "ours1", "ours2")
     print(f"\nThe second thread gives AKG {theirs}x, and us {ours}x.")
     for threads in (1, 2):

@@ -348,11 +348,13 @@ def reduce(
     akg: str | None = None,
     timeout: int = 120,
     shape: Sizes = None,
+    inputs: Mapping[str, Array] | StrPath | None = None,
 ) -> Reduction:
     """Shrink a kernel while one test passes. `output` always holds the best so far.
 
     The test is a function, or a shell command with {} for the file; or that AKG fails with the
     `same_failure`; or that its code runs to a `mismatch`; or that the code `finding` appears.
+    A mismatch may be one on `inputs`. What is left of those is saved as `output` + ".npz".
     """
     from akgfix.akg.compiler.runner import Akg
     from akgfix.repair.reduce import predicates
@@ -362,6 +364,12 @@ def reduce(
     kernel, compiler = _static(kernel, shape, "reduce"), Akg(akg, timeout) if akg else None
     if (test is not None) + same_failure + mismatch + (finding is not None) != 1:
         raise InvalidError("give exactly one of --test, --same-failure, --mismatch and --finding")
+    if inputs is not None:
+        if not (mismatch and compiler):
+            raise InvalidError("--inputs needs --mismatch and --akg PYTHON")
+        from akgfix.repair.reduce.given import reduced_on
+
+        return reduced_on(kernel, inputs, compiler, output)
     if mismatch:
         test = predicates.runs_wrong(kernel, compiler)
     elif finding is not None:

@@ -27,7 +27,8 @@ def _analyzed(
     if any(filter.lanes == 1 for filter in result.filters):
         tallies.append("with a scalar filter")
     printed = outcome(result, format, verbose, *tallies)
-    return replace(printed, standing=standing_of(kernel.name, result.findings, result.estimate))
+    standing = standing_of(kernel.name, result.findings, result.estimate, kernel.where)
+    return replace(printed, standing=standing)
 
 
 def analyze(paths: Sequence[str], jobs: int, shape: api.Sizes, **options: Any) -> Endings:

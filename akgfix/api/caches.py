@@ -14,6 +14,7 @@ from akgfix.akg.dumps.files import Dump
 from akgfix.ir.gpus import card_named
 from akgfix.network.batch import Setback, attempt
 from akgfix.render.batch import Ending, Endings, Outcome, print_batch
+from akgfix.render.waits import tell_of_waits
 from akgfix.repair.apply.entries import Applied, applied, each_locked, entries_in, undone
 from akgfix.repair.apply.options import Options
 from akgfix.support.errors import require
@@ -61,6 +62,8 @@ def apply(cache: str, format: str, verbose: bool, **options: Any) -> Endings:
     def outcomes(entry: Dump) -> list[Outcome | Setback]:
         return [attempt(entry.name, partial(shown, entry))]
 
-    return print_batch(
-        [entry.path for entry in entries], map(outcomes, each_locked(entries)), format
-    )
+    paths = [entry.path for entry in entries]
+    endings = print_batch(paths, map(outcomes, each_locked(entries)), format)
+    if format == "text" and not options["undo"]:
+        tell_of_waits(entries)
+    return endings

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from akgfix import __version__, api
+from akgfix.akg.analysis import analyze
+from akgfix.akg.audit.timing import paced
 from akgfix.akg.dumps.files import Dump
 from akgfix.api.audits import audited
 from akgfix.api.batches import run_batch
 from akgfix.formats.files import Source, sources, with_sizes
 from akgfix.ir.graph import Kernel
-from akgfix.network.batch import Setback
+from akgfix.network.batch import Setback, attempt
+from akgfix.network.logs import Logged, read_log
 from akgfix.network.ranking import Standing
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_kernels, dumps_or_sources
 from akgfix.render.batch import Endings, Outcome
+from akgfix.render.logs import watched_text
 from akgfix.render.report import Section, audit_section, document, kernel_section
 from akgfix.support.errors import AkgfixError
 from akgfix.support.files import require_apart, write_atomically
@@ -29,13 +33,29 @@ def _outcome(section: Section) -> Outcome:
     return Outcome("fine", {}, tallies=("ok",), payload=section)
 
 
+def _logged_section(log: Logged) -> Section:
+    kernel = replace(api.load(log.file), in_graphs=log.where)
+    analysis = replace(analyze(kernel), findings=log.findings)
+    section = kernel_section(analysis, watched=watched_text(log))
+    return replace(section, standing=log.standing, proof="", run=log.execution)
+
+
+def _subjects(paths: Sequence[str], run: bool) -> Iterator[Dump | Source | Logged]:
+    for path in paths:
+        yield from read_log(path) or (dumps_or_sources if run else dumps_or_kernels)([path])
+
+
 def _sections(
-    subject: Dump | Source, run: bool, finite_only: bool, **options: Any
+    subject: Dump | Source | Logged, run: bool, finite_only: bool, is_alone: bool, **options: Any
 ) -> list[Outcome | Setback]:
+    if isinstance(subject, Logged):
+        log = subject
+        return [attempt(log.kernel, lambda: _outcome(_logged_section(log)))]
+
     def of_dump(dump: Dump) -> Outcome:
         try:
             audit = audited(dump, run=run, gpu=options["gpu"], finite_only=finite_only)
-            return _outcome(audit_section(audit))
+            return _outcome(audit_section(paced(audit) if is_alone else audit))
         except AkgfixError:
             if run or not dump.meta:
                 raise
@@ -76,8 +96,10 @@ def report(
         )
         sections.append(replace(section, place=place))
 
-    work = partial(_sections, **options)
-    subjects = (dumps_or_sources if options["run"] else dumps_or_kernels)(paths)
+    work, subjects = (
+        partial(_sections, is_alone=jobs == 1, **options),
+        _subjects(paths, options["run"]),
+    )
     endings = run_batch(paths, with_sizes(subjects, shape), work, jobs, None, collect)
     if not all(section.error for section in sections):
         write_atomically(output, document(sections, __version__))

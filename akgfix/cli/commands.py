@@ -13,7 +13,7 @@ from akgfix.support.errors import located
 from akgfix.support.scratch import temporary_files_in_one_folder
 
 _JOBS = {
-    "Run a network, right and fast": ("exec",),
+    "Run a network": ("exec", "watch"),
     "Repair a network": ("audit", "apply"),
     "Find lost time": ("analyze", "diff", "report", "graph"),
     "Change a kernel": ("fix", "tune", "reduce"),
@@ -45,7 +45,7 @@ def cli(context: click.Context) -> None:
     from akgfix.render.progress import progress
 
     context.with_resource(temporary_files_in_one_folder())
-    if context.invoked_subcommand != "exec":  # whose command has the terminal
+    if context.invoked_subcommand not in ("exec", "watch"):  # whose command has the terminal
         context.with_resource(progress(context.invoked_subcommand or ""))
 
 
@@ -58,9 +58,26 @@ def execute(command: tuple[str, ...], log: str | None) -> int:
     Fusion is turned on, and each new kernel is proved and tested before MindSpore gets it. The exit
     status is that of COMMAND. For example: akgfix exec -- python train.py
     """
-    from akgfix.live.report import execute
+    from akgfix.live.execute import execute
 
     return execute(command, log)
+
+
+@cli.command(context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--log", metavar="FILE", help="Write each kernel's results here, and its files beside."
+)
+@click.option("--every-call", is_flag=True, help="Check all calls, and not a sample. It is slow.")
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def watch(command: tuple[str, ...], log: str | None, every_call: bool) -> int:
+    """Run a MindSpore script on a CPU, and check and time AKG's kernels on their real tensors.
+
+    The script must turn fusion on. The exit status is that of COMMAND, or 1 if that is 0 and a
+    kernel was wrong. For example: akgfix watch --log run.jsonl -- python train.py
+    """
+    from akgfix.live.watch.command import watch
+
+    return watch(command, log, every_call)
 
 
 @cli.command()
@@ -161,7 +178,7 @@ def emit(path: str, **settings: Any) -> None:
 @options.paths
 @options.shape
 @options.akg
-@click.option("--attrs", metavar="ATTRS.json", help="Compile with these AKG attrs.")
+@click.option("--attrs", metavar="ATTRS.json", help="Compile with these attrs, or this repository.")
 @click.option(
     "--run", is_flag=True, help="Also run AKG's code, against what the unfused network computes."
 )
@@ -245,8 +262,8 @@ def apply(cache: str, shape: dict[str, int], **settings: Any) -> int:
 def diff(old: str, new: str, **settings: Any) -> int:
     """Say which kernels got better or worse between two builds.
 
-    OLD and NEW are folders of kernels or dumps, or files of --format json results. The exit status
-    is 1 if a kernel is worse in NEW.
+    OLD and NEW are folders of kernels or dumps, files of --format json results, or logs of watch.
+    The exit status is 1 if a kernel is worse in NEW.
     """
     from akgfix.api.diffs import diff
 
@@ -294,7 +311,7 @@ def graph(path: str, output: str, **settings: Any) -> None:
     help="Worker processes.  [default: the cores, up to 8]",
 )
 def report(paths: tuple[str, ...], **settings: Any) -> int:
-    """Write one HTML file about kernels, dumps or a whole network."""
+    """Write one HTML file about kernels, dumps, a whole network or the log of watch."""
     from akgfix.api.reports import report
 
     return status_of(report(paths, **settings))
@@ -334,6 +351,7 @@ def tune(paths: tuple[str, ...], check: str | None, **settings: Any) -> int:
 @click.option("--test", metavar="'COMMAND {}'", help="Keep a candidate if this exits 0.")
 @click.option("--same-failure", is_flag=True, help="Keep it if AKG fails with the same message.")
 @click.option("--mismatch", is_flag=True, help="Keep it if AKG's code runs to wrong values.")
+@click.option("--inputs", metavar="IN.npz", help="With --mismatch: run on pieces of these arrays.")
 @click.option(
     "--finding", metavar="CODE", help="Keep it if analyze, or audit with --akg, finds this."
 )

@@ -17,10 +17,14 @@ from akgfix.ir.sizes import Extent, always_equal, terms_of
 from akgfix.support.errors import UnsupportedError, brief
 
 
-def _announced(name: str) -> str:
-    """A library tells `akgfix exec` that it is in use."""
+def require_identifier(name: str) -> None:
     if not (name.isascii() and name.isidentifier()):
         raise UnsupportedError(f"its name, {brief(name)}, is no C identifier")
+
+
+def _announced(name: str) -> str:
+    """A library tells `akgfix exec` that it is in use."""
+    require_identifier(name)
     return f'#define KERNEL_NAME "{name}"\n{included("loaded.h")}'
 
 

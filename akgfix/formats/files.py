@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from akgfix.formats.graph_dumps import with_graphs_beside
 from akgfix.formats.reader import bound, read_kernel
 from akgfix.formats.symbols import FREE, Binding, require_known
 from akgfix.formats.text import NoKernelError, kernel_documents, parse_json
@@ -98,7 +99,12 @@ def kernels_in(source: Source) -> list[Kernel | Refusal]:
         else:
             other = isinstance(error, NoKernelError | UnsupportedError)
         return [] if source.searched and other else [Refusal(None, error)]
-    return [_read(document, source.binding) for document in documents]
+    found = [_read(document, source.binding) for document in documents]
+    is_cached = source.data is None and source.path.endswith(".info")
+    return [
+        with_graphs_beside(one, source.path) if is_cached and isinstance(one, Kernel) else one
+        for one in found
+    ]
 
 
 def _read(document: Mapping[str, Any] | AkgfixError, binding: Binding) -> Kernel | Refusal:

@@ -40,6 +40,8 @@ CODES: Mapping[str, Severity] = {
     "repeated-work": "warning",
     "restart": "warning",
     "dtype-assumed": "note",
+    # Of a run that was watched
+    "not-finite": "warning",
     # Of a tuning setting
     "setting-rejected": "error",
     "setting-ignored": "warning",

@@ -18,6 +18,7 @@ from akgfix.ir.sizes import (
     symbols_in,
     unbound,
 )
+from akgfix.ir.where import Whereabouts, whereabouts
 
 Shape = tuple[Extent, ...]
 StaticShape = tuple[int, ...]
@@ -123,6 +124,12 @@ class Kernel:
     )  # an ONNX model's own inputs
     # The source's other names for extents, each with what it has turned out to be.
     aliases: Mapping[str, Extent] = field(default_factory=dict, compare=False)
+    in_graphs: Whereabouts | None = field(default=None, compare=False)  # by MindSpore's dumps
+
+    @property
+    def where(self) -> Whereabouts:
+        scopes = (str(op.spelling.extra.get("ptr_address", "")) for op in self.ops)
+        return self.in_graphs or whereabouts(scopes)
 
     @property
     def symbols(self) -> tuple[str, ...]:

@@ -7,12 +7,12 @@ import os
 import queue
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from akgfix.live import store
-from akgfix.live.flags import FLAGS
-from akgfix.live.jobs import Job, cells_of, flags_against
+from akgfix.live.jobs import Job, flags_for, where_of
 from akgfix.live.pool import Pool
 from akgfix.support.errors import UnsupportedError, brief
 
@@ -22,12 +22,15 @@ _WRITING_SECONDS = 10  # that MindSpore may take to write a kernel's file
 
 
 class Builds:
-    def __init__(self, folder: Path, run: store.Run, pool: Pool) -> None:
-        self._store, self._run, self._pool = folder, run, pool
+    def __init__(self, job: Job, run: store.Run, pool: Pool) -> None:
+        """Each kernel gets a `job` like this one."""
+        folder = Path(job.store)
+        self._job, self._store, self._run, self._pool = job, folder, run, pool
         found = (store.link(folder, name, run.kernels) for name in os.listdir(folder))
         self.entries = {entry.kernel: entry for entry in found if entry}
         self.built: list[str] = []
         self.pending: dict[str, dict[str, Any]] = {}  # with each kernel's JSON
+        self.failed: dict[str, str] = {}  # with the cause
         self._unread: dict[str, float] = {}  # with the time at which each appeared
         self._for_akg: list[Job] = []
         self._seen: set[str] = set()
@@ -40,8 +43,7 @@ class Builds:
             while True:
                 self._finish(*self._pool.done.get_nowait())
         while server and self._for_akg:
-            job = self._for_akg.pop()
-            self._pool.submit(Job(job.info, job.store, server["python"], job.failure))
+            self._pool.submit(replace(self._for_akg.pop(0), akg=server["python"]))
 
     def _server(self) -> dict[str, str] | None:
         """What MindSpore's build server has said of itself, once it runs."""
@@ -52,7 +54,7 @@ class Builds:
         if ".".join(server["version"].split(".")[:2]) not in VERSIONS:
             known = f"{VERSIONS[0]} to {VERSIONS[-1]}"
             raise UnsupportedError(
-                f"this is MindSpore {brief(server['version'])}; exec needs {known}"
+                f"this is MindSpore {brief(server['version'])}; akgfix needs {known}"
             )
         if os.path.realpath(server["folder"]) != os.path.realpath(self._run.kernels):
             raise UnsupportedError(
@@ -72,13 +74,15 @@ class Builds:
             del self._unread[name]
             if device := _DEVICES.get(str(document.get("process"))):
                 raise UnsupportedError(
-                    f"the network runs on {device}, and exec compiles only for a CPU; "
-                    "run it without exec, and check its kernels with akgfix audit"
+                    f"the network runs on {device}, and exec and watch are for a CPU; "
+                    "run it by itself, and check its kernels with akgfix audit"
                 )
             self.pending[name] = document
-            job = Job(str(self._run.kernels / f"{name}.info"), str(self._store))
+            job = replace(self._job, info=str(self._run.kernels / f"{name}.info"))
             if (self._store / name).exists() and self._linked(name):  # another run has built it
                 del self.pending[name]
+            elif job.is_watched:
+                self._for_akg.append(job)
             else:
                 self._pool.submit(job)
 
@@ -103,16 +107,10 @@ class Builds:
             self.built.append(name)
             del self.pending[name]
         elif not job.akg:
-            self._for_akg.append(Job(job.info, job.store, failure=failure or "its files are gone"))
+            self._for_akg.append(replace(job, failure=failure or "its files are gone"))
         else:
-            document = self.pending[name]
-            place = ", ".join(cells_of(document)) or "a cell that MindSpore does not name"
-            reasons = job.failure if failure == job.failure else f"{job.failure}; AKG: {failure}"
-            flags = flags_against(name, document, job.failure)
-            raise UnsupportedError(
-                f"no right code can be had for {name}, from {place}: {reasons}. "
-                f"To keep it out of fusion, set {FLAGS}='{flags}'"
-            )
+            self.failed[name] = failure
+            raise UnsupportedError(_dead_end(job, self.pending[name], failure))
 
     @property
     def used(self) -> list[store.Entry]:
@@ -126,3 +124,13 @@ class Builds:
             for name in dict.fromkeys(loaded + self.built)
             if name in self.entries
         ]
+
+
+def _dead_end(job: Job, document: dict[str, Any], failure: str) -> str:
+    place = ", ".join(where_of(document).cells) or "a cell that MindSpore does not name"
+    remedy = f"To keep it out of fusion, set {flags_for(job.name, document, job.failure)}"
+    if job.is_watched:
+        other = "or run the script under akgfix exec"
+        return f"AKG fails on {job.name}, from {place}: {failure}. {remedy}, {other}"
+    reasons = job.failure if failure == job.failure else f"{job.failure}; AKG: {failure}"
+    return f"no right code can be had for {job.name}, from {place}: {reasons}. {remedy}"

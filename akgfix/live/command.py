@@ -1,4 +1,4 @@
-"""Run a command with akgfix as the compiler of its fused kernels."""
+"""Run a command, and build the fused kernels that it asks for."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from akgfix.live import store
 from akgfix.live.builds import Builds
-from akgfix.live.flags import environment_for
+from akgfix.live.jobs import Job
 from akgfix.live.pool import Pool
+from akgfix.live.progress import BuildProgress
 from akgfix.support.errors import InvalidError, UnsupportedError
 
 _BUSY_POLL, _IDLE_POLL, _GRACE = 0.02, 0.2, 5.0  # seconds
@@ -22,47 +23,47 @@ _PASSED_ON = (*_FROM_THE_TERMINAL, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Executed:
+class Ended:
     status: int  # as a shell gives it
-    used: tuple[store.Entry, ...]
-    built: int  # of those, in this run
+    builds: Builds
     seconds: float  # during which kernels were being built
     refusal: str = ""  # why akgfix stopped the command
 
 
-def run_command(command: Sequence[str], progress: Callable[[int, int], None]) -> Executed:
-    """`progress` hears again and again how many kernels are built, and how many are still to be."""
-    folder, seconds, refusal = store.store_folder(), 0.0, ""
+def run_command(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    job: Job,
+    run: store.Run,
+    meanwhile: Callable[[Builds, float], None] | None = None,
+) -> Ended:
+    """`meanwhile` is called in place of each wait, and may take about so many seconds."""
+    seconds, refusal, progress = 0.0, "", BuildProgress()
     workers = {**os.environ, "OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
     pool = Pool(len(os.sched_getaffinity(0)), workers)
-    with store.new_run(folder) as run:
-        builds = Builds(folder, run, pool)
-        with _started(command, environment_for(run.folder, os.environ)) as child:
-            try:
-                while child.poll() is None:
-                    start = time.monotonic()
-                    builds.poll()
-                    progress(len(builds.built), len(builds.pending))
-                    with suppress(subprocess.TimeoutExpired):
-                        child.wait(_BUSY_POLL if builds.pending else _IDLE_POLL)
-                    seconds += time.monotonic() - start if builds.pending else 0
+    builds = Builds(job, run, pool)
+    with _started(command, dict(environment)) as child:
+        try:
+            while child.poll() is None:
+                start = time.monotonic()
                 builds.poll()
-            except (UnsupportedError, OSError) as error:
-                refusal = str(error)
-                _end(child)
-            finally:
-                run.stop_serving()
-                pool.close()
-        used = builds.used
-    for entry in used:
-        with suppress(OSError):
-            os.utime(folder / entry.kernel)
-    if builds.built:
-        store.trim(folder)
+                progress.show(len(builds.built), len(builds.pending))
+                pause = _BUSY_POLL if builds.pending else _IDLE_POLL
+                if meanwhile:
+                    meanwhile(builds, pause)
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(0 if meanwhile else pause)
+                seconds += time.monotonic() - start if builds.pending else 0
+            builds.poll()
+        except (UnsupportedError, OSError) as error:
+            refusal = str(error)
+        finally:
+            _end(child)
+            run.stop_serving()
+            pool.close()
+            progress.clear()
     status = child.returncode if child.returncode >= 0 else 128 - child.returncode
-    return Executed(
-        status=status, used=tuple(used), built=len(builds.built), seconds=seconds, refusal=refusal
-    )
+    return Ended(status=status, builds=builds, seconds=seconds, refusal=refusal)
 
 
 def _end(child: subprocess.Popen[bytes]) -> None:

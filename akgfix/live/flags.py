@@ -6,7 +6,10 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-FLAGS = "MS_DEV_GRAPH_KERNEL_FLAGS"
+from akgfix.akg.rules.unfuse import FLAGS
+from akgfix.formats.graph_dumps import dumping_into
+
+_PLUGIN = str(Path(__file__).with_name("plugin"))
 _SETTINGS = {"opt_level": "2", "enable_dynamic_shape_fusion": "true"}
 # Operators that are made of others, and so can join their neighbours.
 _EXPANDED = "AdamWeightDecay LayerNormGrad LogSoftmaxGrad ReduceMean ReluGrad Sigmoid SigmoidGrad"
@@ -42,17 +45,29 @@ def flags_with(given: str) -> str:
     return " ".join(f"--{key}={value}" if value else f"--{key}" for key, value in flags.items())
 
 
+def hooked(run: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """MindSpore then asks akgfix for its kernels. `run` is the folder of this run."""
+    return {
+        **given,
+        "PYTHONPATH": os.pathsep.join(filter(None, [_PLUGIN, given.get("PYTHONPATH")])),
+        "MS_COMPILER_CACHE_PATH": str(run),
+        "AKGFIX_RUN": str(run),
+    }
+
+
+def with_graph_dumps(run: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """Unless the user has asked for dumps, which then go where they always do."""
+    is_asked = any(name.startswith("MS_DEV_SAVE_GRAPHS") for name in given)
+    return {**({} if is_asked else dumping_into(run / "graphs")), **given}
+
+
 def environment_for(run: Path, given: Mapping[str, str]) -> dict[str, str]:
-    """`run` is the folder of this run."""
-    plugin = str(Path(__file__).with_name("plugin"))
+    """That of `exec`."""
     says_how_to_wait = "OMP_WAIT_POLICY" in given or "GOMP_SPINCOUNT" in given
     return {
         **({} if says_how_to_wait else _WAITS),
         "MS_DEV_SYMBOL_JIT": "off",  # the wheels lack that compiler
-        **given,
+        **hooked(run, given),
         FLAGS: flags_with(given.get(FLAGS, "")),
-        "PYTHONPATH": os.pathsep.join(filter(None, [plugin, given.get("PYTHONPATH")])),
-        "MS_COMPILER_CACHE_PATH": str(run),
-        "AKG_V2_PATH": plugin,  # before 2.10, MindSpore insists on it
-        "AKGFIX_RUN": str(run),
+        "AKG_V2_PATH": _PLUGIN,  # before 2.10, MindSpore insists on it
     }

@@ -10,18 +10,22 @@ from pathlib import Path
 from akgfix.binaries.native import from_akg, native_binary
 from akgfix.formats.files import loads
 from akgfix.live import store
-from akgfix.live.jobs import AKG_SECONDS, Job, cells_of
+from akgfix.live.jobs import AKG_SECONDS, Job, where_of
 from akgfix.support.errors import AkgfixError
 
 
 def _build(job: Job) -> None:
     info = Path(job.info).read_bytes()
-    kernel = loads(info.decode())
-    if job.akg:
-        binary, why = from_akg(kernel, job.akg, AKG_SECONDS), f"{job.failure}; AKG's code matches"
+    if job.is_watched:
+        from akgfix.live.watch.wrapper import wrapped
+
+        binary, why = wrapped(job)
+    elif job.akg:
+        binary = from_akg(loads(info), job.akg, AKG_SECONDS)
+        why = f"{job.failure}; AKG's code matches"
     else:
-        binary, why = native_binary(kernel)
-    where = cells_of(json.loads(info))
+        binary, why = native_binary(loads(info))
+    where = where_of(json.loads(info)).cells
     entry = store.Entry(
         kernel=job.name, file="", where=where, by="akg" if job.akg else "akgfix", why=why
     )

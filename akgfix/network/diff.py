@@ -17,6 +17,7 @@ Change = Literal["same", "better", "worse", "changed", "added", "removed"]
 Step = tuple[Change, str]  # one difference, and which way it goes
 # The ratio and the seconds from which a time counts as another.
 _ESTIMATED, _MEASURED = (1.15, 1e-6), (1.05, 0.2e-6)
+_WATCHED = (1.25, 5e-6)  # a call in a network shares the caches and the cores
 _DEEPEST = 8  # parts of two paths that are compared, from their ends
 _BAD = ("refuted", "mismatch")
 
@@ -138,7 +139,7 @@ def _faults(old: Result, new: Result) -> Iterator[Step]:
 
 def _times(old: Result, new: Result) -> tuple[float, float, tuple[float, float]] | None:
     if old.measured and new.measured and old.device == new.device:
-        return old.measured, new.measured, _MEASURED
+        return old.measured, new.measured, _WATCHED if new.command == "watch" else _MEASURED
     return (old.estimated, new.estimated, _ESTIMATED) if old.estimated and new.estimated else None
 
 
@@ -147,7 +148,7 @@ def _time(old: Result, new: Result) -> Iterator[Step]:
         return
     before, after, (ratio, seconds) = times
     counts = max(before, after) > ratio * min(before, after) and abs(after - before) > seconds
-    how = "measured" if times[2] is _MEASURED else "estimated"
+    how = "estimated" if times[2] is _ESTIMATED else "measured"
     if counts or how == "estimated":  # a measured time always moves a little
         way: Change = "changed" if not counts else "worse" if after > before else "better"
         yield way, f"{how} time from {duration(before)} to {duration(after)}"

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from akgfix.akg.rules.speed import cause, is_slow
 from akgfix.ir.findings import Finding, is_fault
 from akgfix.ir.gpus import Card
+from akgfix.ir.where import Whereabouts
 from akgfix.mapping.cost.model import Estimate
 
 NOTABLE = 1e-6  # seconds lost, from which a kernel is listed with its cause
+_SLOW, _LEAST_LOST = 2, 5e-6  # the times of its limit, and the seconds, of a slow call on a CPU
 
 
 class State(IntEnum):
@@ -27,7 +29,7 @@ class State(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """What the ranking needs of one kernel. Times are for one launch, in seconds."""
+    """What the ranking needs of one kernel. Times are in seconds, for all its `calls`."""
 
     name: str
     state: State = State.FINE
@@ -40,6 +42,16 @@ class Standing:
     tried: tuple[str, ...] = ()
     place: str = ""
     cause: str = ""  # of its fault, if other kernels may share that
+    where: Whereabouts = field(default_factory=Whereabouts)
+    # On a CPU
+    is_measured: bool = False
+    calls: int | None = None  # in a run that was watched; else the times are of one
+    share: float = 0.0  # of that run
+    exec_saves: float | None = None
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.card) or self.is_measured
 
     @property
     def rank(self) -> tuple[int, float]:
@@ -58,7 +70,9 @@ class Total:
     saves: float  # with the better of the two for each kernel
 
 
-def standing_of(name: str, findings: Sequence[Finding], time: Estimate | None) -> Standing:
+def standing_of(
+    name: str, findings: Sequence[Finding], time: Estimate | None, where: Whereabouts
+) -> Standing:
     state, why, shared = State.FINE, "", ""
     if fault := min(filter(is_fault, findings), key=_state_of, default=None):
         state, shared = _state_of(fault), fault.cause
@@ -66,7 +80,7 @@ def standing_of(name: str, findings: Sequence[Finding], time: Estimate | None) -
     elif time and is_slow(time):
         state, why = State.SLOW, cause(time)
     if not time or time.work.demand.caveat:
-        return Standing(name, state, why, cause=shared)
+        return Standing(name, state, why, cause=shared, where=where)
     if not why and time.lost >= NOTABLE:
         why = cause(time)
     return Standing(
@@ -80,7 +94,20 @@ def standing_of(name: str, findings: Sequence[Finding], time: Estimate | None) -
         tune_saves=time.tune_saves,
         tried=time.tried,
         cause=shared,
+        where=where,
     )
+
+
+def measured(
+    standing: Standing, best: float, limit: float, why: str, calls: int = 1, seconds: float = 0
+) -> Standing:
+    """`best` and `limit` are of one call, and `seconds` of all. `why` is what may make it slow."""
+    seconds, state = seconds or best, standing.state
+    if state == State.FINE and best > max(_SLOW * limit, limit + _LEAST_LOST):
+        state = State.SLOW
+    lost = max(seconds - calls * limit, 0)
+    why = standing.why or (why if lost >= NOTABLE else "")
+    return replace(standing, state=state, why=why, seconds=seconds, lost=lost, is_measured=True)
 
 
 def _state_of(fault: Finding) -> State:

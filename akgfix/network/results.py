@@ -18,6 +18,7 @@ _COMMANDS = {
     "chosen": "tune",
     "verdict": "tune --check",
     "changed": "fix",
+    "calls": "watch",
     "akg": "audit",
     "proof": "verify",
     "filters": "analyze",
@@ -31,6 +32,7 @@ class Result:
     status: str
     error: str = ""
     command: str = ""  # empty where it failed
+    where: tuple[str, ...] = ()
     target: str = ""
     faults: frozenset[str] = frozenset()  # the codes of what is wrong, or predicted to be
     warnings: frozenset[str] = frozenset()
@@ -45,21 +47,21 @@ class Result:
     measured: float | None = None
 
 
-def _field(holder: Mapping[str, Any], key: str, kind: Any, default: Any = None) -> Any:
+def field_of(holder: Mapping[str, Any], key: str, kind: Any, default: Any = None) -> Any:
     value = holder.get(key)
     is_fit = isinstance(value, kind) and not (isinstance(value, float) and not math.isfinite(value))
     require(value is None or is_fit, f"its field {key} cannot be {brief(value)}")
     return default if value is None else value
 
 
-def _objects(holder: Mapping[str, Any], key: str) -> list[Mapping[str, Any]]:
-    items = _field(holder, key, list, [])
+def objects_of(holder: Mapping[str, Any], key: str) -> list[Mapping[str, Any]]:
+    items = field_of(holder, key, list, [])
     require(all(isinstance(item, Mapping) for item in items), f"its {key} must be objects")
     return list(items)
 
 
 def _finding(item: Mapping[str, Any]) -> Finding:
-    code, severity = (_field(item, key, str, "") for key in ("code", "severity"))
+    code, severity = (field_of(item, key, str, "") for key in ("code", "severity"))
     return Finding(code, severity, None, "", predicted=bool(item.get("predicted")))
 
 
@@ -68,38 +70,44 @@ def read_result(record: object) -> Result:
         raise InvalidError("it is no result of akgfix, which has the fields schema and kernel")
     if record["schema"] != _SCHEMA:
         raise UnsupportedError(f"its schema is {brief(record['schema'])}, and {_SCHEMA} is known")
-    name, file = _field(record, "kernel", str), _field(record, "file", str, "")
-    if (status := _field(record, "status", str, "ok")) != "ok":
-        return Result(name=name, file=file, status=status, error=_field(record, "error", str, ""))
+    name, file = field_of(record, "kernel", str), field_of(record, "file", str, "")
+    if (status := field_of(record, "status", str, "ok")) != "ok":
+        return Result(name=name, file=file, status=status, error=field_of(record, "error", str, ""))
     command = next((command for key, command in _COMMANDS.items() if key in record), "")
     require(command, "it is no result of akgfix: it has no filters")
     require(command not in ("diff", "reduce"), f"results of {command} cannot be compared")
     # `fix` and `tune` describe what they wrote, which is the original if nothing was changed.
     is_new = record.get("changed") or record.get("chosen")
-    akg = _field(record, "akg" if "akg" in record else "after" if is_new else "before", Mapping, {})
-    time, findings = (
-        _field(record, "estimate", Mapping, {}),
-        list(map(_finding, _objects(record, "findings"))),
+    akg = field_of(
+        record, "akg" if "akg" in record else "after" if is_new else "before", Mapping, {}
     )
+    time, findings = (
+        field_of(record, "estimate", Mapping, {}),
+        list(map(_finding, objects_of(record, "findings"))),
+    )
+    timed_by = "least_seconds" if command == "watch" else "seconds"
     faults = {f.code for f in findings if is_fault(f)}
     return Result(
         name=name,
         file=file,
         status="aborted" if akg.get("status") == "aborted" else status,
-        error=_field(akg, "error", str, ""),
+        error=field_of(akg, "error", str, ""),
         command=command,
-        target=_field(record, "target", str, ""),
+        where=tuple(map(str, field_of(record, "where", list, []))),
+        target=field_of(record, "target", str, ""),
         faults=frozenset(faults),
         warnings=frozenset({f.code for f in findings if f.severity == "warning"} - faults),
         verdicts=tuple(
-            (k, _field(record, k, str)) for k in ("proof", "code_proof", "execution") if k in record
+            (k, field_of(record, k, str))
+            for k in ("proof", "code_proof", "execution")
+            if k in record
         ),
-        lanes=tuple(_field(part, "lanes", int, 1) for part in _objects(record, "filters")),
-        blocks=_field(akg, "blocks", int),
-        threads=_field(akg, "threads", int),
-        vector_bytes=_field(akg, "vector_bytes", int),
-        gpu=_field(time, "gpu", str, ""),
-        estimated=None if "rough" in time else _field(time, "seconds", int | float),
-        device=_field(akg or record, "device", str, ""),
-        measured=_field(akg or record, "seconds", int | float),
+        lanes=tuple(field_of(part, "lanes", int, 1) for part in objects_of(record, "filters")),
+        blocks=field_of(akg, "blocks", int),
+        threads=field_of(akg, "threads", int),
+        vector_bytes=field_of(akg, "vector_bytes", int),
+        gpu=field_of(time, "gpu", str, ""),
+        estimated=None if "rough" in time else field_of(time, "seconds", int | float),
+        device=field_of(akg or record, "device", str, ""),
+        measured=field_of(akg or record, timed_by, int | float),
     )

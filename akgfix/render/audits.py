@@ -6,7 +6,9 @@ from dataclasses import asdict, replace
 
 from akgfix.akg.ascend.nests import AscendNest
 from akgfix.akg.audit.blame import blamed
+from akgfix.akg.audit.cpu import why_slow
 from akgfix.akg.audit.result import Audit, AuditedFilter
+from akgfix.network.ranking import Standing, measured, standing_of
 from akgfix.render import summary
 from akgfix.render.records import (
     SCHEMA,
@@ -19,6 +21,7 @@ from akgfix.render.records import (
     record,
 )
 from akgfix.render.text import finding_lines, lines_of, statement_lines, time_lines
+from akgfix.render.where import short_where, where_fields, where_lines
 from akgfix.render.words import listed, short_name, table
 from akgfix.repair.apply.candidates import TITLES
 from akgfix.repair.fix.checked import Fix
@@ -81,12 +84,14 @@ def _audit_record(audit: Audit) -> Record:
         "schema": SCHEMA,
         "kernel": audit.name,
         "status": "ok",
+        **where_fields(audit.where),
         "target": audit.target.name,
         "root": audit.root,
         "filters": filters,
         "findings": [asdict(finding) for finding in audit.findings],
         "akg": akg_record(audit),
         **estimate_fields(audit.estimate),
+        **({"pace": asdict(audit.pace)} if audit.pace else {}),
         **proof_fields(audit.proof),
         **proof_fields(audit.code_proof, "code_"),
         **(execution_fields(audit.execution) if audit.execution else {}),
@@ -116,6 +121,13 @@ def _replacement(audit: Audit) -> str:
     return f"replaced by {TITLES.get(by, by)}; " if by else ""
 
 
+def standing_of_audit(audit: Audit) -> Standing:
+    standing = standing_of(audit.name, audit.findings, audit.estimate, audit.where)
+    if not audit.pace:
+        return standing
+    return measured(standing, audit.pace.seconds, audit.pace.limit_seconds, why_slow(audit))
+
+
 def is_one_line(audit: Audit) -> bool:
     """A cached kernel with nothing to report, of which a network has hundreds."""
     return bool(audit.analysis) and not audit.findings
@@ -127,11 +139,15 @@ def _audit_lines(audit: Audit, verbose: bool) -> list[str]:
     if is_one_line(audit):
         run = audit.execution
         known = _replacement(audit) or ("" if run else "no fault is predicted; ")
-        return [f"{name:<48}  {known}{summary.execution(run) if run else 'not run'}"]
+        more = [summary.pace(audit.pace) if audit.pace else "", short_where(audit.where)]
+        said = [known + (summary.execution(run) if run else "not run"), *more]
+        return [f"{name:<48}  {'; '.join(text for text in said if text)}"]
     lines = [f"{name}   {_replacement(audit) or 'AKG: '}{launch_text(audit)}"]
+    lines += where_lines(audit.where)
     lines += table(audit_rows(audit)) if audit.filters else []
     lines += finding_lines(audit.findings, verbose)
     lines += time_lines(audit.estimate)
+    lines += [f"time     {summary.pace(audit.pace)}"] if audit.pace else []
     if audit.process == "cuda":
         lines.append(f"proof    {summary.proof(audit.proof)}")
         lines += [f"source   {summary.proof(audit.code_proof)}"] if audit.launch else []
@@ -183,4 +199,4 @@ def _fix_lines(fix: Fix, verbose: bool) -> list[str]:
             rows.append((label, launch_text(audit) + run))
     rows += [("time", summary.change(fix.estimates))] if fix.estimates else []
     left = [replace(finding, remedy="") for finding in fix.findings]
-    return [head, *table(rows), *finding_lines(left, verbose)]
+    return [head, *where_lines(fix.kernel.where), *table(rows), *finding_lines(left, verbose)]

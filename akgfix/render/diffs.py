@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from akgfix.ir.where import Whereabouts
 from akgfix.network.diff import Difference
 from akgfix.render.records import SCHEMA, Record, record
 from akgfix.render.text import lines_of
+from akgfix.render.where import short_where
 from akgfix.render.words import short_name
 
 
@@ -15,9 +17,10 @@ def _record(difference: Difference) -> Record:
         "schema": SCHEMA,
         "kernel": difference.kernel,
         "status": "ok",
+        "where": list(side.where) if (side := difference.new or difference.old) else [],
         "change": difference.change,
         "why": "; ".join(difference.why),
-        **{f"{key}_file": side and side.file for key, side in sides.items()},
+        **{f"{key}_file": one and one.file for key, one in sides.items()},
     }
 
 
@@ -28,5 +31,7 @@ def _lines(difference: Difference, verbose: bool) -> list[str]:
     title = short_name(name) if name else file
     if name and verbose and file:
         title += f" in {file}"
+    if side and side.where:
+        title += f" from {short_where(Whereabouts(side.where))}"
     line = f"{difference.change:<7}  {title}"
     return [f"{line}: {'; '.join(difference.why)}" if difference.why else line]

@@ -15,6 +15,7 @@ from akgfix.plan.stages import Override
 from akgfix.poly.program import Statement
 from akgfix.prove.verdict import Proof
 from akgfix.render import summary
+from akgfix.render.where import where_fields
 from akgfix.support.errors import AkgfixError
 from akgfix.testing.verdict import Execution, Verdict
 from akgfix.vectorize.analysis import Filter
@@ -118,6 +119,7 @@ def _analysis(analysis: Analysis) -> Record:
         "schema": SCHEMA,
         "kernel": analysis.kernel.name,
         "status": "ok",
+        **where_fields(analysis.kernel.where),
         "target": analysis.target.name,
         "policy": analysis.policy,
         "root": analysis.root,

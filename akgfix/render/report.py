@@ -26,7 +26,8 @@ from akgfix.plan.kernels import machine_for
 from akgfix.render import audits, graphs, lanes, summary
 from akgfix.render.graphs import View
 from akgfix.render.panels import Panel, dump_panel, kernel_panel
-from akgfix.render.ranking import totals
+from akgfix.render.ranking import exec_wins, totals
+from akgfix.render.where import short_where, where_text
 from akgfix.render.words import printable, short_name
 from akgfix.repair.apply.candidates import TITLES
 from akgfix.support.errors import AkgfixError
@@ -74,6 +75,7 @@ def _templates() -> Environment:
         finalize=lambda x: printable(x) if type(x) is str else x,
     )
     environment.filters.update(bytes=amount, duration=duration, short=short_name)
+    environment.filters.update(where=short_where, exec_wins=exec_wins)
     environment.globals.update(
         summary=summary, picture=lanes.picture, verdict=graphs.verdict, zip=zip
     )
@@ -105,8 +107,8 @@ def _page(name: str, panels: Sequence[Panel], findings: Sequence[Finding], **mor
     return template.render(name=name, panels=panels, findings=ordered, **more)
 
 
-def kernel_section(analysis: Analysis, audit: Audit | None = None) -> Section:
-    """`audit` is of a cached kernel without AKG's trees."""
+def kernel_section(analysis: Analysis, audit: Audit | None = None, watched: str = "") -> Section:
+    """`audit` is of a cached kernel without AKG's trees, and `watched` tells of its real calls."""
     name, view = analysis.kernel.name, View.of(analysis)
     proof, _ = judged(analysis.kernel, analysis.vectorization, analysis.plan_or_error, runs=False)
     lang = "cuda" if machine_for(analysis.target) == "gpu" else "c"
@@ -125,8 +127,10 @@ def kernel_section(analysis: Analysis, audit: Audit | None = None) -> Section:
         proof=proof,
         analysis=analysis,
         time=analysis.estimate,
+        where=where_text(analysis.kernel.where),
         code=code,
         lang=lang,
+        watched=watched,
         **_audit_fields(audit),
     )
     on_gpu = (
@@ -134,7 +138,7 @@ def kernel_section(analysis: Analysis, audit: Audit | None = None) -> Section:
     )
     traffic = _traffic([view], predict(analysis).vectorized if on_gpu else None)
     basis = "AKG, predicted" if on_gpu else "our plan"
-    standing = standing_of(name, findings, analysis.estimate)
+    standing = standing_of(name, findings, analysis.estimate, analysis.kernel.where)
     return Section(standing, html, findings, len(analysis.filters), *traffic, basis, proof.status)
 
 
@@ -158,6 +162,7 @@ def audit_section(audit: Audit) -> Section:
         section = _dump_section(audit)
     return replace(
         section,
+        standing=audits.standing_of_audit(audit),
         proof="refuted" if audit.code_proof.witnesses else audit.proof.status,
         code_proof=audit.code_proof.status if audit.code else "",
         run=audit.execution.status if audit.execution else "",
@@ -176,12 +181,14 @@ def _dump_section(audit: Audit) -> Section:
         proof=audit.proof,
         analysis=None,
         time=audit.estimate,
+        where=where_text(audit.where),
         code="",
+        watched="",
         **_audit_fields(audit),
     )
     vectorized = {audited.ours.number for audited in audit.filters if audited.lanes > 1}
     traffic = _traffic([panel.view for panel in panels], vectorized)
-    standing = standing_of(audit.name, audit.findings, audit.estimate)
+    standing = audits.standing_of_audit(audit)
     return Section(standing, html, audit.findings, len(audit.filters), *traffic, "AKG")
 
 

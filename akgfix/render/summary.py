@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from akgfix.ir.index import Var, format_guard
 from akgfix.ir.sizes import Size, enclosed, is_multiple, is_symbolic, known, unbound
@@ -18,6 +19,9 @@ from akgfix.support.units import amount, duration
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.analysis import Analysis, Filter
 from akgfix.vectorize.decision import Choice, Decision
+
+if TYPE_CHECKING:  # `analyze` should not wait for the audit to load
+    from akgfix.akg.audit.result import Pace
 
 _MOST_SHAPES = 6
 _SUBJECTS = {
@@ -205,6 +209,11 @@ def estimate(time: Estimate) -> str:
     if caveat := time.work.demand.caveat:
         return f"{text}, but only roughly: {caveat}"
     return f"{text}; its {amount(time.work.demand.bytes)} need {duration(time.limit_seconds)}"
+
+
+def pace(time: Pace) -> str:
+    limit = duration(time.limit_seconds)
+    return f"a call takes {duration(time.seconds)} here, and its bytes need {limit}"
 
 
 def change(times: Sequence[Estimate]) -> str:

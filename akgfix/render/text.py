@@ -13,6 +13,7 @@ from akgfix.mapping.cost.model import Estimate
 from akgfix.poly.program import Statement
 from akgfix.poly.tree import to_isl_text
 from akgfix.render import summary
+from akgfix.render.where import where_lines
 from akgfix.render.words import printable, short_name, table
 from akgfix.testing.verdict import Verdict
 from akgfix.vectorize.decision import Choice
@@ -58,7 +59,8 @@ def analysis_lines(analysis: Analysis, verbose: bool) -> list[str]:
             cells.append(
                 ("" if n else str(part.number), row.writes, row.loops, row.vector, row.why)
             )
-    lines = ["   ".join([name, *summary.headline(analysis)]), *table(cells)]
+    lines = ["   ".join([name, *summary.headline(analysis)])]
+    lines += [*where_lines(analysis.kernel.where), *table(cells)]
     for part in (part for part in analysis.filters if part.conditions):
         lines.append(f"filter {part.number}: {summary.conditions(part, analysis.choices)}")
     lines += (

@@ -10,6 +10,7 @@ from akgfix.render import summary
 from akgfix.render.audits import akg_record, launch_text
 from akgfix.render.records import SCHEMA, Record, change_fields, proof_fields, record
 from akgfix.render.text import finding_lines, lines_of
+from akgfix.render.where import where_fields, where_lines
 from akgfix.render.words import short_name, table
 from akgfix.repair.reduce.search import Reduction
 from akgfix.repair.tune.check import Check
@@ -38,7 +39,8 @@ def _check_lines(check: Check, verbose: bool) -> list[str]:
     rows += [("proof", summary.proof(check.proof))] if check.proof.status != "unknown" else []
     rows += [("time", summary.change(check.estimates))] if check.estimates else []
     head = f"{short_name(check.analysis.kernel.name)}   the setting is {check.verdict}"
-    return [head, *table(rows), *finding_lines(check.findings, verbose)]
+    where = where_lines(check.analysis.kernel.where)
+    return [head, *where, *table(rows), *finding_lines(check.findings, verbose)]
 
 
 @record.register
@@ -59,6 +61,7 @@ def _tuning_record(tuning: Tuning) -> Record:
 @lines_of.register
 def _tuning_lines(tuning: Tuning, verbose: bool) -> list[str]:
     lines = [f"{short_name(tuning.analysis.kernel.name)}   {tuning.analysis.target.name}"]
+    lines += where_lines(tuning.analysis.kernel.where)
     for number, group in enumerate(tuning.groups):
         name = (
             f"filter {', '.join(map(str, group.filters))}" if group.filters else f"group {number}"
@@ -76,7 +79,7 @@ def _tuning_lines(tuning: Tuning, verbose: bool) -> list[str]:
             for c in shown
         ]
         lines += table([("lanes", tuning.ranked_by, "attrs"), *rows], "  ") if rows else []
-    ending = [("failed", failure) for failure in tuning.failures]
+    ending = [("failed", failure) for failure in dict.fromkeys(tuning.failures)]
     ending += [
         (label, launch_text(a))
         for label, a in (("before", tuning.before), ("after", tuning.after))
@@ -101,7 +104,8 @@ def _size(kernel: Kernel) -> Record:
 @record.register
 def _reduction_record(result: Reduction) -> Record:
     head = {"schema": SCHEMA, "kernel": result.kernel.name, "status": "ok", "tests": result.tests}
-    return head | {"before": _size(result.original), "after": _size(result.kernel)}
+    sizes = {"before": _size(result.original), "after": _size(result.kernel)}
+    return head | where_fields(result.original.where) | sizes
 
 
 @lines_of.register
@@ -109,6 +113,7 @@ def _reduction_lines(result: Reduction, verbose: bool) -> list[str]:
     kernel = result.kernel
     head = f"{counted(len(result.original.ops), 'op')} reduced to {len(kernel.ops)}"
     lines = [f"{short_name(kernel.name)}   {head}, in {counted(result.tests, 'test')}"]
+    lines += where_lines(result.original.where)
     for op in kernel.ops:
         operands = (f"{t.value:g}" if t.is_constant else t.name for t in op.inputs)
         lines.append(f"  {op.output} = {op.name}({', '.join(operands)})")

@@ -64,22 +64,27 @@ def _advice(
         return findings, time
     saved = 0 if isinstance(found, str) else _saved(time, found[0].estimate)
     time = replace(time, fix_saves=saved, tried=("fix",))
+    needs_akg = True
     if time.fix_saves < _ENOUGH * time.lost:
         time = replace(time, tried=("fix", "tune"))
         with suppress(AkgfixError):  # then `tune` would do nothing
-            time = replace(time, tune_saves=_saved(time, _tuned(analysis, time.card, audit)))
-    return _with_best_remedy(findings, time, "tune --akg" if audit else "tune"), time
+            tuned, needs_akg = _tuned(analysis, time.card, audit)
+            time = replace(time, tune_saves=_saved(time, tuned))
+    return _with_best_remedy(findings, time, "tune --akg" if needs_akg else "tune"), time
 
 
-def _tuned(analysis: Analysis, card: Card, audit: Audit | None) -> Estimate | None:
+def _tuned(analysis: Analysis, card: Card, audit: Audit | None) -> tuple[Estimate | None, bool]:
+    """The time with the best setting, and whether `tune` needs AKG to find that."""
     from akgfix.repair.tune.cuda import tuned_time
     from akgfix.repair.tune.groups import Groups
 
-    groups = Groups(analysis, audit if audit and audit.parts else None, card)
-    if all(isinstance(bands, str) for bands in groups.bands):
-        return None
-    own = audit.estimate if audit and audit.estimate else groups.default
-    return tuned_time(groups, own, _TRIED)
+    dumped = audit if audit and audit.parts else None
+    for may_guess in (False,) if dumped else (False, True):
+        groups = Groups(analysis, dumped, card, may_guess)
+        if not all(isinstance(bands, str) for bands in groups.bands):
+            own = audit.estimate if audit and audit.estimate else groups.default
+            return tuned_time(groups, own, _TRIED), may_guess or bool(audit)
+    return None, True
 
 
 def _saved(time: Estimate, after: Estimate | None) -> float:

@@ -1,6 +1,7 @@
-/* cached FILE SYMBOL THREADS ROUNDS LIBRARY... -- OFFSET...: call CPU kernels as MindSpore does, on
-   buffers that lie in FILE. With no rounds, the first is called on request, as serve.h says.
-   Otherwise they take turns, and a line for each round gives the best time of each, in seconds. */
+/* cached FILE SYMBOL THREADS ROUNDS READ WRITTEN LIBRARY... -- OFFSET...: call CPU kernels as
+   MindSpore does, on buffers that lie in FILE. With no rounds, the first is called on request, as
+   serve.h says. Otherwise they take turns, and a line for each round gives the best time of each, in
+   seconds. If any bytes are to be READ or WRITTEN, streaming them takes two more turns. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -90,6 +91,22 @@ static void guarded_free(void *pointer) {
   free(block);
 }
 
+static size_t read_bytes, written_bytes;
+static char *source, *destination;
+static void *volatile found;
+
+static int stream(int id, int count, void *unused) {
+  const size_t read = read_bytes / count, written = written_bytes / count;
+  const size_t both = read < written ? read : written;
+  char *from = source + id * read, *to = destination + id * written;
+  memcpy(to, from, both);
+  memset(to + both, 0, written - both);
+  found = memchr(from + both, 0, read - both); /* there is no 0 */
+  return 0;
+}
+static int stream_alone(void **unused) { return stream(0, 1, 0); }
+static int stream_shared(void **unused) { return launch(stream, 0, 0); }
+
 static double now(void) {
   struct timespec t;
   clock_gettime(CLOCK_MONOTONIC, &t);
@@ -116,7 +133,7 @@ int main(int argc, char **argv) {
   /* AKG's libraries call the math functions of the process that loads them. */
   dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL);
   Kernel **kernels = malloc(argc * sizeof *kernels);
-  int count = 0, next = 5;
+  int count = 0, next = 7;
   for (; strcmp(argv[next], "--"); ++next) {
     void *library = dlopen(argv[next], RTLD_NOW);
     kernels[count] = library ? (Kernel *)dlsym(library, argv[2]) : 0;
@@ -124,6 +141,14 @@ int main(int argc, char **argv) {
     if (count++) continue;
     char *baseline = strcat(strcpy(malloc(strlen(argv[2]) + 16), argv[2]), "_baseline");
     versions[0] = kernels[0], versions[1] = (Kernel *)dlsym(library, baseline) ?: kernels[0];
+  }
+
+  read_bytes = atoll(argv[5]), written_bytes = atoll(argv[6]);
+  if (read_bytes || written_bytes) {
+    source = malloc(read_bytes + 1), destination = malloc(written_bytes + 1);
+    if (!source || !destination) return perror("the streamed bytes"), CANNOT_RUN;
+    memset(source, 1, read_bytes);
+    kernels[count++] = stream_alone, kernels[count++] = stream_shared;
   }
 
   void *checking[] = {launch, guarded_malloc, guarded_free, 0}, *plain[] = {launch, malloc, free, 0};

@@ -75,23 +75,35 @@ def times(
     threads: int,
     rounds: int,
     seconds: float,
+    streamed: tuple[int, int] = (0, 0),
 ) -> list[tuple[float, ...]]:
-    """For each round, the best time of each binary. They take turns, so they share any noise."""
+    """For each round, the best time of each binary. They take turns, so they share any noise.
+
+    With `streamed`, the bytes that are read and written, two more times follow: those of a mere
+    copy, on one thread and on all.
+    """
     with staged(Source("", tuple(slots), {}), inputs, GUARD_BYTES, for_cpu=True) as buffers:
-        done = run_child(_command(binaries, buffers, threads, rounds), seconds)
+        done = run_child(_command(binaries, buffers, threads, rounds, streamed), seconds)
         if done.status != 0:
-            raise _failure(done, binaries[0], buffers)
+            raise _failure(done, binaries[0] if binaries else Binary(b"", ""), buffers)
     return [tuple(map(float, line.split())) for line in done.output.splitlines()]
 
 
-def _command(binaries: Sequence[Binary], buffers: Buffers, threads: int, rounds: int) -> list[str]:
+def _command(
+    binaries: Sequence[Binary],
+    buffers: Buffers,
+    threads: int,
+    rounds: int,
+    streamed: tuple[int, int] = (0, 0),
+) -> list[str]:
     runner = toolchain.build(with_server("cached.c"), "-pthread", library=False)
     if any(binary.data[_MACHINE] != runner.read_bytes()[_MACHINE] for binary in binaries):
         raise UnsupportedError("the binary is for another kind of processor")
     paths = [buffers.path.with_name(f"{n}.so") for n in range(len(binaries))]
     for path, binary in zip(paths, binaries, strict=True):
         path.write_bytes(binary.data)
-    words = [runner, buffers.path, binaries[0].symbol, threads, rounds, *paths, "--"]
+    symbol = binaries[0].symbol if binaries else ""
+    words = [runner, buffers.path, symbol, threads, rounds, *streamed, *paths, "--"]
     return [*map(str, words), *map(str, buffers.offsets.values())]
 
 

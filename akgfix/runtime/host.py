@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import signal
@@ -9,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 from akgfix.codegen.source import Source
@@ -129,6 +131,21 @@ def staged(
         buffers.memory[:] = UNWRITTEN
         buffers.put(inputs)
         yield buffers
+
+
+@contextmanager
+def replayed(slots: Sequence[Tensor], results: Mapping[str, Array]) -> Iterator[Loaded]:
+    """In place of code: a call puts these results in their slots. Nothing goes to a file."""
+    starts = list(accumulate(map(_room_for, slots), initial=0))
+    offsets = {slot.name: start for slot, start in zip(slots, starts, strict=False)}
+    memory = np.full(starts[-1], UNWRITTEN, np.uint8)
+    buffers = Buffers(Source("", tuple(slots), {}), Path(os.devnull), memory, offsets)
+
+    def call(_condition: CallMode) -> Called:
+        buffers.put(results)
+        return Called()
+
+    yield Loaded(buffers, call)
 
 
 def run_on_host(

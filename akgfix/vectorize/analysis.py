@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 from akgfix.ir.conditions import Condition, no_less, simplified
 from akgfix.ir.findings import Finding
@@ -61,11 +62,11 @@ class Analysis:
 
 
 def filters_of(
-    schedule: Schedule, choices: Mapping[str, Choice], first: int = 0
+    schedule: Schedule, choices: Mapping[str, Choice], numbers: Sequence[int] = ()
 ) -> tuple[Filter, ...]:
     program, found = schedule.program, []
     order = {name: position for position, name in enumerate(program.by_name)}
-    for number, node in enumerate(tree.filters(schedule.root), first):
+    for number, node in zip(numbers or count(), tree.filters(schedule.root), strict=False):
         names = sorted(node.statements, key=order.__getitem__)
         statements = tuple(program.by_name[name] for name in names)
         written = dict.fromkeys(statement.write.tensor.name for statement in statements)

@@ -71,7 +71,7 @@ def test_just_the_wrong_kernel_is_named(cache):
         assert done.stderr.splitlines()[1:] == [f"wrong: {cache / 'wrong.info'}"]
     lines = [line.split() for line in cli("audit", cache, "--run").stdout.splitlines()]
     assert lines[0] == ["2", "kernels:", "1", "wrong."]
-    assert ["right", "match"] in lines
+    assert ["right", "match;"] in [line[:2] for line in lines]
 
 
 def test_without_run_nothing_is_loaded(cache):
@@ -189,3 +189,19 @@ def test_a_half_tanh_may_cancel_as_akgs_does(cache, offset, status):
       return 0;
     }}"""
     assert akgfix.audit(store(cache, "k", "", kernel, text), run=True).execution.status == status
+
+
+def test_a_run_ranks_by_measured_time(cache, monkeypatch):
+    for name in ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT"):
+        monkeypatch.delenv(name, raising=False)
+    store(cache, "a_quick"), store(cache, "b_slow", "if (!i) usleep(3000)")
+    unjudged = cli("audit", cache)
+    assert "Speed was not judged" in unjudged.stdout and "or slow" not in unjudged.stdout
+    assert "OMP_WAIT_POLICY=passive" in unjudged.stderr
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
+    timed = cli("audit", cache, "--run")
+    first = next(line for line in timed.stdout.splitlines() if line.startswith("slow"))
+    assert "b_slow" in first and "filter 0 can have" in first
+    assert "OMP_WAIT_POLICY" not in timed.stderr
+    pace = json_lines(cli("audit", cache / "b_slow.info", "--run", "--format=json"))[0]["pace"]
+    assert pace["seconds"] > 3e-3 > pace["limit_seconds"] > 0

@@ -3,6 +3,7 @@
     python host.py akg|akg_v2 VERSION KERNEL.json...
 
 Every input is 0, 1, 2 and so on, in float32. A dynamic kernel gets the shape in $SHAPE.
+Each kernel is called $CALLS times. In the call $ODD_CALL, the first input starts with $ODD_VALUE.
 """
 
 import ctypes
@@ -45,7 +46,13 @@ def pointers(addresses):
     return (ctypes.c_void_p * len(addresses))(*addresses)
 
 
-def call(kernel):
+TASK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_void_p)
+LAUNCH = ctypes.CFUNCTYPE(ctypes.c_int, TASK, ctypes.c_void_p)(lambda task, data: task(0, 1, data))
+LIBC = ctypes.CDLL(None)
+HOST = pointers([ctypes.cast(f, ctypes.c_void_p) for f in (LAUNCH, LIBC.malloc, LIBC.free)])
+
+
+def call(kernel, number):
     shapes = [
         t["shape"] for t in [slot[0] for slot in kernel["input_desc"]] + kernel["output_desc"]
     ]
@@ -54,8 +61,12 @@ def call(kernel):
         shapes = [json.loads(os.environ["SHAPE"]) for _ in shapes]
     arrays = [np.arange(np.prod(shape), dtype="f4").reshape(shape) for shape in shapes]
     data = pointers([array.ctypes.data for array in arrays])
-    entry = ctypes.CDLL(path(kernel, ".so"))[kernel["op"]]
-    if is_dynamic:
+    if number == int(os.environ.get("ODD_CALL", 0)):
+        arrays[0].flat[0] = float(os.environ["ODD_VALUE"])
+    entry = ctypes.CDLL(path(kernel, ".so"))[kernel["op"] + ("_kernel" if way == "akg" else "")]
+    if way == "akg":
+        entry(pointers([ctypes.addressof(HOST), *data]))
+    elif is_dynamic:
         descriptors = [np.array([0, *a.shape, *(n // 4 for n in a.strides)]) for a in arrays]
         entry(data, pointers([descriptor.ctypes.data for descriptor in descriptors]))
     else:
@@ -64,4 +75,6 @@ def call(kernel):
 
 
 compile_misses()
-print(json.dumps([call(kernel) for kernel in kernels]))
+for number in range(1, int(os.environ.get("CALLS", 1)) + 1):
+    results = [call(kernel, number) for kernel in kernels]
+print(json.dumps(results))

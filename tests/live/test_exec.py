@@ -88,6 +88,18 @@ def test_a_kernel_that_nobody_can_compile_stops_the_command(tmp_path):
     assert f"Fused_Sub_1, from {CELL}" in message and "--disable_cluster_ops=Unheard" in message
 
 
+def test_a_full_disk_stops_the_command_and_leaves_the_cache_sound(tmp_path, cache):
+    assert cli("exec", "--", *host(centred(tmp_path))).returncode == 0
+    other = host(centred(tmp_path, "Fused_Sub_2", (3, 4)))
+    # No file can then grow past 4 kB, which a kernel's JSON fits in, and no library.
+    limited = ["sh", "-c", 'ulimit -f 8; trap "" XFSZ; exec "$@"', "sh", *EXEC, *other]
+    done = subprocess.run(limited, capture_output=True, text=True, cwd=ROOT, timeout=120)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "File too large" in done.stderr.splitlines()[-1]
+    assert [entry.name for entry in cache.glob("*/*")] == ["Fused_Sub_1"]
+    assert json.loads(cli("exec", "--", *other).stdout) == [expected((3, 4))]
+
+
 @pytest.mark.parametrize(
     ("process", "version", "cause"),
     [("cuda", "2.10.0", "runs on a GPU"), ("cpu", "2.2.14", "MindSpore '2.2.14'")],

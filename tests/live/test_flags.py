@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from akgfix.live.flags import FLAGS, environment_for
-from akgfix.live.jobs import cells_of, flags_against
+from akgfix.live.jobs import flags_for, where_of
 
 
 def flags(given):
@@ -42,14 +42,15 @@ def test_cells():
         "Default/a-Block/Add-op1_2",
         "Default/Add-op2_3",
     ]
-    assert cells_of({"op_desc": [{"ptr_address": path} for path in paths]}) == ("a-Block",)
-    assert cells_of({"op_desc": None}) == ()
+    assert where_of({"op_desc": [{"ptr_address": path} for path in paths]}).cells == ("a-Block",)
+    assert where_of({"op_desc": None}).cells == ()
 
 
 def test_the_flag_names_the_operator_to_blame_or_else_all():
     document = {"op_desc": [{"name": "Exp"}, {"name": "Mul"}]}
-    assert flags_against("Fused_Exp_Mul_1", document, "Mul: no") == "--disable_cluster_ops=Mul"
-    assert flags_against("Fused_GeLU_Mul_1", document, "too slow").split() == [
-        "--disable_cluster_ops=Exp,Mul",
-        "--disable_expand_ops=GeLU",
-    ]
+    assert (
+        flags_for("Fused_Exp_Mul_1", document, "Mul: no") == f"{FLAGS}='--disable_cluster_ops=Mul'"
+    )
+    assert flags_for("Fused_GeLU_Mul_1", document, "too slow") == (
+        f"{FLAGS}='--disable_cluster_ops=Exp,Mul --disable_expand_ops=GeLU'"
+    )

@@ -1,4 +1,4 @@
-"""`akgfix exec` with the real MindSpore, against the same script without fusion."""
+"""`akgfix exec` and `watch` with the real MindSpore, against the same script without fusion."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+import akgfix
 from tests.support import ROOT
 
 pytestmark = pytest.mark.mindspore
@@ -67,3 +68,37 @@ def test_no_expansion_changes_a_value(shapes, tmp_path):
     assert differing(results(EXEC)) == set()
     if not shapes:
         assert "Softmax.Float32" in differing(results(EXEC, "--enable_expand_ops=Softmax"))
+
+
+def test_watch_names_the_wrong_kernel_and_its_flag_mends_the_network(tmp_path):
+    network = ("networks.py", "transformer", "momentum", "float32")
+    command = [*EXEC[:-2], "watch", "--log", "log", "--", os.environ["AKGFIX_MINDSPORE"]]
+    command += [ROOT / "tests" / network[0], *network[1:], "fused"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=600).returncode == 1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["log", "log.kernels"]
+    log = list(map(json.loads, (tmp_path / "log").read_text().splitlines()))
+    assert sum(bool(entry["where"]) for entry in log) >= 0.8 * len(log)
+    (wrong,) = (entry for entry in log if entry["execution"] == "mismatch")
+    flags = wrong["findings"][0]["remedy"].split("'")[1]
+    right, mended = (
+        run(*network, folder=tmp_path),
+        run(*network, "fused", folder=tmp_path, flags=flags),
+    )
+    assert list(tmp_path.glob("akg_kernel_meta/*.so"))
+    losses = [json.loads(printed.splitlines()[-1]) for printed in (right, mended)]
+    assert losses[1] == pytest.approx(losses[0], abs=1e-3)
+
+    small = akgfix.reduce(
+        wrong["file"],
+        mismatch=True,
+        inputs=wrong["inputs"],
+        akg=os.environ["AKGFIX_MINDSPORE"],
+        output=tmp_path / "small.json",
+    )
+    assert small.kernel.inputs[0].size < small.original.inputs[0].size
+    again = akgfix.audit(
+        tmp_path / "small.json",
+        akg=os.environ["AKGFIX_MINDSPORE"],
+        inputs=tmp_path / "small.json.npz",
+    )
+    assert again.execution.status == "mismatch"

@@ -61,7 +61,8 @@ def test_only_a_command_that_was_tried_wins_nothing(monkeypatch, limits, tried, 
         monkeypatch.setattr(advice, name, value)
     result = akgfix.analyze(fixture("akg_small_lead"))
     assert akgfix.to_json(result)["estimate"]["tried"] == tried
-    lines = ranking_lines([standing_of("k", result.findings, result.estimate)], verbose=False)
+    standing = standing_of("k", result.findings, result.estimate, result.kernel.where)
+    lines = ranking_lines([standing], verbose=False)
     assert re.findall("not tried|nothing", lines[-1]) == cells
     assert re.findall("not tried|nothing", " ".join(lines[2:4])) == cells
 

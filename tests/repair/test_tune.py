@@ -132,7 +132,8 @@ def test_groups_that_differ_only_in_their_names_share_their_counts():
     assert kinds[0] is kinds[1] and len(set(kinds)) == 3
     for kind, bands in zip(kinds, groups.bands, strict=True):
         (own,) = work_under(bands, read_setting(attrs, 1), analysis.estimate.work.demand).kinds
-        assert vars(own) | {"sectors_of": None} == vars(kind) | {"sectors_of": None}
+        by_name = {"sectors_of": None, "accesses_of": None}
+        assert vars(own) | by_name == vars(kind) | by_name
 
 
 def test_several_bands_need_a_dump():

@@ -36,8 +36,7 @@ def audit_ascend(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -
     groups = facts.from_kernel(analyze(kernel)) if kernel else ()
     parts: list[Part] = []
     for label, scop, lifted in lifted_parts(dump, kernel, bool(error)):
-        first = sum(len(part.filters) for part in parts)
-        parts.append(_part(label, scop, lifted, first, target, proof, bool(error), groups))
+        parts.append(_part(label, scop, lifted, target, proof, bool(error), groups))
     findings = [finding for part in parts for finding in part.findings]
     if error:
         groups = groups or tuple(tuple(part.bands) for part in parts)
@@ -75,19 +74,18 @@ def _part(
     label: str,
     scop: Scop,
     lifted: Lifted,
-    first: int,
     target: Target,
     proof: Proof,
     aborted: bool,
     groups: Sequence[Sequence[Band]],
 ) -> Part:
-    bands = facts.from_dump(scop, lifted, first)
+    bands = facts.from_dump(scop, lifted)
     numbers = {band: n for n, band in enumerate(band for band in bands if not band.scalar)}
     loops = None if aborted else pass_file(scop.folder, *EMITTING_PASSES)
     stores, cores = (list(stores_in(loops)), cores_in(loops)) if loops else ([], 1)
     filters: list[AuditedFilter] = []
     findings: list[Finding] = []
-    for filter, its_stores in filters_with_stores(label, scop, lifted, first, target, stores):
+    for filter, its_stores in filters_with_stores(label, scop, lifted, target, stores):
         if loops:
             own = (band for band in bands if band.filter == filter.ours.number)
             band = max(own, key=lambda band: band.size)

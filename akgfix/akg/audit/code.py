@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from akgfix.akg.rules.hazards import hazards
+from akgfix.akg.rules.unfuse import KEEP_OUT
 from akgfix.akg.source.code import Code
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
@@ -21,7 +22,7 @@ _CODES = {
     "dependence": "wrong-dependence",
 }
 _REMEDY = (
-    "change the tuning attrs, if there are any; else keep the kernel out of fusion, and report "
+    f"change the tuning attrs, if there are any; else {KEEP_OUT}, and report "
     "what akgfix reduce leaves of it"
 )
 

@@ -19,9 +19,13 @@ from akgfix.akg.rules import cpu as rules
 from akgfix.akg.rules import facts
 from akgfix.akg.rules.diagnose import abort_finding, predicted
 from akgfix.akg.rules.hazards import aborts, hazards
+from akgfix.akg.rules.templates import functions
 from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import TARGETS, Target, target_for
+from akgfix.mapping.cost.demand import SLOW_FUNCTIONS
+from akgfix.poly.program import Statement
 from akgfix.prove.verdict import Proof, Subject
+from akgfix.vectorize.analysis import Filter
 
 
 def audit_cpu(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
@@ -29,8 +33,7 @@ def audit_cpu(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> A
     error, proof = failure(dump, compiled, "VectorizeLoop"), unproved(Subject.AKG_TREE, compiled)
     parts: list[Part] = []
     for label, scop, lifted in lifted_parts(dump, kernel, bool(error)):
-        first = sum(len(part.filters) for part in parts)
-        parts.append(_part(label, scop, lifted, first, target, proof, bool(error)))
+        parts.append(_part(label, scop, lifted, target, proof, bool(error)))
     findings = [finding for part in parts for finding in part.findings]
     if error:
         known = next(aborts(kernel), None) if kernel else None
@@ -57,13 +60,42 @@ def audit_cpu(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> A
     )
 
 
+def why_slow(audit: Audit) -> str:
+    """What is known of its largest filter: what that could have, and what AKG gives it."""
+    theirs = max(audit.filters, key=lambda one: _largest(one.ours).static_box_size, default=None)
+    if theirs:
+        filter, choices = theirs.ours, theirs.choices
+    elif audit.analysis and audit.analysis.filters:
+        filter = max(audit.analysis.filters, key=lambda one: _largest(one).static_box_size)
+        choices = audit.analysis.choices
+    else:
+        return ""
+    choice = choices[_largest(filter).name]
+    said = [f"can have {choice.decision.lanes} lanes"]
+    if not choice.decision.axis:
+        said = [f"has no vector axis: {choice.reason}"]
+    if theirs and theirs.nest:
+        said.append(f"AKG gives it {theirs.nest}" + (f", as {theirs.why}" if theirs.why else ""))
+    elif serial := [f for f in audit.findings if f.code == "vectors-lost"]:
+        said.append(serial[0].message)
+    else:
+        said.append("only a dump shows what AKG gives it")
+    if calls := sorted(set().union(*map(functions, filter.statements)) & SLOW_FUNCTIONS):
+        said.append(f"it computes {', '.join(calls)}")
+    return f"filter {filter.number} {'; '.join(said)}"
+
+
+def _largest(filter: Filter) -> Statement:
+    return max(filter.statements, key=lambda statement: statement.static_box_size)
+
+
 def _part(
-    label: str, scop: Scop, lifted: Lifted, first: int, target: Target, proof: Proof, aborted: bool
+    label: str, scop: Scop, lifted: Lifted, target: Target, proof: Proof, aborted: bool
 ) -> Part:
-    bands, loops = facts.from_dump(scop, lifted, first), pass_file(scop.folder, "AutoPoly")
+    bands, loops = facts.from_dump(scop, lifted), pass_file(scop.folder, "AutoPoly")
     stores = list(stores_in(loops)) if loops and not aborted else []
     filters, findings, tasks, widest = [], [], 1, 0
-    for filter, its_stores in filters_with_stores(label, scop, lifted, first, target, stores):
+    for filter, its_stores in filters_with_stores(label, scop, lifted, target, stores):
         if stores:
             nest, own = nest_of(its_stores), [b for b in bands if b.filter == filter.ours.number]
             serial = list(rules.serial_findings(own)) if nest.lanes == 1 else []

@@ -37,10 +37,9 @@ def audit_cuda(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> 
     error = compiled.error if compiled else "" if launch else _failure(dump)
     parts: list[Part] = []
     for label, scop, lifted in lifted_parts(dump, kernel, bool(error)):
-        first = sum(len(part.filters) for part in parts)
         needed, sms = needed_launch(scop), multiprocessors(kernel)
         gets = (None, _room(launch, label, needed, parts)) if label else (launch, None)
-        parts.append(audit_part(label, scop, lifted, first, sms, bool(error), needed, *gets))
+        parts.append(audit_part(label, scop, lifted, sms, bool(error), needed, *gets))
 
     findings = [finding for part in parts for finding in part.findings]
     timed_out = bool(compiled and compiled.timed_out)

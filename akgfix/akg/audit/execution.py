@@ -22,7 +22,7 @@ from akgfix.poly.statements import program_of
 from akgfix.prove.verdict import Cause
 from akgfix.runtime import cached
 from akgfix.runtime.gpu import Gpu, find_gpu
-from akgfix.runtime.host import Loaded
+from akgfix.runtime.host import Loaded, replayed
 from akgfix.runtime.place import Place
 from akgfix.runtime.ptx import Ptx, loaded_ptx
 from akgfix.support.errors import AkgfixError
@@ -121,6 +121,14 @@ def execute_binary(
         if timeout < patience:
             return Execution("skipped", f"it did not return in {timeout} s; raise --timeout")
         return Execution("mismatch", f"it hangs: it did not return in {patience} s")
+
+
+def execute_recorded(
+    kernel: Kernel, inputs: Mapping[str, Array], results: Mapping[str, Array]
+) -> Execution:
+    """Judge a call of AKG's binary that a network has made. `results` go by their slots."""
+    load = partial(replayed, arguments_of(kernel).slots, results)
+    return execute_through(kernel, load, RunOptions(inputs=inputs), Rounding.FOREIGN_CPU)
 
 
 def _patience(kernel: Kernel) -> int:

@@ -22,7 +22,9 @@ from akgfix.akg.rules.diagnose import abort_finding
 from akgfix.akg.rules.hazards import aborts
 from akgfix.akg.rules.model import with_predictions
 from akgfix.akg.rules.renamed import changed_meanings
+from akgfix.akg.rules.unfuse import with_flags
 from akgfix.formats.files import loads
+from akgfix.formats.graph_dumps import with_graphs_beside
 from akgfix.ir.graph import Kernel, require_static
 from akgfix.prove.verdict import Cause, Subject, unknown
 from akgfix.support.deadlines import DeadlineError
@@ -47,10 +49,10 @@ def audit_compiled(kernel: Kernel, compiled: Compiled) -> Audit:
 
 def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | None = None) -> Audit:
     audit = _audited(dump, kernel, compiled)
-    changes = changed_meanings(audit.kernel) if audit.kernel else ()
-    return replace(
-        audit, findings=(*audit.findings, *(f for f in changes if f not in audit.findings))
-    )
+    if not audit.kernel:
+        return audit
+    changes = (f for f in changed_meanings(audit.kernel) if f not in audit.findings)
+    return replace(audit, findings=with_flags((*audit.findings, *changes), audit.kernel))
 
 
 def _audited(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
@@ -106,7 +108,8 @@ def _replaced(dump: Dump, kernel: Kernel, record: Record) -> Audit:
 
 
 def _cached_kernel(dump: Dump) -> Kernel:
-    kernel = loads(read_bytes(needed_file(dump, ".info")))
+    info = needed_file(dump, ".info")
+    kernel = with_graphs_beside(loads(read_bytes(info)), str(info))
     require(kernel.name == dump.name, f"it describes another kernel, {brief(kernel.name)}")
     if not is_unbuilt(dump):
         needed_file(dump, ".json")

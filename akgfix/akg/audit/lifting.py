@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
+from akgfix.akg.analysis import analyze
 from akgfix.akg.dumps.files import Dump, argument_names
 from akgfix.akg.dumps.lift import Lifted, lift
 from akgfix.akg.dumps.scop import Scop, read_scop
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import Target
+from akgfix.poly import tree
 from akgfix.poly.peel import peeled
 from akgfix.poly.resize import tensors_of
 from akgfix.poly.schedule import Schedule, schedule_with
 from akgfix.poly.statements import program_of
+from akgfix.support.errors import AkgfixError
 from akgfix.vectorize import per_filter
 from akgfix.vectorize.decision import Choice
 from akgfix.vectorize.units import units_of
@@ -29,8 +36,29 @@ def lifted_parts(
     dtypes = {name: tensor.dtype for name, tensor in tensors_of(kernel).items()} if kernel else {}
     arguments = argument_names(dump)
     results = _results_by_segment(kernel) if kernel and not arguments else {}
-    for label, scop in scops:
-        yield label, scop, lift(scop, arguments or _matched(scop, results.get(label, [])), dtypes)
+    parts = [
+        lift(scop, arguments or _matched(scop, results.get(label, [])), dtypes)
+        for label, scop in scops
+    ]
+    for (label, scop), lifted in zip(scops, _numbered(parts, kernel), strict=True):
+        yield label, scop, lifted
+
+
+def _numbered(parts: Sequence[Lifted], kernel: Kernel | None) -> list[Lifted]:
+    """AKG's order of filters is an accident, so they get the numbers that `analyze` gives them."""
+    written = [
+        {part.schedule.program.by_name[name].write.tensor.name for name in node.statements}
+        for part in parts
+        for node in tree.filters(part.tree)
+    ]
+    ours: dict[str, int] = {}
+    with suppress(AkgfixError):
+        for filter in analyze(kernel).filters if kernel and len(written) > 1 else ():
+            ours |= dict.fromkeys(filter.outputs, filter.number)
+    keys = [min((ours[n] for n in names if n in ours), default=math.inf) for names in written]
+    ranks = {at: rank for rank, at in enumerate(sorted(range(len(keys)), key=keys.__getitem__))}
+    numbers = map(ranks.__getitem__, range(len(keys)))
+    return [replace(p, numbers=tuple(islice(numbers, len(tree.filters(p.tree))))) for p in parts]
 
 
 def our_schedule(lifted: Lifted) -> Schedule:

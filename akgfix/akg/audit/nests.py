@@ -37,13 +37,12 @@ def filters_with_stores(
     label: str,
     scop: Scop,
     lifted: Lifted,
-    first: int,
     target: Target,
     stores: Sequence[DumpedStore],
 ) -> Iterator[tuple[AuditedFilter, list[DumpedStore]]]:
     """Our side of each filter, and the stores to its results and to copies of its own inputs."""
     choices = our_choices(lifted, target)
-    for ours in filters_of(lifted.schedule, choices, first):
+    for ours in filters_of(lifted.schedule, choices, lifted.numbers):
         names = {statement.name for statement in ours.statements}
         others = {r.tensor for r in scop.references if r.statement not in names}
         own = {r.tensor for r in scop.references if r.statement in names} - others

@@ -29,7 +29,6 @@ def audit_part(
     label: str,
     scop: Scop,
     lifted: Lifted,
-    first_filter: int,
     multiprocessors: int,
     aborted: bool,
     launch: Dimensions | None,
@@ -37,7 +36,7 @@ def audit_part(
     room: tuple[int, int] | None,
 ) -> Part:
     """`launch` is what its tree needs. `real` and `room` are what it gets, as for `prove_tree`."""
-    bands = facts.from_dump(scop, lifted, first_filter)
+    bands = facts.from_dump(scop, lifted)
     numbered = [band for band in bands if not band.scalar]
     logged = scop.lead is not None and scop.lead < len(numbered)
     lead = numbered[scop.lead or 0] if logged else rules.lead_of(bands)
@@ -180,7 +179,7 @@ def _filters(
 ) -> Iterator[AuditedFilter]:
     choices = our_choices(lifted, TARGETS["cuda"])
     shared = rules.shared_by(bands, lead)
-    for ours in filters_of(lifted.schedule, choices, bands[0].filter):
+    for ours in filters_of(lifted.schedule, choices, lifted.numbers):
         its_bands = [band for band in bands if band.filter == ours.number]
         band = max(its_bands, key=lambda band: (lanes[band], band.size))
         expected = rules.outcome(band, shared)

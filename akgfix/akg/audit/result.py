@@ -18,6 +18,7 @@ from akgfix.akg.source.code import Code
 from akgfix.ir.findings import Finding
 from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import TARGETS, Target
+from akgfix.ir.where import Whereabouts
 from akgfix.mapping.cost.model import Estimate
 from akgfix.poly import tree
 from akgfix.prove.verdict import Cause, Proof, Subject, unknown
@@ -59,6 +60,14 @@ class Part:
     copies: Sequence[VectorCopy] = ()  # on cuda, the accesses that AKG moves as vectors
 
 
+@dataclass(frozen=True, slots=True)
+class Pace:
+    """The seconds of one call of a CPU's binary, and of a mere copy of its bytes."""
+
+    seconds: float
+    limit_seconds: float
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Audit:
     """Each target and each step of an audit fills in the fields that it knows."""
@@ -91,6 +100,7 @@ class Audit:
 
     # Its time
     estimate: Estimate | None = None  # on cuda
+    pace: Pace | None = None  # on this CPU
     device: str | None = None  # what was asked to time it
     seconds: float | None = None
     why_untimed: str = ""
@@ -104,8 +114,13 @@ class Audit:
         return "aborted" if self.error else "ok"
 
     @property
+    def where(self) -> Whereabouts:
+        return self.kernel.where if self.kernel else Whereabouts()
+
+    @property
     def filters(self) -> tuple[AuditedFilter, ...]:
-        return tuple(filter for part in self.parts for filter in part.filters)
+        found = (filter for part in self.parts for filter in part.filters)
+        return tuple(sorted(found, key=lambda filter: filter.ours.number))
 
     @property
     def root(self) -> str | None:

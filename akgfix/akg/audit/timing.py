@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 
-from akgfix.akg.audit.result import Audit
+from akgfix.akg.audit.result import Audit, Pace
 from akgfix.akg.source.run import on_gpu
 from akgfix.ir.findings import finding
 from akgfix.ir.graph import Kernel
+from akgfix.mapping.cost.demand import demand_of
+from akgfix.ops import observable
 from akgfix.ops.arguments import arguments_of
+from akgfix.poly.statements import program_of
 from akgfix.runtime import cached
 from akgfix.runtime.gpu import Gpu, find_gpu
 from akgfix.runtime.host import SECONDS, FaultError
@@ -18,7 +22,8 @@ from akgfix.support.errors import UnsupportedError
 from akgfix.testing.inputs import draw
 
 CPU = "this CPU"
-_ROUNDS = 15
+_ROUNDS, _FEW_ROUNDS = 15, 2
+STALLED = 1e-4  # seconds that threads add, past which they have waited for a core
 _LARGEST = 8 << 30  # bytes of arguments, which pass through this machine's memory
 _NOISE = 0.02  # times that differ by a smaller share are taken as equal
 
@@ -56,13 +61,56 @@ def both_timed(one: Audit, other: Audit) -> tuple[Audit, Audit]:
     return replace(one, device=CPU, seconds=first), replace(other, device=CPU, seconds=second)
 
 
+def streamed_bytes(kernel: Kernel) -> tuple[int, int]:
+    """Those that it must read, and those that it must write."""
+    moved = demand_of(kernel, program_of(kernel)).bytes
+    written = min(sum(tensor.static_nbytes for tensor in observable(kernel)), moved)
+    return max(moved - written, 1), written
+
+
+def paces(kernel: Kernel, binaries: Sequence[cached.Binary]) -> list[Pace]:
+    """On all cores, as MindSpore runs them; or on one, where other work keeps threads waiting."""
+    *own, alone, shared = best_times(
+        kernel, binaries, cached.cores(), _FEW_ROUNDS, streamed_bytes(kernel)
+    )
+    if max(own) > alone + STALLED:
+        own = list(map(min, own, best_times(kernel, binaries, 1, _FEW_ROUNDS)))
+    return [Pace(seconds, min(alone, shared, *own)) for seconds in own]
+
+
+def copy_seconds(kernel: Kernel) -> float:
+    """Of a mere copy of its bytes, on this CPU."""
+    return _copy_seconds(streamed_bytes(kernel))
+
+
+@functools.cache
+def _copy_seconds(streamed: tuple[int, int]) -> float:
+    rounds = cached.times([], [], {}, cached.cores(), _FEW_ROUNDS, SECONDS, streamed)
+    return min(map(min, rounds))
+
+
+def paced(audit: Audit) -> Audit:
+    """With the time of its binary, if a run has shown that to return."""
+    run = audit.execution
+    if not (audit.kernel and audit.binary and run and (run.agreed or run.mismatch)):
+        return audit
+    try:
+        return replace(audit, pace=paces(audit.kernel, [audit.binary])[0])
+    except UnsupportedError as error:
+        return replace(audit, why_untimed=str(error))
+
+
 def best_times(
-    kernel: Kernel, binaries: Sequence[cached.Binary], threads: int, count: int = _ROUNDS
+    kernel: Kernel,
+    binaries: Sequence[cached.Binary],
+    threads: int,
+    count: int = _ROUNDS,
+    streamed: tuple[int, int] = (0, 0),
 ) -> list[float]:
     """The best time of each. They take turns, so a busy machine is fair to all."""
     slots = arguments_of(kernel).slots
     try:
-        rounds = cached.times(binaries, slots, draw(kernel), threads, count, SECONDS)
+        rounds = cached.times(binaries, slots, draw(kernel), threads, count, SECONDS, streamed)
     except (cached.HangError, FaultError):
         raise UnsupportedError("the binary faults or hangs when it is timed") from None
     return [min(column) for column in zip(*rounds, strict=True)]

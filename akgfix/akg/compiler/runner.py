@@ -117,14 +117,28 @@ class Akg:
     ) -> Iterator[Compiled]:
         """An abort, a crash and a timeout are all results. A `name` must be a C identifier."""
         _refuse_unsafe(kernel)
-        doing("AKG is compiling")
-        server = self._server(kernel.process)
-        if kernel.process == "cpu" and not shutil.which("g++"):
-            raise UnsupportedError("AKG links a CPU kernel with g++, which is not on the PATH")
         name = name or "k_" + identifier(kernel.name)  # AKG makes paths and C names of it
+        text = dumps(replace(kernel, name=name))
+        with self.compile_text(text, name, kernel.process, attrs, repository) as compiled:
+            yield compiled
+
+    @contextmanager
+    def compile_text(
+        self,
+        text: str,
+        name: str,
+        process: str,
+        attrs: Mapping[str, Any] | None = None,
+        repository: str | None = None,
+    ) -> Iterator[Compiled]:
+        """Only for JSON that is trusted, as is that which a running MindSpore has just written."""
+        doing("AKG is compiling")
+        server = self._server(process)
+        if process == "cpu" and not shutil.which("g++"):
+            raise UnsupportedError("AKG links a CPU kernel with g++, which is not on the PATH")
         request = {
-            "kernel": dumps(replace(kernel, name=name)),
-            "target": kernel.process,
+            "kernel": text,
+            "target": process,
             "attrs": dict(attrs or {}),
             "seconds": self.seconds,
             "environment": _repository_environment(repository) if repository else {},

@@ -28,6 +28,7 @@ class Lifted:
     tensors: Mapping[str, Tensor]  # by AKG's names; each has the user's name if that is known
     buffers: Mapping[str, str]  # by AKG's names: the user's name of the memory that each lies in
     guessed: tuple[str, ...]  # tensors whose dtype is not in the dump
+    numbers: tuple[int, ...] = ()  # of the tree's filters, as the user knows them
 
 
 def _extents(points: isl.Set) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from akgfix.akg.rules.unfuse import KEEP_OUT
 from akgfix.akg.rules.vectorization import Band, Shared, alone, outcome
 from akgfix.ir.findings import Finding, Witness, finding
 from akgfix.ir.sizes import always_equal
@@ -12,14 +13,15 @@ from akgfix.ir.sizes import always_equal
 FIX_DOES = "akgfix fix does"
 SPLIT = f"give it a parallel_fusion group of its own; {FIX_DOES}"
 RECOMPUTE = f"recompute the shared value for its readers and split the filters; {FIX_DOES}"
-NO_REPAIR = "no repair is known; keep it out of fusion"
+NO_REPAIR = f"no repair is known; {KEEP_OUT}"
 LEAST_WORTH_VECTORS = 4096  # elements
 _LEAST_WORTH_BLOCKS = 1 << 16
 _MOST_PER_THREAD = 64
 
 
 def describe(band: Band) -> str:
-    return f"filter {band.filter} ({band.statements[-1].write.tensor.name})"
+    largest = max(reversed(band.statements), key=lambda statement: statement.static_box_size)
+    return f"filter {band.filter} ({largest.write.tensor.name})"
 
 
 def predicted(findings: Iterable[Finding]) -> tuple[Finding, ...]:

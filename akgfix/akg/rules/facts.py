@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from akgfix.akg.rules.order import filter_places
 from akgfix.akg.rules.templates import (
     HEAVY_FUNCTIONS,
     LIGHT_FUNCTIONS,
@@ -19,6 +22,7 @@ from akgfix.ir.expr import Load, children
 from akgfix.ir.graph import Kernel, Op
 from akgfix.ir.index import Div, Mod
 from akgfix.ir.sizes import known
+from akgfix.mapping.cost.demand import compiled_statements
 from akgfix.ops import OPERATORS
 from akgfix.ops.base import ints
 from akgfix.poly import tree
@@ -89,10 +93,10 @@ def _shapes(statements: Sequence[Statement]) -> set[tuple[int, bool]]:
     }
 
 
-def from_dump(scop: Scop, lifted: Lifted, first_filter: int) -> list[Band]:
+def from_dump(scop: Scop, lifted: Lifted) -> list[Band]:
     """In AKG's order, with its own merged axes."""
     by_name, bands = lifted.schedule.program.by_name, []
-    for number, part in enumerate(tree.filters(lifted.tree), first_filter):
+    for number, part in zip(lifted.numbers, tree.filters(lifted.tree), strict=True):
         for node in _outermost(part):
             statements = [by_name[name] for name in node.statements]
             text = " ".join(scop.texts.get(s.name, "") for s in statements)
@@ -131,7 +135,7 @@ def _reshapes(statement: Statement) -> bool:
 
 
 def from_kernel(analysis: Analysis) -> Segments:
-    """The bands of each `parallel_fusion` segment, in the order that AKG most often gives them."""
+    """The bands of each `parallel_fusion` segment, in the order that AKG gives them."""
     if analysis.schedule not in _PREDICTED:
         _PREDICTED[analysis.schedule] = _segments(analysis)
     return _PREDICTED[analysis.schedule]
@@ -142,22 +146,39 @@ def _segments(analysis: Analysis) -> Segments:
     parts = split(kernel) or [kernel]
     folds = [folds_axes(part) for part in parts]
     arguments = {tensor.name for tensor in kernel.inputs} | program.results
-    assigned = {tensor.name for tensor in kernel.inputs} & program.results
-    order = {name: n for n, name in enumerate(program.by_name)}
+    turned = {op.output.name for op in kernel.ops if _moves_last_axis(op)}
     segments: list[list[Band]] = [[] for _ in parts]
     for number, part in enumerate(tree.filters(analysis.schedule.root)):
         for node in _outermost(part):
             statements = [program.by_name[name] for name in node.statements]
             segment = statements[0].segment
-            segments[segment].append(
-                _predicted(number, node, statements, folds[segment], arguments)
-            )
+            band = _predicted(number, node, statements, folds[segment], arguments)
+            is_turned = any(s.write.tensor.name in turned for s in statements)
+            segments[segment].append(replace(band, candidate=0) if is_turned else band)
 
-    def position(band: Band) -> tuple[bool, int]:
-        in_place = any(s.write.tensor.name in assigned for s in band.statements)
-        return in_place, -max(order[s.name] for s in band.statements)
+    compiled = set(compiled_statements(kernel, program))
+    ordered = map(partial(_in_akgs_order, compiled), parts, folds, segments)
+    return tuple(bands for bands in ordered if bands)
 
-    return tuple(tuple(sorted(bands, key=position)) for bands in segments if bands)
+
+def _in_akgs_order(
+    compiled: set[Statement], kernel: Kernel, folds: bool, bands: Sequence[Band]
+) -> tuple[Band, ...]:
+    filters: dict[int, list[Statement]] = {band.filter: [] for band in bands}
+    for band in bands:
+        filters[band.filter] += (s for s in band.statements if s in compiled)
+    places = filter_places(kernel, filters, folds) if len(filters) > 1 else {}
+    later_first = bands[::-1]  # within a filter
+    return tuple(sorted(later_first, key=lambda band: places.get(band.filter, (0, 0))))
+
+
+def _moves_last_axis(op: Op) -> bool:
+    """Such a Transpose offers no axis for vectors, even where its source is a broadcast."""
+    if op.name != "Transpose":
+        return False
+    shape = op.inputs[0].static_shape
+    long = [axis % len(shape) for axis in ints(op, "perm") if shape[axis] > 1]
+    return bool(long) and long[-1] != max(long)
 
 
 def folds_axes(kernel: Kernel) -> bool:

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from akgfix.akg.rules import cpu
 from akgfix.akg.rules.diagnose import FIX_DOES
+from akgfix.akg.rules.unfuse import FLAGS
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel, Op
 from akgfix.ops import OPERATORS
 from akgfix.ops.arguments import arguments_of, assigned_values
-from akgfix.ops.base import flag
+from akgfix.ops.base import flag, ints
 from akgfix.ops.pointwise import has_flags_for_rows, may_be_read_by_rows
 from akgfix.prove.source.meant import as_it_was, meaning_of
 from akgfix.prove.verdict import UnknownError
@@ -47,6 +48,26 @@ def aborts(kernel: Kernel) -> Iterator[Finding]:
         )
         remedy = f"run akgfix apply on the cache, or set {_keep_out(clamp)}"
         yield finding("abort", None, message, remedy)
+    if kernel.process != "aicore" and (when := _concat_fault(kernel)):
+        remedy = f"run akgfix apply on the cache, or set {FLAGS}=--disable_cluster_ops=Concat"
+        yield finding("abort", None, f"AKG cannot compile a Concat {when}", remedy)
+
+
+def _concat_fault(kernel: Kernel) -> str:
+    """AKG has no such operator. By the kernel's name, it compiles each other one as a piece."""
+    concats = [op for op in kernel.ops if op.name == "Concat"]
+    if "Concat" not in kernel.name:
+        return "in a kernel whose name lacks that word" if concats else ""
+    if kernel.process == "cpu":
+        return "for a CPU"
+    if len(concats) != 1:
+        return "unless a kernel with that word in its name has exactly one"
+    (concat,), others = concats, [op for op in kernel.ops if op.name != "Concat"]
+    if ints(concat, "axis")[0] < 0 or concat.attrs.get("inputNums") != len(concat.inputs):
+        return "with a negative axis, or without inputNums"
+    if not others or any(op.output not in concat.inputs for op in others):
+        return "unless the kernel has other operators, and each makes one of its operands"
+    return ""
 
 
 def _keep_out(op: Op) -> str:

@@ -6,7 +6,7 @@ Its numbers are read from what AKG 2.9.0 launches for real kernels. They are nea
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from akgfix.akg.cuda.tiling import Axis, TiledBand, first_step, in_turn, tiled_launch
@@ -23,8 +23,9 @@ from akgfix.poly.program import Statement
 from akgfix.vectorize.analysis import Analysis
 
 _THREADS, _WARP = 1024, 32
-_LONGEST_SUM = 32  # terms for one thread, where blocks may share a sum
+_LONGEST_SUM, _BUSY_SUM = 32, 8  # terms for one thread, where blocks may share a sum
 _MOST_GRID_ROWS = 65535
+_MANY_OPS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ class _Limits:
     threads: int  # at most
     lanes: int
     is_atomic: bool  # blocks may share a sum
-    has_sums: bool  # several
+    is_busy: bool  # it has several sums or many operators, or stores as much as it sums
     is_group: bool  # of parallel_fusion
 
 
@@ -52,17 +53,15 @@ def predicted_work(analysis: Analysis, at_worst: bool = False, known: Known | No
     kernel, program = analysis.kernel, analysis.schedule.program
     demand, launches = demand_of(kernel, program), []
     flags = _flags(kernel)
-    compiled = {
-        # Any thread may set a flag, so to AKG that is no reduction.
-        s: replace(s, combine=None) if s.write.tensor.name in flags else s
-        for s in compiled_statements(kernel, program)
-    }
+    compiled = _without_flags(compiled_statements(kernel, program), flags, program.results)
     is_atomic = any(op.attrs.get("enable_atomic_add") for op in kernel.ops)
     segments = () if demand.products else facts.from_kernel(analysis)
     for bands in segments:
         lead = _smallest_lead(bands) if at_worst else lead_of(bands)
-        has_sums = sum(bool(s.combine) for band in bands for s in band.statements) > 1
-        limits = _Limits(_THREADS, 1, is_atomic, has_sums, len(segments) > 1)
+        is_busy = _is_busy(bands, lead) or len(kernel.ops) >= _MANY_OPS * len(segments)
+        limits = _Limits(
+            1 if _is_serial(kernel) else _THREADS, 1, is_atomic, is_busy, len(segments) > 1
+        )
         launches.append(_launch(bands, lead, compiled, limits, None if limits.is_group else known))
     threads = max((launch.threads[0].static_extent for launch in launches), default=1)
     return Work(demand, [kind for launch in launches for kind in counts_of(launch)], threads)
@@ -75,6 +74,38 @@ def has_smaller_lead(analysis: Analysis) -> bool:
 
 def _smallest_lead(bands: Sequence[Band]) -> Band | None:
     return lead_of(sorted(bands, key=lambda band: band.size))
+
+
+def _is_serial(kernel: Kernel) -> bool:
+    """AKG gives one thread to an update that is stitched after a sum of everything."""
+    sums = [op for op in kernel.ops if op.name == "ReduceSum" and op.output.name in kernel.stitched]
+    is_of_all = [op.output.static_size for op in sums] == [1]
+    return is_of_all and any(op.name == "Assign" for op in kernel.ops)
+
+
+def _is_busy(bands: Sequence[Band], lead: Band | None) -> bool:
+    sums = [s for band in bands for s in band.statements if s.combine]
+    stores = (s for s in (lead.statements if lead else ()) if not s.combine)
+    return len(sums) > 1 or any(s.loops == one.loops for s in stores for one in sums)
+
+
+def _without_flags(
+    statements: Sequence[Statement], flags: set[str], results: Set[str]
+) -> dict[Statement, Statement]:
+    """Any thread may set a flag, and few do. So only the reads that lead to one cost time."""
+    setters = [s for s in statements if s.combine and s.write.tensor.name in flags]
+    tested = {s.accesses[0].tensor.name for s in setters} - results
+    stored = {s.write.tensor.name for s in statements} - tested
+    compiled = {s: s for s in statements}
+    for statement in (s for s in statements if s.write.tensor.name in tested):
+        if all(read.tensor.name in stored for read in statement.accesses[:-1]):
+            del compiled[statement]
+    for statement in setters:
+        if statement.accesses[0].tensor.name in {s.write.tensor.name for s in statements}:
+            del compiled[statement]
+        else:
+            compiled[statement] = replace(statement, combine=None)
+    return compiled
 
 
 def _flags(kernel: Kernel) -> set[str]:
@@ -97,17 +128,20 @@ def _launch(
         if known and known.vector_bytes is not None and band is lead:
             lanes = max(known.vector_bytes // max(band.element_sizes), 1)
         own = [compiled[s] for s in band.statements if s in compiled]
-        sets_flag = any(s.combine and not compiled.get(s, s).combine for s in band.statements)
+        sets_flag = any(s.combine and compiled.get(s) is not s for s in band.statements)
         its = replace(limits, threads=threads, lanes=4 if sets_flag else lanes)
-        return (_tiled(alike, band.coincident or sets_flag, its) for alike in _alike(own))
+        for number, alike in enumerate(_alike(own)):
+            yield (tiled := _tiled(alike, band.coincident or sets_flag, its))
+            if not number and tiled.threads > 1:  # the rest of the band must do with as many
+                its = replace(its, threads=tiled.threads)
 
-    leading = list(tilings(lead, known.threads if known else _THREADS)) if lead else []
+    leading = list(tilings(lead, known.threads if known else limits.threads)) if lead else []
     blocks, threads = (leading[0].tiles, leading[0].threads) if leading else (1, 1)
     if known:
         blocks, threads = known.blocks, known.threads
         leading = [_spread(tiled, blocks) for tiled in leading]
     elif lead and threads == 1 and any(band.coincident for band in bands):
-        threads = min(lead.size or 1, _THREADS)  # a serial lead leaves its siblings one block
+        threads = min(lead.size or 1, limits.threads)  # a serial lead leaves its siblings one block
     others = [tiled for band in bands if band is not lead for tiled in tilings(band, threads)]
     block = Var("_block", blocks)
     thread = Var("_thread", max([threads, *(tiled.threads for tiled in leading)]))
@@ -201,8 +235,17 @@ def _flat(loop: Var, limits: _Limits) -> tuple[Axis, ...]:
     size, lanes = loop.static_extent, limits.lanes
     is_small = lanes > 1 and size < 1 << 19
     threads = min(-(-size // lanes), limits.threads, 256 if is_small else _THREADS)
-    steps = 1 if size < 4_000_000 or limits.is_group else 2 if size < 6 << 20 or lanes > 1 else 4
+    is_short = size < 4_000_000 or (limits.is_group and lanes > 1)
+    steps = 1 if is_short else 2 if size < 6 << 20 or lanes > 1 else 4
+    if steps > 1 and lanes == 1 and size % threads == 0:
+        steps = _dividing(size // threads, steps, 2, 16)
     return (Axis(loop, threads * lanes * steps, threads, lanes),)
+
+
+def _dividing(count: int, wanted: int, least: int, most: int) -> int:
+    """AKG likes a tile that leaves no rest, and so needs no test."""
+    divisors = (n for n in range(max(least, 1), most + 1) if count % n == 0)
+    return min(divisors, key=lambda n: abs(math.log(n / wanted)), default=wanted)
 
 
 def _turned(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
@@ -228,7 +271,9 @@ def _rows(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
         x, y = 1, _THREADS  # a thread for each row
     elif terms < 2 * _WARP:
         x, y = min(terms, _WARP), 1 if rows <= _MOST_GRID_ROWS else 8
-    elif rows >= _THREADS or (is_shared and rows * terms > 4 << 20):
+    elif rows >= _THREADS and limits.is_group and rows * terms <= 2 << 20:
+        x, y = _WARP, 1 if limits.is_atomic else 2
+    elif rows >= _THREADS or (rows > 1 and rows * terms > 4 << 20):
         x, y = min(_power_below(terms), 128), 8
     elif is_shared:
         x, y = min(max(terms // _LONGEST_SUM // _WARP * _WARP, 128), _THREADS), 1
@@ -237,15 +282,22 @@ def _rows(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
     x = min(x, limits.threads)
     y = max(min(y, rows, limits.threads // x), 1)
     # A thread gets more terms only once there are some dozens of blocks.
-    steps = min(max(rows * terms // (x * y * (32 if rows == 1 else 64)), 1), _LONGEST_SUM)
-    is_split = limits.is_atomic and terms > 1.5 * x * (steps if rows < 16 else _LONGEST_SUM)
+    most = _BUSY_SUM if limits.is_busy else _LONGEST_SUM
+    steps = min(max(rows * terms // (x * y * (32 if rows == 1 else 64)), 1), most)
+    if rows > 1 and terms % x == 0 and _dividing(terms // x, 1, 2, most) == 1 < terms // x // most:
+        steps = 1  # no longer tile divides the row
+    is_split = limits.is_atomic and terms > 1.5 * x * (steps if rows < 16 else most)
     return Axis(kept, y, y), Axis(reduced, x * steps if is_split else terms, x, is_reduced=True)
 
 
 def _columns(loops: Sequence[Var], limits: _Limits) -> tuple[Axis, ...]:
     (reduced, kept), (terms, columns) = loops, (loop.static_extent for loop in loops)
-    x = min(columns, limits.threads, _THREADS if terms <= _WARP else 128)
+    x = min(
+        columns if terms <= _WARP else min(_power_below(columns), 128), limits.threads, _THREADS
+    )
     y = max(min(1 if terms <= _WARP else 8, limits.threads // x), 1)
-    steps = min(max(columns * terms >> 15, 1), 8 if limits.has_sums else _LONGEST_SUM)
+    steps = min(max(columns * terms >> 15, 1), _BUSY_SUM if limits.is_busy else _LONGEST_SUM)
+    if steps == _LONGEST_SUM and terms % y == 0:
+        steps = _dividing(terms // y, steps, steps, 40)
     tile = min(y * steps, terms) if limits.is_atomic and y > 1 else terms
-    return Axis(reduced, tile, y, is_reduced=True), Axis(kept, x, x)
+    return Axis(reduced, tile, y, is_reduced=True), Axis(kept, columns if columns < 2 * x else x, x)

@@ -9,6 +9,7 @@ from typing import TypeVar
 from akgfix.akg.rules import ascend, cpu, diagnose, facts
 from akgfix.akg.rules.hazards import aborts, hazards
 from akgfix.akg.rules.renamed import changed_meanings
+from akgfix.akg.rules.unfuse import with_flags
 from akgfix.akg.rules.vectorization import Band, lead_of, outcome, shared_by
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel
@@ -59,7 +60,7 @@ def _launch_findings(
     serial = not lead.coincident and not any(s.combine for s in lead.statements)
     blocks = 1 if serial else -(-lead.size // _THREADS)
     threaded = any(band.coincident for band in bands)
-    for band in bands:
+    for band in sorted(bands, key=lambda band: -band.size):
         if diagnose.starved(band, blocks, min(lead.size, _THREADS), sms):
             launch = "1 block" if serial else f"about {lead.size:,} threads"
             yield diagnose.launch_finding(band, lead, launch)
@@ -87,4 +88,5 @@ def with_predictions(analysis: AnyAnalysis) -> AnyAnalysis:
     found = [*hazards(kernel).values(), *aborts(kernel)]
     for bands in facts.from_kernel(analysis):
         found += (cpu.serial_findings if kernel.process == "cpu" else ascend.expected)(bands)
-    return replace(analysis, findings=analysis.findings + diagnose.predicted(found))
+    findings = with_flags(diagnose.predicted(found), kernel)
+    return replace(analysis, findings=analysis.findings + findings)

@@ -26,7 +26,7 @@ SPEED_CODES = (
 )
 # The times of its limit, and the seconds lost, from which a kernel is slow; and from which any of
 # those findings is a warning.
-_SLOW, _COSTLY = (1.5, 3.5e-6), (1.15, 1e-6)
+_SLOW, _COSTLY = (1.45, 3.5e-6), (1.15, 1e-6)
 # The ratio, and the seconds, from which a change gains. Less is within the estimate's error.
 _GAIN = (1.03, 0.15e-6)
 _REMEDIES = {
@@ -123,9 +123,10 @@ def cause(time: Estimate) -> str:
 
 
 def _busiest(time: Estimate, filters: Sequence[Filter]) -> int | None:
-    """The filter that moves most in the blocks that have most to do."""
-    sectors, moved = time.work.busiest.sectors_of, Counter[int]()
+    """The filter with most of what costs most, in the blocks that have most to do."""
+    kind, moved = time.work.busiest, Counter[int]()
+    costs = kind.accesses_of if time.costliest in ("instructions", "waits") else kind.sectors_of
     for filter in filters:
         names = {a.tensor.name for statement in filter.statements for a in statement.accesses}
-        moved[filter.number] = sum(sectors[name] for name in names)
+        moved[filter.number] = sum(costs[name] for name in names)
     return max(moved, key=moved.__getitem__, default=None)

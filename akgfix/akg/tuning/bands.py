@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from akgfix.akg.rules import facts
 from akgfix.akg.rules import vectorization as rules
 from akgfix.akg.rules.templates import VECTORIZABLE, outer_bands
+from akgfix.ir.graph import Kernel
 from akgfix.ir.index import Index, Var, point_of, unravel
 from akgfix.ir.sizes import may_differ, product
 from akgfix.poly import tree
@@ -19,6 +20,8 @@ from akgfix.vectorize.analysis import Analysis
 
 if TYPE_CHECKING:  # `analyze` should not wait for the audit to load
     from akgfix.akg.audit.result import Part
+
+_MOST_GUESSED = 4  # bands
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,8 @@ def from_dump(part: Part) -> list[TunableBand] | None:
     """None if some band is more than a plain nest, or if there are scalars beside the bands."""
     found, by_name = [], part.lifted.schedule.program.by_name
     nodes = outer_bands(part.lifted.tree)
+    # Any instance may set a flag, under any tiling. The tree subscripts it by the loop.
+    flags = {t.name for name, t in part.lifted.tensors.items() if name.startswith("elemany")}
     if tree.kind(part.lifted.tree) == "sequence" or len(nodes) != len(part.bands):
         return None
     for node, band in zip(nodes, part.bands, strict=True):
@@ -78,7 +83,7 @@ def from_dump(part: Part) -> list[TunableBand] | None:
         loops, statements = tuple(Var(f"i{n}", extent) for n, extent in enumerate(extents)), []
         for statement in (by_name[name] for name in node.statements):
             variables = [member.values[statement.name].variable for member in node.members]
-            if statement.role == "init":
+            if statement.role == "init" or statement.write.tensor.name in flags:
                 continue
             if not all(variables) or may_differ(statement.box_size, product(extents)):
                 return None
@@ -86,10 +91,10 @@ def from_dump(part: Part) -> list[TunableBand] | None:
                 v.name: i for v, i in zip(variables, point_of(loops), strict=True) if v
             }
             statements.append(_over(statement, loops, values))
-        flags = tuple(member.coincident for member in node.members)
-        found.append(
-            TunableBand(band.filter, loops, flags, tuple(statements), _eligible(band, part.bands))
-        )
+        if not statements:
+            return None
+        parallel, eligible = tuple(m.coincident for m in node.members), _eligible(band, part.bands)
+        found.append(TunableBand(band.filter, loops, parallel, tuple(statements), eligible))
     return found
 
 
@@ -103,9 +108,26 @@ def from_kernel(analysis: Analysis) -> list[TunableBand] | None:
         or not facts.folds_axes(kernel)
     ):
         return None
-    (band,) = segments[0]
+    band = _plain(segments[0][0], segments[0], kernel, folds=True)
+    return [band] if band else None
+
+
+def guessed(analysis: Analysis) -> list[TunableBand] | None:
+    """Several plain bands, in the order that AKG is predicted to give them."""
+    kernel, segments = analysis.kernel, facts.from_kernel(analysis)
+    if kernel.stitched or len(segments) != 1 or len(segments[0]) > _MOST_GUESSED:
+        return None
+    folds = facts.folds_axes(kernel)
+    bands = [_plain(band, segments[0], kernel, folds) for band in segments[0]]
+    is_plain = len(bands) == len(analysis.filters) and all(b and all(b.coincident) for b in bands)
+    return list(filter(None, bands)) if is_plain else None
+
+
+def _plain(
+    band: rules.Band, bands: Sequence[rules.Band], kernel: Kernel, folds: bool
+) -> TunableBand | None:
     computing = [statement for statement in band.statements if statement.role != "init"]
-    loops = computing[0].loops
+    loops = computing[0].loops if computing else ()
     steps = {v: [a.address.step(v.name) for s in computing for a in s.accesses] for v in loops}
     plain = all(s.loops == loops for s in computing) and not any(
         step is None for column in steps.values() for step in column
@@ -114,7 +136,9 @@ def from_kernel(analysis: Analysis) -> list[TunableBand] | None:
         return None
     runs = [[loops[0]]]
     for outer, inner in pairwise(loops):
-        if may_differ(steps[outer], [(step or 0) * inner.extent for step in steps[inner]]):
+        if not folds or may_differ(
+            steps[outer], [(step or 0) * inner.extent for step in steps[inner]]
+        ):
             runs.append([])
         runs[-1].append(inner)
     reduces = [
@@ -133,4 +157,4 @@ def from_kernel(analysis: Analysis) -> list[TunableBand] | None:
         )
     statements = tuple(_over(statement, merged, values) for statement in computing)
     flags = tuple(not reduced for reduced in sorted(reduces))
-    return [TunableBand(band.filter, merged, flags, statements, _eligible(band, [band]))]
+    return TunableBand(band.filter, merged, flags, statements, _eligible(band, bands))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from itertools import groupby
@@ -12,12 +13,17 @@ from typing import Any
 from akgfix.formats.text import parse_json
 from akgfix.formats.writer import write_kernel
 from akgfix.ir.graph import Kernel
-from akgfix.support.errors import located, require
+from akgfix.support.errors import InvalidError, brief, located, require, suggestion
 from akgfix.support.files import StrPath, locked, read_bytes, write_atomically
 
 Attrs = Mapping[str, Any]
 Key = tuple[str, str, str]
 ENTRY_ATTRS = ("dim", "bind_block", "bind_thread")
+# How the names of AKG's other attrs begin. It ignores an attr that it does not know.
+_AKGS_OWN = re.compile(
+    "(active|auto|csr|custom|disable|dynamic|enable|fuse|gemm|gpu|has|is|keep|max|min|mind|num|pack"
+    "|polytops|pragma|reduce|register|remove|shared|unroll|use)_"
+)
 
 
 def _joined(items: Iterable[str]) -> str:
@@ -47,6 +53,28 @@ def key_of(kernel: Kernel) -> Key:
 
 def is_repository(document: Attrs) -> bool:
     return bool(document) and all(isinstance(value, dict) for value in document.values())
+
+
+def require_understood(document: Attrs) -> None:
+    """It is attrs or a repository. AKG would pass over anything else in silence."""
+    what = "it is neither AKG's attrs nor a repository from akgfix tune -o"
+    if is_repository(document):
+        for compute, shapes in document.items():
+            for shape in shapes.keys() - {"metadata"}:
+                dtypes = shapes[shape]
+                is_whole = isinstance(dtypes, dict) and is_repository(dtypes)
+                require(is_whole, f"{what}: {brief(compute)} / {brief(shape)} holds no entries")
+        return
+    for name, value in document.items():
+        require(not isinstance(value, dict | list), f"{what}: {brief(name)} has no plain value")
+    if document and not any(map(is_attr, document)):
+        first = next(iter(document))
+        hint = suggestion(first, ENTRY_ATTRS)
+        raise InvalidError(f"{what}: AKG has no attr {brief(first)}{hint}")
+
+
+def is_attr(name: str) -> bool:
+    return name in (*ENTRY_ATTRS, "vector_length") or bool(_AKGS_OWN.match(name))
 
 
 def _at(document: Any, *path: str) -> dict[str, Any]:

@@ -7,18 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from akgfix.akg.cuda.launch import Dimensions
-from akgfix.akg.tuning.repository import ENTRY_ATTRS, Attrs
+from akgfix.akg.tuning.repository import ENTRY_ATTRS, Attrs, is_attr
 from akgfix.ir.findings import Finding, finding
 from akgfix.support.errors import brief, suggestion
 
 UNTILED = 65535
 _KNOWN = (*ENTRY_ATTRS, "vector_length", "enable_vectorization")
 _MOST_BANDS = 16
-# How the names of AKG's other attrs begin. It ignores an attr that it does not know.
-_AKGS_OWN = re.compile(
-    "(active|auto|csr|custom|disable|dynamic|enable|fuse|gemm|gpu|has|is|keep|max|min|mind|num|pack"
-    "|polytops|pragma|reduce|register|remove|shared|unroll|use)_"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +136,6 @@ def read_setting(attrs: Attrs, element_bytes: int) -> Setting:
             rejected(f"vector_length {bits} is more than CUDA's widest vector, 128 bits")
         )
     usable = type(bits) is int and attrs.get("enable_vectorization", True)
-    unmodelled = tuple(name for name in attrs if name not in _KNOWN and _AKGS_OWN.match(name))
+    unmodelled = tuple(name for name in attrs if name not in _KNOWN and is_attr(name))
     remarks = tuple(dict.fromkeys(findings))
     return Setting(tuple(entries), named, grid, block, bits if usable else 0, remarks, unmodelled)

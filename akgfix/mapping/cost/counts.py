@@ -54,6 +54,7 @@ class Counts:
     barriers: float = 0
     collisions: float = 0  # atomic updates, for each cell that they go to
     sectors_of: Counter[str] = field(default_factory=Counter)  # by tensor
+    accesses_of: Counter[str] = field(default_factory=Counter)  # by the tensor that they are for
     vector_bytes: int = 0
 
 
@@ -190,6 +191,7 @@ class _Counter:
                 times *= -(-item.lane.static_extent // width)
             size = access.tensor.dtype.size
             counts.accesses += times * once[1]
+            counts.accesses_of[item.statement.write.tensor.name] += round(times * once[1])
             counts.divisions += times * once[1] * self._new_divisions(address)
             passes, sectors = self._footprint(address, size, space == "shared", active)
             counts.passes += times * passes

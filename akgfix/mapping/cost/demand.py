@@ -12,7 +12,7 @@ from akgfix.ops.arguments import assigned_values
 from akgfix.poly.program import Program, Statement
 
 # Each is a routine of many instructions, with a branch for hard cases.
-_SLOW = frozenset(
+SLOW_FUNCTIONS = frozenset(
     "div floordiv mod floormod sqrt rsqrt exp expm1 log pow tanh erf sin cos asin acos atan atan2 "  # noqa: SIM905
     "asinh acosh quotient rest floor_rest".split()
 )
@@ -40,7 +40,7 @@ def demand_of(kernel: Kernel, program: Program) -> Demand:
         if statement.combine and statement.write.tensor.name in contractions:
             products += statement.static_box_size
         elif statement.store:
-            calls = [n.function in _SLOW for n in statement.store.nodes if type(n) is Call]
+            calls = [n.function in SLOW_FUNCTIONS for n in statement.store.nodes if type(n) is Call]
             slow += sum(calls) * statement.static_box_size
             quick += (len(calls) - sum(calls)) * statement.static_box_size
         for access in statement.accesses:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from akgfix.akg.audit.execution import execute_binary
-from akgfix.akg.audit.timing import best_times
+from akgfix.akg.audit.timing import STALLED, best_times
 from akgfix.akg.compiler.runner import Compiled
 from akgfix.akg.dumps.cache import binary_of, needed_file
 from akgfix.akg.dumps.files import Dump, meta_file
@@ -27,7 +27,6 @@ from akgfix.support.units import counted
 _ROUNDS = 5
 _GAIN, _LEAST_SAVED = 0.9, 1e-7  # of the time, and seconds, under one condition at least
 _NOISE = 1.02  # two timings of one binary differ by this much
-_STALLED = 1e-4  # seconds that threads add, past which they have waited for a core
 _WORTH_TUNING = 1e-4  # seconds. A search takes AKG several compiles
 
 
@@ -82,7 +81,7 @@ def race(cached: Cached, candidate: Replacement) -> Race:
             before, after = best_times(cached.kernel, [old, new], count, _ROUNDS)
             times[f"on {counted(count, 'thread')}"] = before, after
         alone, *shared = times.values()
-        if any(seconds > 2 * alone[0] + _STALLED for seconds, _ in shared):
+        if any(seconds > 2 * alone[0] + STALLED for seconds, _ in shared):
             return Race({"on 1 thread": alone}, is_stalled=True)
         gains = any(b < min(_GAIN * a, a - _LEAST_SAVED) for a, b in times.values())
         if not gains or Race(times).ratio > _NOISE:

@@ -13,6 +13,7 @@ from akgfix.akg.dumps.cache import find_entries
 from akgfix.akg.dumps.files import Dump, kernel_of, meta_file
 from akgfix.akg.dumps.records import FOLDER, Record, digests_of, record_of, state_of
 from akgfix.akg.rules.renamed import changed_meanings
+from akgfix.ir.where import Whereabouts
 from akgfix.repair.apply import store
 from akgfix.repair.apply.candidates import TITLES
 from akgfix.repair.apply.choice import ON_ASCEND, choose, examined, standing
@@ -40,6 +41,7 @@ class Applied:
     dry_run: bool = False
     error: AkgfixError | None = None  # why it could not be judged or written
     warning: str = ""  # of a change of meaning that no replacement can undo
+    where: Whereabouts = field(default_factory=Whereabouts)
 
 
 def entries_in(cache: str, undo: bool) -> list[Dump]:
@@ -84,6 +86,7 @@ def applied(entry: Dump, options: Options) -> Applied:
         by = record.by if record and state == "installed" else ""
         changes = (f"{f.message}; {f.remedy}" for f in changed_meanings(cached.kernel))
         result = replace(result, is_wrong=cached.is_wrong, by=by, warning=next(changes, ""))
+        result = replace(result, where=cached.kernel.where)
         if record and not (cached.is_wrong or cached.risk):
             if by and (by == "akgfix" or not options.all):
                 return replace(

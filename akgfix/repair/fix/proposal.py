@@ -12,6 +12,7 @@ from akgfix.akg.rules.hazards import NAME_THE_DTYPE
 from akgfix.akg.rules.launch import has_smaller_lead, predicted_work
 from akgfix.akg.rules.model import with_predictions
 from akgfix.akg.rules.speed import SPEED_CODES, gains, is_faster, is_slower, with_speed
+from akgfix.akg.rules.unfuse import KEEP_OUT, with_flags
 from akgfix.formats.reader import validate
 from akgfix.ir.findings import Finding
 from akgfix.ir.gpus import Card
@@ -40,7 +41,7 @@ _SWITCHES = {
 _RESPELLINGS = (NAME_THE_DTYPE, *_SWITCHES)
 _MOST_IN_TURN = 8
 NO_GAIN = "a rewrite would gain nothing"
-_NO_REWRITE = "akgfix fix knows no rewrite for it; try akgfix tune, or keep it out of fusion"
+_NO_REWRITE = f"akgfix fix knows no rewrite for it; try akgfix tune, or {KEEP_OUT}"
 
 
 def analyzed(kernel: Kernel, card: Card | None) -> Analysis:
@@ -102,10 +103,11 @@ def with_true_remedies(
 
     is_cuda = original.kernel.process == "cuda"
     other = "" if found == NO_GAIN else _NO_REWRITE if is_cuda else NO_REPAIR
-    return tuple(
+    true = (
         replace(f, remedy=other) if f.remedy.endswith(FIX_DOES) and not helps(f.code) else f
         for f in findings
     )
+    return with_flags(true, original.kernel)
 
 
 def _respelled(

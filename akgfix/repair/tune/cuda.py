@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -43,7 +44,9 @@ def ranked(groups: Groups, number: int, has_akg: bool) -> Group:
         return Group(key, filters, tuple(best), pruned, why_none)
     proofs = prove_dims([(bands, read_setting(candidate.attrs, 1)) for candidate in best])
     faults = list(map(_unproved, proofs))
-    pruned.update(filter(None, faults))
+    for fault, count in Counter(filter(None, faults)).items():
+        first = faults.index(fault)
+        pruned[_with_witness(fault, best[first].attrs, proofs[first])] += count
     proved = tuple(c for c, fault in zip(best, faults, strict=True) if not fault)
     return Group(key, filters, proved, pruned, why_none)
 
@@ -123,4 +126,12 @@ def _unproved(proof: Proof) -> str:
         return "a vector would be misaligned"
     if proof.reason == NEEDS_THE_TREE:
         return _SUM_NEEDS_AKG
-    return "" if proof.status == "proved" else f"its proof is {proof.status}"
+    if proof.witnesses:
+        return f"its proof is refuted, on {proof.witnesses[0].obligation}"
+    return "" if proof.status == "proved" else f"its proof is unknown, because {proof.reason}"
+
+
+def _with_witness(fault: str, attrs: Attrs, proof: Proof) -> str:
+    if not proof.witnesses:
+        return fault
+    return f"{fault}; with {json.dumps(attrs)}, {proof.witnesses[0].message}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from akgfix.akg.analysis import Analysis, analyze
 from akgfix.akg.rules.launch import predicted_work
-from akgfix.akg.tuning.bands import TunableBand, from_dump, from_kernel
+from akgfix.akg.tuning.bands import TunableBand, from_dump, from_kernel, guessed
 from akgfix.akg.tuning.cost import work_under
 from akgfix.akg.tuning.repository import Attrs
 from akgfix.akg.tuning.settings import read_setting
@@ -42,6 +42,7 @@ class Groups:
     whole: Analysis
     audit: Audit | None  # it supplies the bands
     card: Card
+    may_guess: bool = False  # for an estimate of what `tune --akg` would win, and for no setting
     _works: dict[tuple[int, str], Work | None] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -62,11 +63,11 @@ class Groups:
                 return [NOT_PLAIN] * count
             return [from_dump(part) or NOT_PLAIN for part in self.audit.parts]
         found: list[Bands] = []
-        first = 0
+        numbers = {name: one.number for one in self.whole.filters for name in one.outputs}
         for analysis in self._analyses:
-            bands = from_kernel(analysis)
-            found.append([replace(band, filter=first) for band in bands] if bands else NEEDS_AKG)
-            first += len(analysis.filters)
+            named = [numbers.get(next(iter(f.outputs), ""), 0) for f in analysis.filters]
+            bands = from_kernel(analysis) or (guessed(analysis) if self.may_guess else None)
+            found.append([replace(b, filter=named[b.filter]) for b in bands or ()] or NEEDS_AKG)
         return found
 
     @cached_property

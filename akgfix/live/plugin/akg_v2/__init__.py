@@ -1,6 +1,7 @@
 """MindSpore's way to a compiler for any shapes. It asks for `AkgV2Driver` once for each batch."""
 
 import os
+import sys
 
 import akgfix_plugin
 
@@ -16,5 +17,7 @@ class _Driver:
 def __getattr__(name):
     if name != "AkgV2Driver":
         raise AttributeError(name)
+    if "AKGFIX_WATCH" in os.environ:
+        sys.exit("akgfix: AKG has no dynamic fusion to watch; run the script under akgfix exec")
     akgfix_plugin.wait_for_all()
     return _Driver

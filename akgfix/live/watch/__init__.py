@@ -1,0 +1,1 @@
+"""Check and time AKG's own kernels while a command runs."""
