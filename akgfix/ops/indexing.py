@@ -76,7 +76,7 @@ def _one_hot(op: Op, indices: Array, on: Array, off: Array) -> Array:
 def _lower_one_hot(op: Op, point: Point, read: Reader) -> Expr:
     axis = _hot_axis(op)
     # Vectors of int32 have twice the lanes.
-    is_narrow = op.inputs[0].dtype == INT32 and at_least(INT32.highest, op.output.shape[axis])
+    is_narrow = op.inputs[0].dtype == INT32 and at_least(2**31 - 1, op.output.shape[axis])
     dtype = INT32 if is_narrow else INT64
     index = cast(read(0, point[:axis] + point[axis + 1 :] or (ZERO,)), dtype)
     on, off = (read(n, [ZERO] * len(op.inputs[n].shape)) for n in (1, 2))
