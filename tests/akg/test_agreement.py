@@ -3,12 +3,14 @@
 import json
 import os
 import random
+from dataclasses import replace
 
 import pytest
 
 import akgfix
 from akgfix import Builder, InvalidError
 from akgfix.akg.rules import facts
+from akgfix.akg.tuning.settings import read_setting
 from tests.support import ROOT, cli
 
 DUMPS = ROOT / "tests" / "dumps"
@@ -108,3 +110,15 @@ def test_audit_follows_the_repository_of_tune(tmp_path):
     assert audit.launch == tuned.after.launch != tuned.before.launch
     other = akgfix.audit(ROOT / "fixtures" / "row_sum.json", akg=akg, attrs=repository)
     assert "setting-ignored" in [finding.code for finding in other.findings]
+
+
+def test_a_refused_setting_shows_its_witness(monkeypatch):
+    def with_an_odd_tile(attrs, size):
+        setting = read_setting(attrs, size)
+        entries = tuple(replace(entry, tile=entry.tile - 1) for entry in setting.entries)
+        return replace(setting, entries=entries)
+
+    monkeypatch.setattr("akgfix.repair.tune.cuda.read_setting", with_an_odd_tile)
+    printed = akgfix.to_text(akgfix.tune(ROOT / "fixtures" / "heavy_math.json"))
+    (line,) = (line for line in printed.splitlines() if "misaligned" in line)
+    assert '"dim"' in line and "which is no multiple of 4" in line
