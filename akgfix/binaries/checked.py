@@ -112,9 +112,13 @@ def require_proved(own: Own) -> None:
 
 def required_to_match(run: Execution) -> Execution:
     if run.status != "match":
-        start = "it could not be checked:" if run.status == "skipped" else "when it runs,"
-        raise UnsupportedError(f"{start} {run.evidence}")
+        raise refusal_after(run)
     return run
+
+
+def refusal_after(run: Execution) -> UnsupportedError:
+    start = "it could not be checked:" if run.status == "skipped" else "when it runs,"
+    return UnsupportedError(f"{start} {run.evidence}")
 
 
 def _behind_slots(kernel: Kernel, source: Source) -> Source:

@@ -8,7 +8,7 @@ from akgfix.akg.audit.execution import USUAL, execute_binary
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.dumps.cache import needed_file
 from akgfix.akg.dumps.files import Dump
-from akgfix.binaries.checked import require_proved
+from akgfix.binaries.checked import refusal_after, require_proved
 from akgfix.binaries.own import Own, own_schedule
 from akgfix.codegen.c import c_source
 from akgfix.codegen.entries import around_akg, dynamic_library, static_library
@@ -31,7 +31,8 @@ def native_binary(kernel: Kernel) -> tuple[bytes, str]:
     source = c_source(own.mapped, kernel.name)
     if not kernel.symbols:
         path = toolchain.build(static_library(source, kernel.name, own.parameters), _OWN_SYMBOLS)
-        return path.read_bytes(), _evidence(_run_static(own, path.read_bytes()))
+        data = path.read_bytes()
+        return data, _evidence(_run_static(own, data))
     slots = (*kernel.inputs, *kernel.outputs)
     text = dynamic_library(source, kernel.name, own.parameters, [slot.shape for slot in slots])
     path = toolchain.build(text, _OWN_SYMBOLS)
@@ -57,8 +58,7 @@ def _evidence(run: Execution) -> str:
 
 def _require_agreed(run: Execution) -> None:
     if not run.agreed:
-        start = "it could not be checked:" if run.status == "skipped" else "when it runs,"
-        raise UnsupportedError(f"{start} {run.evidence}")
+        raise refusal_after(run)
 
 
 def from_akg(kernel: Kernel, python: str, seconds: int) -> bytes:

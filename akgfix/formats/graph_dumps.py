@@ -45,8 +45,8 @@ def dumping_into(folder: Path) -> dict[str, str]:
     }
 
 
-def dumps_in(*folders: Path) -> list[Path]:
-    return [file for folder in folders for file in sorted(folder.rglob(_FILES))]
+def dumps_in(folder: Path) -> list[Path]:
+    return sorted(folder.rglob(_FILES))
 
 
 def with_graphs_beside(kernel: Kernel, path: str) -> Kernel:
@@ -83,8 +83,9 @@ def kernels_in_graphs(files: Iterable[Path]) -> dict[str, Whereabouts]:
             counts: dict[str, int] = defaultdict(int)
             for node in (n for body in bodies.values() for n in body if n.callee in kernels):
                 name = kernels[node.callee]
-                own[name] += _scopes(node, bodies)
-                near[name] += _nearest(node, bodies)
+                own[name] += (scopes := _scopes(node, bodies))
+                if not any(map(cell_of, scopes)):
+                    near[name] += _nearest(node, bodies)
                 counts[name] += 1
                 callers[name] = max(callers[name], counts[name])
     found = {}

@@ -30,7 +30,7 @@ class Builds:
         self.entries = {entry.kernel: entry for entry in found if entry}
         self.built: list[str] = []
         self.pending: dict[str, dict[str, Any]] = {}  # with each kernel's JSON
-        self.failed: dict[str, str] = {}  # with the cause
+        self.failed: dict[str, tuple[str, str]] = {}  # with the cause and the remedy
         self._unread: dict[str, float] = {}  # with the time at which each appeared
         self._for_akg: list[Job] = []
         self._seen: set[str] = set()
@@ -109,8 +109,9 @@ class Builds:
         elif not job.akg:
             self._for_akg.append(replace(job, failure=failure or "its files are gone"))
         else:
-            self.failed[name] = failure
-            raise UnsupportedError(_dead_end(job, self.pending[name], failure))
+            remedy = _remedy(job, self.pending[name])
+            self.failed[name] = failure, remedy
+            raise UnsupportedError(f"{_dead_end(job, self.pending[name], failure)}. {remedy}")
 
     @property
     def used(self) -> list[store.Entry]:
@@ -128,9 +129,12 @@ class Builds:
 
 def _dead_end(job: Job, document: dict[str, Any], failure: str) -> str:
     place = ", ".join(where_of(document).cells) or "a cell that MindSpore does not name"
-    remedy = f"To keep it out of fusion, set {flags_for(job.name, document, job.failure)}"
     if job.is_watched:
-        other = "or run the script under akgfix exec"
-        return f"AKG fails on {job.name}, from {place}: {failure}. {remedy}, {other}"
+        return f"AKG fails on {job.name}, from {place}: {failure}"
     reasons = job.failure if failure == job.failure else f"{job.failure}; AKG: {failure}"
-    return f"no right code can be had for {job.name}, from {place}: {reasons}. {remedy}"
+    return f"no right code can be had for {job.name}, from {place}: {reasons}"
+
+
+def _remedy(job: Job, document: dict[str, Any]) -> str:
+    remedy = f"To keep it out of fusion, set {flags_for(job.name, document, job.failure)}"
+    return f"{remedy}, or run the script under akgfix exec" if job.is_watched else remedy

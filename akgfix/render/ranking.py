@@ -74,7 +74,10 @@ def _trial(command: str, saves: float, standings: Sequence[Standing]) -> str:
     return f"akgfix {command} would win back {won}; it was tried on {counted(tried, 'kernel')}."
 
 
-def ranking_lines(standings: Sequence[Standing], verbose: bool, most: int = _SHOWN) -> list[str]:
+def ranking_lines(
+    standings: Sequence[Standing], verbose: bool, most: int = _SHOWN, option: str = "-v"
+) -> list[str]:
+    """`option` is that which lists the kernels past the `most`."""
     listed = [s for s in standings if s.why]
     listed = _by_cause(sorted(listed, key=lambda standing: standing.rank))
     shown = listed if verbose else listed[: sum(s.state < State.SLOW for s in listed) + most]
@@ -82,11 +85,10 @@ def ranking_lines(standings: Sequence[Standing], verbose: bool, most: int = _SHO
     titles = [title for title in _TITLES if any(row.get(title) for row in cells)]
     rows = [titles, *([row.get(title, "") for title in titles] for row in cells)]
     more = len(listed) - len(shown)
-    rest = "which -v lists" if most == _SHOWN else "which --log lists"
     return [
         *totals(standings),
         *(["", *table(rows)] if shown else []),
-        *([f"and {more:,} more, {rest}"] if more else []),
+        *([f"and {more:,} more, which {option} lists"] if more else []),
     ]
 
 

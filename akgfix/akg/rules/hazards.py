@@ -36,7 +36,7 @@ def aborts(kernel: Kernel) -> Iterator[Finding]:
     """What MindSpore fuses, and AKG cannot compile."""
     if any(op.name == "Round" and "decimals" in op.spelling.attr_operands for op in kernel.ops):
         message = "AKG cannot compile a Round that has decimals as an operand"
-        remedy = "set MS_DEV_GRAPH_KERNEL_FLAGS=--disable_cluster_ops=Round"
+        remedy = f"set {_keep_out('Round')}"
         yield finding("abort", None, message, remedy)
     if cast := next(filter(has_type_id, kernel.ops), None):
         message = f"AKG cannot read the type id that the Cast to {cast.output.name} has as dst_type"
@@ -46,10 +46,10 @@ def aborts(kernel: Kernel) -> Iterator[Finding]:
             f"AKG crashes on a ReduceSum of the {clamp.name} to {clamp.output.name}, as that has a "
             "math function among its operands"
         )
-        remedy = f"run akgfix apply on the cache, or set {_keep_out(clamp)}"
+        remedy = f"run akgfix apply on the cache, or set {_keep_out(clamp.name)}"
         yield finding("abort", None, message, remedy)
     if kernel.process != "aicore" and (when := _concat_fault(kernel)):
-        remedy = f"run akgfix apply on the cache, or set {FLAGS}=--disable_cluster_ops=Concat"
+        remedy = f"run akgfix apply on the cache, or set {_keep_out('Concat')}"
         yield finding("abort", None, f"AKG cannot compile a Concat {when}", remedy)
 
 
@@ -70,8 +70,8 @@ def _concat_fault(kernel: Kernel) -> str:
     return ""
 
 
-def _keep_out(op: Op) -> str:
-    return f"MS_DEV_GRAPH_KERNEL_FLAGS=--disable_cluster_ops={op.name}"
+def _keep_out(operator: str) -> str:
+    return f"{FLAGS}=--disable_cluster_ops={operator}"
 
 
 def _summed_clamp(kernel: Kernel) -> Op | None:

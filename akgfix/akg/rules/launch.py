@@ -56,12 +56,11 @@ def predicted_work(analysis: Analysis, at_worst: bool = False, known: Known | No
     compiled = _without_flags(compiled_statements(kernel, program), flags, program.results)
     is_atomic = any(op.attrs.get("enable_atomic_add") for op in kernel.ops)
     segments = () if demand.products else facts.from_kernel(analysis)
+    most_threads = 1 if _is_serial(kernel) else _THREADS
     for bands in segments:
         lead = _smallest_lead(bands) if at_worst else lead_of(bands)
         is_busy = _is_busy(bands, lead) or len(kernel.ops) >= _MANY_OPS * len(segments)
-        limits = _Limits(
-            1 if _is_serial(kernel) else _THREADS, 1, is_atomic, is_busy, len(segments) > 1
-        )
+        limits = _Limits(most_threads, 1, is_atomic, is_busy, len(segments) > 1)
         launches.append(_launch(bands, lead, compiled, limits, None if limits.is_group else known))
     threads = max((launch.threads[0].static_extent for launch in launches), default=1)
     return Work(demand, [kind for launch in launches for kind in counts_of(launch)], threads)
@@ -95,13 +94,14 @@ def _without_flags(
     """Any thread may set a flag, and few do. So only the reads that lead to one cost time."""
     setters = [s for s in statements if s.combine and s.write.tensor.name in flags]
     tested = {s.accesses[0].tensor.name for s in setters} - results
-    stored = {s.write.tensor.name for s in statements} - tested
+    written = {s.write.tensor.name for s in statements}
+    stored = written - tested
     compiled = {s: s for s in statements}
     for statement in (s for s in statements if s.write.tensor.name in tested):
         if all(read.tensor.name in stored for read in statement.accesses[:-1]):
             del compiled[statement]
     for statement in setters:
-        if statement.accesses[0].tensor.name in {s.write.tensor.name for s in statements}:
+        if statement.accesses[0].tensor.name in written:
             del compiled[statement]
         else:
             compiled[statement] = replace(statement, combine=None)

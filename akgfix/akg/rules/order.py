@@ -18,6 +18,7 @@ _TABLE = """
     3/0 3/3 2/3 3/1 8/3 5/3 8/4 1/4 2/4 5/1 0/0 7/4 6/1 5/0 7/3 8/1 9/1 6/2 4/4 7/0 3/2 3/4 6/3 8/2 5/4
     9/2 2/1 4/3 6/0 9/3 8/0 1/3 7/1 0/3 0/2 4/1 2/2 0/4 7/2 9/0 4/2 5/2 0/1 9/4 6/4 1/2 2/0 4/0 1/0 1/1
 """  # noqa: E501
+_LISTED = 10
 _PLACES = {key: place for place, key in enumerate(_TABLE.split())}
 
 
@@ -28,7 +29,8 @@ def filter_places(
     numbers = _numbers(kernel, [s for statements in filters.values() for s in statements])
 
     def place(statements: Sequence[Statement]) -> tuple[int, int]:
-        keys = (f"{numbers[s]}/{_loops(s, statements, folds)}" for s in statements)
+        listed = (s for s in statements if numbers[s] < _LISTED)
+        keys = (f"{numbers[s]}/{_loops(s, statements, folds)}" for s in listed)
         last = max((_PLACES.get(key, -1) for key in keys), default=-1)
         return -last, -max((numbers[s] for s in statements), default=0)
 

@@ -89,11 +89,9 @@ def _failed(ended: Ended, run: store.Run) -> list[Logged]:
             file=str(run.kernels / f"{name}.info"),
             where=where_of(ended.builds.pending[name]),
             execution_reason="AKG did not finish",
-            findings=(
-                replace(abort_finding(cause, None), remedy=ended.refusal.rpartition(". ")[2]),
-            ),
+            findings=(replace(abort_finding(cause, None), remedy=remedy),),
         )
-        for name, cause in ended.builds.failed.items()
+        for name, (cause, remedy) in ended.builds.failed.items()
     ]
 
 
@@ -123,7 +121,9 @@ def _closing_lines(found: Sequence[Logged], special: Watched | None, log: str | 
             "That needs GRAPH_MODE and enable_graph_kernel=True"
         ]
     calls, checked = (sum(getattr(one, n) for one in found) for n in ("calls", "checked_calls"))
-    lines = ranking_lines([one.standing for one in found], verbose=False, most=_RACED)
+    lines = ranking_lines(
+        [one.standing for one in found], verbose=False, most=_RACED, option="--log"
+    )
     said = f"{checked:,} of {counted(calls, 'call')} were checked ({checked / max(calls, 1):.1%})"
     if unjudged := [one for one in found if one.execution == "skipped"]:
         first = unjudged[0]
