@@ -55,7 +55,9 @@ class Standing:
 
     @property
     def rank(self) -> tuple[int, float]:
-        """Lower comes first."""
+        """Lower comes first. A busy machine must not reorder the wrong kernels."""
+        if self.is_measured and self.state < State.SLOW:
+            return self.state, 0.0
         return min(self.state, State.SLOW), -self.lost
 
 

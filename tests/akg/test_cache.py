@@ -69,9 +69,10 @@ def test_just_the_wrong_kernel_is_named(cache):
         assert wrong["blamed"] == [{"op": "Exp", "output": "z"}]
         assert [(f["code"], f["severity"]) for f in wrong["findings"]] == [("mismatch", "error")]
         assert done.stderr.splitlines()[1:] == [f"wrong: {cache / 'wrong.info'}"]
-    lines = [line.split() for line in cli("audit", cache, "--run").stdout.splitlines()]
+    untimed = cli("audit", cache, "--run", "--jobs=2")  # or a busy machine could call one slow
+    lines = [line.split() for line in untimed.stdout.splitlines()]
     assert lines[0] == ["2", "kernels:", "1", "wrong."]
-    assert ["right", "match;"] in [line[:2] for line in lines]
+    assert ["right", "match"] in lines
 
 
 def test_without_run_nothing_is_loaded(cache):
