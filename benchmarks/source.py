@@ -1,9 +1,13 @@
-"""source.py proofs|edits FOLDER [COUNT [SEED]]: the proof of AKG's CUDA, and its runs.
+"""source.py proofs|edits|arithmetic FOLDER [COUNT [SEED]]: the proof of AKG's code, and its runs.
 
-FOLDER holds what AKG wrote with MS_DEV_DUMP_CODE=on. COUNT kernels are drawn from it at random.
+FOLDER holds what AKG wrote with MS_DEV_DUMP_CODE=on, and for a CPU with MS_DEV_DUMP_IR=on too.
 
-proofs  proves each, and runs those that are refuted
-edits   makes COUNT edits of sources that are proved, and both proves and runs each edit
+proofs      proves COUNT kernels that are drawn at random, and runs those that are refuted. It runs
+            all CPU kernels
+edits       makes COUNT edits of the indices in proved CUDA sources, and both proves and runs each
+arithmetic  does the same with edits of their arithmetic
+
+A witness with values is run on those. The judge of a run is the operators' NumPy code.
 """
 
 import random
@@ -11,71 +15,102 @@ import statistics
 import sys
 import time
 from collections import Counter
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from akgfix.akg.audit.execution import RunOptions, execute_code
-from akgfix.akg.dumps.cache import find_entries
-from akgfix.akg.dumps.files import kernel_of
+from akgfix.akg.audit.execution import RunOptions, execute_binary, execute_code
+from akgfix.akg.cpu.proof import prove_dump
+from akgfix.akg.dumps.cache import binary_of, find_compiled
+from akgfix.akg.dumps.files import kernel_of, meta_file
 from akgfix.akg.source.code import code_of
 from akgfix.akg.source.proof import prove_code
 from tests import edits
 
-FINITE = RunOptions(finite_only=True)  # the proof does not cover arithmetic
-EDITED_BYTES = 4 << 20  # of arguments, so that a thousand runs take minutes
+FINITE = RunOptions(finite_only=True)
+EDITED_BYTES = 1 << 20  # of arguments, so that a thousand runs take minutes
+
+
+def confirmation(kernel, witness, run):
+    """What a run says of a witness: on its own values, if it has any."""
+    if not witness.inputs:
+        return run(how=FINITE).status
+    return run(how=RunOptions(inputs=edits.inputs_of(kernel, witness))).status
 
 
 def proofs(dumps):
     tally, seconds = Counter(), []
     for dump in dumps:
-        kernel, code, start = kernel_of(dump), code_of(dump), time.perf_counter()
-        proof = prove_code(kernel, code)
+        kernel = kernel_of(dump)
+        if kernel.process == "cpu":
+            prove = partial(prove_dump, kernel, dump)
+            run = partial(execute_binary, kernel, binary_of(dump, kernel))
+        else:
+            prove = partial(prove_code, kernel, code_of(dump))
+            run = partial(execute_code, kernel, code_of(dump))
+        start, proof = time.perf_counter(), prove()
         seconds.append(time.perf_counter() - start)
-        tally[f"{proof.status} {proof.cause or ''}"] += 1
+        outcome = f"{proof.status} {proof.cause or ''}"
         if proof.witnesses:
-            run = execute_code(kernel, code, how=FINITE).status
-            print(
-                dump.path, "refuted, and the run is a", run, proof.witnesses[0].message, flush=True
-            )
+            outcome += f"; its run: {confirmation(kernel, proof.witnesses[0], run)}"
+            print(dump.name, outcome, proof.witnesses[0].message, flush=True)
         elif proof.doubts:
-            print(dump.path, "unknown:", proof.reason, flush=True)
+            print(dump.name, "unknown:", proof.reason, flush=True)
+        elif kernel.process == "cpu":
+            outcome += f"; its run: {(execution := run(how=FINITE)).status}"
+            if execution.status == "mismatch":
+                print(dump.name, outcome, execution.reason, flush=True)
+        tally[outcome] += 1
+        if proof.status == "proved":
+            tally["proved, and the same bit for bit"] += not proof.rewrites
+            tally["proved, but wrong at special values"] += bool(proof.specials)
+        if proof.specials and (kernel.process == "cpu" or size_of(kernel) <= EDITED_BYTES):
+            said = confirmation(kernel, proof.specials[0].witness, run)
+            tally[f"special values; their run: {said}"] += 1
+            if said == "match":
+                print(dump.name, "not confirmed:", proof.specials[0], flush=True)
     slow = statistics.quantiles(seconds, n=100)[-1]
     print(f"seconds: median {statistics.median(seconds):.3f}, 99th percentile {slow:.1f}")
     return tally
 
 
-def edited(dumps, wanted, first):
+def size_of(kernel):
+    return sum(tensor.nbytes for tensor in kernel.inputs + kernel.outputs)
+
+
+@cache
+def is_fit_to_edit(dump):
+    kernel = kernel_of(dump)
+    return size_of(kernel) <= EDITED_BYTES and prove_code(kernel, code_of(dump)).status == "proved"
+
+
+def edited(dumps, kinds, wanted, first):
     tally = Counter()
     for seed in count(first * wanted * 100):
-        kind, dump = (
-            edits.KINDS[tally.total() % len(edits.KINDS)],
-            random.Random(seed).choice(dumps),
-        )
-        kernel, code = kernel_of(dump), code_of(dump)
-        if sum(tensor.nbytes for tensor in kernel.inputs + kernel.outputs) > EDITED_BYTES:
+        kind, dump = kinds[tally.total() % len(kinds)], random.Random(seed).choice(dumps)
+        if not (edit := edits.edited(code_of(dump), kind, seed)) or not is_fit_to_edit(dump):
             continue
-        if prove_code(kernel, code).status != "proved" or not (
-            edit := edits.edited(code, kind, seed)
-        ):
-            continue
-        proof, run = prove_code(kernel, edit[0]), execute_code(kernel, edit[0], "", FINITE, 5)
-        tally[f"{kind:8} {proof.status:8} {run.status}"] += 1
-        if (proof.status, run.status) in (("proved", "mismatch"), ("refuted", "match")):
-            said = proof.witnesses[0].message if proof.witnesses else run.reason
-            print(dump.path, proof.status, run.status, edit[1], "|", said, flush=True)
+        kernel = kernel_of(dump)
+        proof, run = prove_code(kernel, edit[0]), partial(execute_code, kernel, edit[0], seconds=5)
+        witness = proof.witnesses[0] if proof.witnesses else None
+        status = confirmation(kernel, witness, run) if witness else run(how=FINITE).status
+        tally[f"{proof.status:8} {status:8} {kind}"] += 1
+        if (proof.status, status) != ("refuted", "mismatch"):
+            said = witness.message if witness else proof.reason
+            print(dump.name, proof.status, status, edit[1], "|", said, flush=True)
         if tally.total() == wanted:
             return tally
 
 
 def main():
     task, folder, *numbers = sys.argv[1:]
-    dumps = [dump for dump in find_entries(folder) if code_of(dump)]
+    dumps = [d for d in find_compiled(folder) if meta_file(d, ".info") and meta_file(d, ".json")]
     wanted, seed = [*map(int, numbers), *[len(dumps), 0][len(numbers) :]]
-    if task == "edits":
-        tally = edited(dumps, wanted, seed)
-    else:
+    if task == "proofs":
         tally = proofs(random.Random(seed).sample(dumps, wanted))
+    else:
+        tally = edited(dumps, edits.KINDS if task == "edits" else edits.ARITHMETIC, wanted, seed)
     for outcome, number in sorted(tally.items()):
         print(f"{number:6} {outcome}")
 

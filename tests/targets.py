@@ -4,6 +4,7 @@
 the audit reads of their dumps in tests/dumps.
 """
 
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -16,11 +17,10 @@ from tests.support import DUMPS, fixture
 X86 = {"arch": "x86_64", "system": "linux", "feature": "avx", "cpu": "core-avx2"}
 KEPT = ("InitSchedule", "ComputeSchedule", "UnGroupStatements", "ScheduleOps")
 KEPT_FOR = {
-    "cpu": ("AutoPoly", "MatrixTranspose"),
+    "cpu": ("AutoPoly", "MatrixTranspose", "VectorizeLoop", "MakeAPI"),
     "aicore": ("SinkIfStmt", "SplitTail", "NpuInferenceAdapter"),
 }
 ONLY_NAMED = (
-    "VectorizeLoop",
     "DecorateDeviceScope",
     "CpuMemoryManager",
     "SinkLastAxis",
@@ -84,6 +84,12 @@ def ascend_softmax():
     return b.build(b.op("RealDiv", e, b.op("ReduceSum", e, **along), name="y"))
 
 
+def constants_of(llvm):
+    """All that the proof reads of it."""
+    numbers = re.findall(r"\b0x[0-9A-F]{16}\b|\b\d\.\d{6}e[+-]\d+\b|\bi32 -?\d{7,10}\b", llvm)
+    return "".join(f"{number}\n" for number in sorted(set(numbers)))
+
+
 def keep(python, name, kernel):
     with Akg(python).compile(kernel) as compiled:
         root, folder = compiled.folder, DUMPS / name
@@ -96,6 +102,8 @@ def keep(python, name, kernel):
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(b"" if step in ONLY_NAMED else path.read_bytes())
         (folder / "akg_kernel_meta").mkdir(exist_ok=True)
+        for path in root.glob("*/*.ll"):
+            (folder / path.relative_to(root)).write_text(constants_of(path.read_text()))
         info = folder / "akg_kernel_meta" / f"{compiled.name}.info"
         akgfix.save(replace(kernel, name=compiled.name), info)
 

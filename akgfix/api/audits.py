@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from akgfix.akg.audit.code import with_special_values
 from akgfix.akg.audit.execution import MEMORY, RunOptions, executed
 from akgfix.akg.audit.kernel import audit_dump
 from akgfix.akg.audit.result import Audit
@@ -72,7 +73,7 @@ def audited(
         raise InvalidError("auditing a kernel needs AKG: give --akg PYTHON, or audit a dump folder")
     result = advised_audit(with_estimate(result, card))
     if not run and inputs is None:
-        return result
+        return result if finite_only else with_special_values(result)
     given = None
     if inputs is not None:
         require(result.kernel, "the dump has no .info file, so its inputs are not known")
@@ -80,7 +81,8 @@ def audited(
         given = arrays_for(result.kernel, inputs)
         screen(result.kernel, given)
     headers = compiler.headers if compiler and result.code else ""
-    return executed(result, headers, RunOptions(memory, timeout, finite_only, given))
+    result = executed(result, headers, RunOptions(memory, timeout, finite_only, given))
+    return result if finite_only or given else with_special_values(result)
 
 
 def _outcomes(
@@ -90,7 +92,7 @@ def _outcomes(
         result = audited(one, **options)
         result = paced(result) if is_alone and options["inputs"] is None else result
         tallies = ["with vectors"] if result.vector_bytes else []
-        tallies += [f"with source {result.code_proof.status}"] if result.code else []
+        tallies += [f"with source {result.code_proof.status}"] if result.source else []
         tallies += [f"with execution {result.execution.status}"] if result.execution else []
         is_wrong = bool(result.execution and result.execution.status == "mismatch")
         printed = outcome(result, format, verbose, result.status, *tallies)

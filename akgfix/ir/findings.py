@@ -28,6 +28,7 @@ CODES: Mapping[str, Severity] = {
     "out-of-bounds": "error",
     "wrong-parameter": "error",
     "wrong-dependence": "error",
+    "wrong-arithmetic": "error",
     "unwritten-value": "error",
     "miscompiled": "error",
     "impossible-launch": "error",
@@ -56,6 +57,7 @@ OBLIGATIONS = {
     "coverage": "coverage",
     **dict.fromkeys(("width", "guard", "consecutive", "aligned"), "alignment"),
     "bounds": "bounds",
+    "arithmetic": "arithmetic",
     # Of source code alone
     "type": "types",
     "unwritten": "definition",
@@ -100,7 +102,7 @@ class Witness:
     thread: tuple[int, ...] | None = None
     element: tuple[int, ...] | None = None  # None outside the tensor
     sizes: Mapping[str, int] | None = field(default=None, hash=False)  # of the kernel's symbols
-    # From a run
+    # From a run, or from working out the arithmetic
     inputs: Sequence[InputValue] = field(default=(), hash=False)
     expected: str | None = None
     actual: str | None = None

@@ -7,18 +7,36 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
+from akgfix.ir.expr import Call, Const, Expr
 from akgfix.ir.index import Index
 from akgfix.mapping.schedule import MappedSchedule
 from akgfix.poly.program import Statement
+
+THREAD_ROW = "thread_row"  # if it is the first of the threads, it counts whole runs of thread_x
+Way = Literal[
+    "",
+    "compensated",  # it adds by Kahan's method
+    "error",  # it takes away the rounding error that such a sum carries along
+    "flag",  # it stores only where its term is not zero
+]
 
 
 @dataclass(frozen=True, eq=False)
 class Line(Statement):
     number: int = 0
-    form: str = ""  # its arithmetic, without the addresses; empty for a copy
-    constant: float | None = None  # the value, if that is all that it stores
-    positions: tuple[Index, ...] = ()  # indices that it uses as values
+    value: Expr | None = None  # that it stores, or for an update its term. Its loads are flat
+    way: Way = ""
+    counters: Mapping[str, Index] | None = None  # of a CPU's loops around it, by their names
+
+    @property
+    def raises_to(self) -> float | None:
+        """What it stores, if it sets a flag."""
+        match self.value:
+            case Call("select", (_, Const(value), _)) if self.way == "flag":
+                return value
+        return None
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,6 +65,13 @@ class Formula:
                 points = points.set_dim_name(_PARAM, position, new)
         return Formula(points, self.sizes)
 
+    def count(self, variables: Sequence[str]) -> int:
+        """How many values these take together. The time grows with that number."""
+        others = set(self.points.get_var_names(_PARAM)) - set(variables)
+        points = isl.Set.from_params(self.for_some(others).points)
+        points = points.move_dims(_SET, 0, _PARAM, 0, points.dim(_PARAM))
+        return int(points.count_val().to_python())
+
     def least_sizes(self) -> dict[str, int]:
         """Small sizes at which it may be met, by symbol."""
         at = self.least({}, sorted(self.sizes))

@@ -26,9 +26,20 @@ from akgfix.prove.events import (
 from akgfix.prove.history import every_element, mapped_history, program_history
 from akgfix.prove.marks import require_sound_marks
 from akgfix.prove.ordering import Ordering, require_lasts_in_place
+from akgfix.prove.precision import arithmetic_of
 from akgfix.prove.specification import require_specified
 from akgfix.prove.trials import trials
-from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, SuspectedError, UnknownError
+from akgfix.prove.verdict import (
+    Cause,
+    Doubt,
+    Harmless,
+    Proof,
+    Rewritten,
+    Special,
+    Subject,
+    SuspectedError,
+    UnknownError,
+)
 from akgfix.support.activity import doing
 from akgfix.support.deadlines import DeadlineError, each_within
 
@@ -46,7 +57,7 @@ class Repeated:
     by: str  # "blocks", "threads" or "steps"; in source, the line that repeats it
 
 
-Progress = Asking | Witness | Doubt | Repeated
+Progress = Asking | Witness | Doubt | Repeated | Rewritten | Special | Harmless
 
 
 def prove(specification: Program, mapped: MappedSchedule, about: Subject) -> Proof:
@@ -55,16 +66,19 @@ def prove(specification: Program, mapped: MappedSchedule, about: Subject) -> Pro
 
 
 def prove_each(pairs: Sequence[tuple[Program, MappedSchedule]], about: Subject) -> list[Proof]:
-    return verdicts(about, [partial(_progress, *pair) for pair in pairs])
+    return verdicts(about, [partial(_progress, *pair, about) for pair in pairs])
 
 
-def _progress(specification: Program, mapped: MappedSchedule) -> Iterator[Progress]:
+def _progress(specification: Program, mapped: MappedSchedule, about: Subject) -> Iterator[Progress]:
     yield Asking("the specification")
     try:
         require_specified(specification, mapped)
         require_sound_marks(mapped)
     except UnknownError as error:
         yield error.doubt
+    if about.has_arithmetic:
+        yield Asking("the arithmetic")
+        yield from arithmetic_of(specification, mapped)
     yield from _for_all_sizes(mapped) if mapped.program.symbols else _Prover(mapped).run()
 
 
@@ -129,7 +143,10 @@ def _proof(about: Subject, progress: Sequence[Progress]) -> Proof:
     for step in progress:
         if isinstance(step, Repeated):
             repeats.setdefault(step.statement, step.by)
-    return Proof(about, witnesses, tuple(doubts), repeats)
+    rewrites = sorted({step.name for step in progress if isinstance(step, Rewritten)})
+    specials = tuple(step for step in progress if isinstance(step, Special))
+    harmless = tuple(step for step in progress if isinstance(step, Harmless))
+    return Proof(about, witnesses, tuple(doubts), repeats, tuple(rewrites), specials, harmless)
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,9 +18,14 @@ class Subject(StrEnum):
     CUDA = "cuda"  # the same for CUDA
     GROUPS = "groups"  # a kernel's parallel_fusion groups, run in no order
     AKG_TREE = "akg-tree"
-    AKG_SOURCE = "akg-source"  # the CUDA that it generated, with its launch
+    AKG_SOURCE = "akg-source"  # the CUDA that it generated, with its launch; or its CPU loops
     AKG_SETTING = "akg-setting"  # the mapping that tuning attrs ask of AKG
     AKG_BAND = "akg-band"  # a band whose tiles AKG picks, with each instance on another thread
+
+    @property
+    def has_arithmetic(self) -> bool:
+        """It is code, whose types and formulas are known."""
+        return self in (Subject.C, Subject.CUDA, Subject.AKG_SOURCE)
 
 
 class Cause(StrEnum):
@@ -41,6 +46,28 @@ class Doubt:
     cause: Cause
     reason: str
     sizes: tuple[tuple[str, int], ...] = ()  # at which isl suspects a fault
+
+
+@dataclass(frozen=True, slots=True)
+class Rewritten:
+    """The proof has used this rewrite of `arithmetic.table`."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Special:
+    """The code is wrong where the reference meets an infinity or a NaN. That refutes nothing."""
+
+    witness: Witness
+    cause: str  # the habit of AKG's that is behind it, if one is known
+
+
+@dataclass(frozen=True, slots=True)
+class Harmless:
+    """An access lies outside its array, but changes nothing there."""
+
+    message: str
 
 
 class UnknownError(Exception):
@@ -68,6 +95,9 @@ class Proof:
     doubts: tuple[Doubt, ...] = ()
     # The statements that several "blocks" or "threads" run. That alone is waste, and no fault.
     repeats: Mapping[str, str] = field(default_factory=dict, hash=False)
+    rewrites: tuple[str, ...] = ()  # without any, the arithmetic is the same bit for bit
+    specials: tuple[Special, ...] = ()
+    harmless: tuple[Harmless, ...] = ()
 
     @property
     def status(self) -> Literal["proved", "refuted", "unknown"]:
@@ -94,4 +124,5 @@ def together(about: Subject, proofs: Iterable[Proof]) -> Proof:
         tuple(witness for proof in proofs for witness in proof.witnesses),
         tuple(doubt for proof in proofs for doubt in proof.doubts),
         {name: who for proof in proofs for name, who in proof.repeats.items()},
+        tuple(sorted({name for proof in proofs for name in proof.rewrites})),
     )

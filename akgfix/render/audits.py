@@ -150,7 +150,8 @@ def _audit_lines(audit: Audit, verbose: bool) -> list[str]:
     lines += [f"time     {summary.pace(audit.pace)}"] if audit.pace else []
     if audit.process == "cuda":
         lines.append(f"proof    {summary.proof(audit.proof)}")
-        lines += [f"source   {summary.proof(audit.code_proof)}"] if audit.launch else []
+    if audit.launch and (audit.process == "cuda" or audit.source):
+        lines.append(f"source   {summary.proof(audit.code_proof)}")
     if audit.execution:
         # The finding has the details of a mismatch.
         is_told = audit.execution.status == "mismatch"

@@ -31,6 +31,8 @@ def refusal(name: str | None, error: AkgfixError) -> Record:
 
 def proof_fields(proof: Proof, prefix: str = "") -> Record:
     fields: Record = {"proof": proof.status, "proof_about": proof.about.value}
+    if proof.about.has_arithmetic:
+        fields["rewrites"] = list(proof.rewrites) if proof.status == "proved" else []
     if proof.witnesses:
         fields["witness"] = asdict(proof.witnesses[0])
     if proof.cause:

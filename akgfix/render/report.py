@@ -164,7 +164,7 @@ def audit_section(audit: Audit) -> Section:
         section,
         standing=audits.standing_of_audit(audit),
         proof="refuted" if audit.code_proof.witnesses else audit.proof.status,
-        code_proof=audit.code_proof.status if audit.code else "",
+        code_proof=audit.code_proof.status if audit.source else "",
         run=audit.execution.status if audit.execution else "",
         applied="replaced" if audit.replaced else "kept" if audit.kept else "",
     )

@@ -174,7 +174,11 @@ def proof(result: Proof, has_symbols: bool = False) -> str:
         subject += ", at all sizes"
     if result.status == "unknown":
         return f"unknown, because {result.reason} (asked of {subject})"
-    return f"{result.status} for {subject}"
+    text = f"{result.status} for {subject}"
+    if result.status != "proved" or result.about != Subject.AKG_SOURCE:
+        return text
+    rewrites = ", ".join(result.rewrites)
+    return f"{text}: the same {f'but for rounding ({rewrites})' if rewrites else 'bit for bit'}"
 
 
 def execution(result: Execution) -> str:

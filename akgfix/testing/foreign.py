@@ -134,9 +134,10 @@ def cancelling(kernel: Kernel) -> set[str]:
         found = []
         for position, tensor in enumerate(op.inputs):
             sign = -1 if (op.name, position) in (("Sub", 1), ("Neg", 0)) else 1
-            inner = (
-                [] if tensor.is_constant else [(tensor.name, 1, ()), *terms.get(tensor.name, ())]
-            )
+            inner = [(tensor.name, 1, ()), *terms.get(tensor.name, ())]
+            if tensor.is_constant:
+                value = tensor.static_value
+                inner = [(repr(abs(value)), 1 if value > 0 else -1, ())] if value else []
             found += [(name, sign * s, (*way, op.output.name)) for name, s, way in inner]
         for (name, sign, way), (other, its_sign, its_way) in combinations(found, 2):
             if name == other and sign != its_sign:

@@ -34,7 +34,7 @@ def prove_plan(plan: Plan, mapped: MappedSchedule) -> Proof:
     """What its decisions claim, and then the mapped schedule that is printed."""
     decided = dict.fromkeys([plan.vectorization, plan.followed.vectorization])
     claims = [(one.program, claimed) for one in decided for claimed in as_claimed(one)]
-    proofs = prove_each([*claims, (plan.followed.vectorization.program, mapped)], Subject.PLAN)
+    proofs = prove_each([*claims, (plan.followed.vectorization.program, mapped)], _subject(plan))
     proof = together(Subject.PLAN, proofs[:-1])
     proof = proof if proof.witnesses else together(_subject(plan), proofs)
     return once_per_filter(proof, plan.vectorization)

@@ -28,10 +28,15 @@ from akgfix.ir.targets import TARGETS, Target, target_for
 from akgfix.prove.verdict import Proof, Subject
 from akgfix.support.errors import require
 
+_NOT_PROVED = "nothing that AKG makes for Ascend is proved"
+
 
 def audit_ascend(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
     target = target_for(kernel) if kernel else TARGETS["ascend910b"]
-    error, proof = failure(dump, compiled, *LAST_PASSES), unproved(Subject.AKG_TREE, compiled)
+    error, proof = (
+        failure(dump, compiled, *LAST_PASSES),
+        unproved(Subject.AKG_TREE, compiled, _NOT_PROVED),
+    )
     # AKG fuses filters that have nothing in common, so the causes are sought in our own tree.
     groups = facts.from_kernel(analyze(kernel)) if kernel else ()
     parts: list[Part] = []
@@ -54,7 +59,7 @@ def audit_ascend(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -
         parts=tuple(parts),
         findings=tuple(findings),
         proof=proof,
-        code_proof=unproved(Subject.AKG_SOURCE, compiled),
+        code_proof=unproved(Subject.AKG_SOURCE, compiled, _NOT_PROVED),
         kernel=kernel,
         process="aicore",
         target=target,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from akgfix.akg.audit.code import APPLY, UNLESS_FINITE
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.rules.hazards import hazards
 from akgfix.ir.findings import Finding, finding
@@ -12,8 +13,7 @@ from akgfix.ir.graph import Kernel, Op, ancestors, producers
 from akgfix.ops import OPERATORS, observable, overwritten
 from akgfix.testing.verdict import Execution
 
-_APPLY = "run akgfix apply on the cache"
-_REMEDY = f"{_APPLY}, and report what akgfix reduce --mismatch leaves of the kernel"
+_REMEDY = f"{APPLY}, and report what akgfix reduce --mismatch leaves of the kernel"
 _SETTLED = ("miscompiled", "abort")
 _NAMED = 4  # suspects in a message
 
@@ -82,11 +82,11 @@ def _finding(audit: Audit, run: Execution) -> Finding:
     if len(ops) > _NAMED:
         names[_NAMED:] = [f"{len(ops) - _NAMED} more"]
     known = _known_faults(audit) if ops else {}
-    remedy, cause = _APPLY if audit.replaced else _REMEDY, ""
+    remedy, cause = APPLY if audit.replaced else _REMEDY, ""
     if run.blame and run.blame.cause:
         why, remedy, cause = (
             f"; the fault is in {names[0]}: {run.blame.cause}",
-            _APPLY,
+            APPLY,
             run.blame.cause,
         )
     elif run.blame:
@@ -97,7 +97,7 @@ def _finding(audit: Audit, run: Execution) -> Finding:
         one_of = "one of " if len(ops) > 1 else ""
         why = f"; the fault is in {one_of}{', '.join(names)}" if ops else ""
     if run.only_special:
-        remedy += "; or give --finite-only, if the network never meets such values"
+        remedy += f"; {UNLESS_FINITE}"
     witness = run.witness(kernel, ops[0].name if len(ops) == 1 else None)
     message = f"when {whose} runs, {run.evidence}{why}"
     return replace(finding(run.code, None, message, remedy, witness=witness), cause=cause)

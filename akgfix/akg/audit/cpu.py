@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from akgfix.akg.audit.code import with_code
 from akgfix.akg.audit.lifting import assumed_dtypes, lifted_parts
 from akgfix.akg.audit.nests import failure, filters_with_stores, unproved
 from akgfix.akg.audit.result import Audit, Part
 from akgfix.akg.compiler.runner import Compiled
 from akgfix.akg.cpu.nests import calls_matrix_transpose, nest_of
+from akgfix.akg.cpu.proof import loops_file, prove_dump
 from akgfix.akg.cuda.launch import Dimensions
 from akgfix.akg.dumps.cache import binary_of
-from akgfix.akg.dumps.files import Dump, meta_file
+from akgfix.akg.dumps.files import Dump, meta_file, read_text
 from akgfix.akg.dumps.lift import Lifted
 from akgfix.akg.dumps.loops import pass_file, stores_in
 from akgfix.akg.dumps.scop import Scop
@@ -30,17 +32,25 @@ from akgfix.vectorize.analysis import Filter
 
 def audit_cpu(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> Audit:
     target = target_for(kernel) if kernel else TARGETS["sse"]
-    error, proof = failure(dump, compiled, "VectorizeLoop"), unproved(Subject.AKG_TREE, compiled)
+    error = failure(dump, compiled, "VectorizeLoop")
+    proof = unproved(Subject.AKG_TREE, compiled, "on a CPU it is AKG's loops that are proved")
     parts: list[Part] = []
     for label, scop, lifted in lifted_parts(dump, kernel, bool(error)):
         parts.append(_part(label, scop, lifted, target, proof, bool(error)))
     findings = [finding for part in parts for finding in part.findings]
+    code_proof, source = unproved(Subject.AKG_SOURCE, compiled, "AKG did not finish"), ""
+    if kernel and not error:
+        code_proof, loops = prove_dump(kernel, dump), loops_file(dump)
+        source = read_text(loops) if loops else ""
+    elif not error:
+        code_proof = unproved(Subject.AKG_SOURCE, None, "the dump has no .info file")
     if error:
         known = next(aborts(kernel), None) if kernel else None
         findings.append(abort_finding(error, known or rules.abort_cause(error)))
     elif kernel and parts:
         transposes = any(calls_matrix_transpose(part.scop.folder) for part in parts)
-        findings += predicted(hazards(kernel, transposes).values())
+        known_faults = hazards(kernel, transposes)
+        findings = list(with_code(findings, known_faults, code_proof, unseen=predicted))
     findings += assumed_dtypes([part.lifted for part in parts])
     is_built = not error and (dump.meta or meta_file(dump, ".so"))
     launches = [part.launch for part in parts if part.launch and not error]
@@ -52,7 +62,8 @@ def audit_cpu(dump: Dump, kernel: Kernel | None, compiled: Compiled | None) -> A
         parts=tuple(parts),
         findings=tuple(findings),
         proof=proof,
-        code_proof=unproved(Subject.AKG_SOURCE, compiled),
+        code_proof=code_proof,
+        source=source,
         kernel=kernel,
         process="cpu",
         target=target,

@@ -18,7 +18,7 @@ from akgfix.akg.dumps import files as dumps
 from akgfix.akg.dumps.cache import ptx_of
 from akgfix.akg.dumps.files import Dump
 from akgfix.akg.rules.diagnose import abort_finding
-from akgfix.akg.rules.hazards import aborts
+from akgfix.akg.rules.hazards import aborts, hazards
 from akgfix.akg.rules.model import multiprocessors
 from akgfix.akg.source.code import code_of, widest_vector
 from akgfix.akg.source.proof import prove_code
@@ -96,7 +96,8 @@ def _with_code_proof(audit: Audit) -> Audit:
         proof = unknown(Subject.AKG_SOURCE, Cause.NO_SCHEDULE, f"the kernel asks for {fault}")
         return replace(audit, code_proof=proof, code=None)
     proof = prove_code(kernel, code)
-    return replace(audit, code_proof=proof, findings=with_code(audit.findings, kernel, code, proof))
+    findings = with_code(audit.findings, hazards(kernel), proof, code.launch.blocks)
+    return replace(audit, code_proof=proof, findings=findings)
 
 
 def _room(

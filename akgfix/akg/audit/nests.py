@@ -27,10 +27,10 @@ def failure(dump: Dump, compiled: Compiled | None, *last_passes: str) -> str:
     return "" if dump.parts else "the dump ends before scheduling"
 
 
-def unproved(about: Subject, compiled: Compiled | None) -> Proof:
+def unproved(about: Subject, compiled: Compiled | None, why: str) -> Proof:
     if compiled and compiled.timed_out:
         return unknown(about, Cause.AKG_TIMEOUT, "AKG ran out of time")
-    return unknown(about, Cause.UNMODELLED, "only what AKG makes for CUDA is proved")
+    return unknown(about, Cause.UNMODELLED, why)
 
 
 def filters_with_stores(

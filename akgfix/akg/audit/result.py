@@ -86,7 +86,7 @@ class Audit:
     analysis: Analysis | None = None  # in place of the trees, where none was dumped
 
     # What it generated
-    source: str = ""  # the CUDA, if it was dumped
+    source: str = ""  # the CUDA or the CPU loops, if they were dumped
     headers: str = ""  # AKG's own, where it was run
     code: Code | None = None  # None unless the source and a possible launch are both known
     ptx: Ptx | None = None  # of a cached CUDA kernel

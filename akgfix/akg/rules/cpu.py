@@ -18,6 +18,7 @@ from akgfix.ops.base import flag, ints
 TILED_TRANSPOSE, PACKED_PRODUCT = "pragma_enable_transpose", "pragma_enable_matmul"
 PLAIN_TRANSPOSE = f"set {TILED_TRANSPOSE} to false; {FIX_DOES}"
 PLAIN_PRODUCT = f"multiply in float32, or set {PACKED_PRODUCT} to false; {FIX_DOES}"
+MISUSED_TRANSPOSE = "AKG misuses its MatrixTranspose"
 _WORD = 4  # the bytes that MatrixTranspose takes for an element, whatever the dtype
 # The call takes only tiles that are powers of two. These extents of a last axis get none.
 _ODD_IN_RESULT, _ODD_IN_SOURCE = (3, 6, 12), (3, 6)
@@ -38,7 +39,7 @@ def miscompiled(kernel: Kernel, transposes: bool | None = None) -> Iterator[tupl
             message, remedy = _product_fault(op, transposes), PLAIN_PRODUCT
         if message:
             fault = finding("miscompiled", None, message, remedy)
-            yield op.output.name, replace(fault, cause="AKG misuses its MatrixTranspose")
+            yield op.output.name, replace(fault, cause=MISUSED_TRANSPOSE)
 
 
 def _is_tiled(op: Op, transposes: bool | None) -> bool:

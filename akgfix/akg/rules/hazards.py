@@ -8,13 +8,15 @@ from dataclasses import replace
 from akgfix.akg.rules import cpu
 from akgfix.akg.rules.diagnose import FIX_DOES
 from akgfix.akg.rules.unfuse import FLAGS
+from akgfix.ir.expr import Load
 from akgfix.ir.findings import Finding, finding
 from akgfix.ir.graph import Kernel, Op
 from akgfix.ops import OPERATORS
 from akgfix.ops.arguments import arguments_of, assigned_values
 from akgfix.ops.base import flag, ints
 from akgfix.ops.pointwise import has_flags_for_rows, may_be_read_by_rows
-from akgfix.prove.source.meant import as_it_was, meaning_of
+from akgfix.prove.arithmetic.terms import leaves_in
+from akgfix.prove.source.meant import element_of, meaning_of
 from akgfix.prove.verdict import UnknownError
 from akgfix.support.errors import UnsupportedError
 
@@ -149,13 +151,13 @@ def _moves_in_place(kernel: Kernel) -> Iterator[tuple[str, Finding]]:
         results = meaning_of(kernel, arguments_of(kernel)).results
     except (UnknownError, UnsupportedError):
         return
+    loads = [
+        leaf for term in results.values() for leaf in leaves_in(term) if isinstance(leaf, Load)
+    ]
     readers = "other threads and blocks" if kernel.process == "cuda" else "other iterations"
     for tensor in (tensor for tensor in kernel.inputs if tensor.name in results):
-        element = as_it_was(tensor).address
-        reads = (
-            o for result in results.values() for o in result.operands if o.source == tensor.name
-        )
-        if any(read.address != element for read in reads):
+        reads = (x for x in loads if x.tensor.name == tensor.name)
+        if any(read.point != (element_of(tensor),) for read in reads):
             message = f"AKG overwrites {tensor.name} in place while {readers} read its old elements"
             remedy = f"assign {tensor.name} in a later kernel"
             yield tensor.name, finding("race", None, message, remedy)

@@ -116,8 +116,7 @@ class Integers:
     def _divided(self, index: Index, k: int, operator: str) -> Index:
         if not self.may_be_negative(index):
             return index // k if operator == "/" else index % k
-        # C rounds towards zero. The inner quotient is -1 where the index is negative, and else 0.
-        quotient = (index - index // (index.magnitude + 1) * (k - 1)) // k
+        quotient = truncated(index, k)
         return quotient if operator == "/" else index - quotient * k
 
     def _extreme(self, node: Node) -> Integer:
@@ -169,6 +168,11 @@ class Integers:
         return both(ALWAYS, first + self.condition(right))
 
 
+def truncated(index: Index, k: int) -> Index:
+    """C rounds towards zero. The inner quotient is -1 where the index is negative, and else 0."""
+    return (index - index // (index.magnitude + 1) * (k - 1)) // k
+
+
 def related(node: Node, relation: str, a: Integer, b: Integer) -> Cases:
     if a.only and b.only:
         return compared(relation, a.only, b.only)
@@ -193,5 +197,5 @@ def _decimal(text: str) -> int | None:
     return int(text) if is_plain and len(digits) < 19 else None
 
 
-def worker(var: Var) -> Integer:
-    return Integer((var.index,), DTYPES["uint32"])
+def worker(index: Index) -> Integer:
+    return Integer((index,), DTYPES["uint32"])

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
-from akgfix.akg.source.arithmetic import Reading, copy_of, reading
+from akgfix.akg.source.arithmetic import reading
 from akgfix.akg.source.c_types import holds, scalar_named, type_name
-from akgfix.akg.source.lines import store
+from akgfix.akg.source.lines import copy_of, store
 from akgfix.akg.source.memory import Pointer, Space, SymbolTable
 from akgfix.akg.source.syntax import field, line_of, parts, refuse, text_of
 from akgfix.ir.cases import compared
+from akgfix.ir.dtypes import BOOL
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Index, Var, constant, point_of, ravel, unravel
 from akgfix.mapping.schedule import Allocate, Barrier, Body, If, guarded
@@ -46,6 +48,8 @@ class _LibraryCall:
         name = text_of(self.template[1])
         if name not in _OPERATIONS or text_of(self.arguments[position]) != f"{name}()":
             refuse(self.arguments[position], "this operation")
+        if name.endswith(("OrOp", "AndOp")) and scalar_named(type_name(self.template[0])) != BOOL:
+            refuse(self.arguments[position], "this operation on numbers")
         return _OPERATIONS[name]
 
     def size(self, node: Node) -> int:
@@ -54,7 +58,7 @@ class _LibraryCall:
 
 
 def library_call(node: Node, scope: SymbolTable, threads: Sequence[Var]) -> Body:
-    """`threads` are along x, y and z."""
+    """`threads` make up a thread's number in its block, the innermost first and z last."""
     function = field(node, "function")
     name, template = text_of(function).partition("<")[0], parts(function)[-1:]
     if not template or template[0].type != "template_function":
@@ -92,7 +96,10 @@ def _kahan(call: _LibraryCall) -> Body:
     if len(tensors) < 4 or any(read.tensor in tensors for read in value.reads):
         refuse(call.node, "arguments that share an array")
     # The carried error is as good as zero if it starts as zero, and else it is one more term.
-    added = (store(line, total, term, "add") for term in (value, copy_of(error)))
+    added = (
+        store(line, total, value, "add", way="compensated"),
+        store(line, total, copy_of(error), "add", way="error"),
+    )
     left = (store(line, cell, copy_of(scratch)) for cell in (y, t))
     return (Allocate((scratch.tensor,), "private", (*added, *left)),)
 
@@ -104,13 +111,13 @@ def _reduce(call: _LibraryCall, threads: Sequence[Var]) -> Body:
     value, scratch = reading(call.arguments[3], call.scope), _scratch(call)
     if any(read.tensor.name not in _private(call.scope) for read in value.reads):
         refuse(call.arguments[3], "a reduction of a value that is not the thread's own")
-    plane, shape = threads[1::-1], [var.extent for var in threads[1::-1]]
+    plane, shape = threads[-2::-1], [var.extent for var in threads[-2::-1]]
     thread = ravel(point_of(plane), shape)
     count, first = _groups(call, thread, threads)
     as_first = dict(zip((var.name for var in plane), unravel(first, shape), strict=True))
     target, own = replace(out, offset=out.offset.substitute(as_first)), buffer.plus(thread)
     # These two touch memory as the first thread really does, after the library's last barrier.
-    touches = store(line, _sink(scratch), copy_of(own)), store(line, out, Reading(), combine)
+    touches = store(line, _sink(scratch), copy_of(own)), store(line, out, None, combine)
     body = (
         store(line, own, copy_of(scratch)),
         Barrier(line, compared("lt", thread, constant(count))),
@@ -134,9 +141,9 @@ def _groups(call: _LibraryCall, thread: Index, threads: Sequence[Var]) -> tuple[
     With other sizes than these, the library reads cells that no thread has filled.
     """
     x, y, pitch = map(call.size, (*call.template[2:4], call.arguments[4]))
-    block, kind = threads[0].static_extent * threads[1].static_extent, text_of(call.template[4])
+    block, kind = math.prod(var.static_extent for var in threads[:-1]), text_of(call.template[4])
     rows = block if call.scope.integers.may_be_negative(x * y - 1 - thread) else x * y
-    if threads[2].static_extent == 1:
+    if threads[-1].static_extent == 1:
         if kind == f"{_NAMESPACE}ALL_REDUCE" and x <= block:
             return x, ZERO
         if kind == f"{_NAMESPACE}REDUCE2D_X" and rows <= block and not rows % x:

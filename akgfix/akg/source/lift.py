@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
 from akgfix.akg.cuda.launch import Dimensions
-from akgfix.akg.source.arithmetic import copy_of, evident_type, reading
+from akgfix.akg.source.arithmetic import reading
 from akgfix.akg.source.c_types import VECTORS, Vector, holds, scalar_named, type_name
 from akgfix.akg.source.indices import Integer, Integers, NotAnIndexError, related, worker
 from akgfix.akg.source.library import library_call
-from akgfix.akg.source.lines import store
+from akgfix.akg.source.lines import Assignments, copy_of, flag, store, where
 from akgfix.akg.source.memory import Pointer, Space, SymbolTable, overlay_name
 from akgfix.akg.source.syntax import (
     bare,
@@ -24,21 +26,21 @@ from akgfix.akg.source.syntax import (
     refuse,
     text_of,
 )
-from akgfix.ir.cases import ALWAYS, Cases, both, negated
+from akgfix.ir.cases import Cases, both, negated
 from akgfix.ir.dtypes import DTYPES
 from akgfix.ir.graph import Names, Tensor
 from akgfix.ir.index import Var, constant
 from akgfix.ir.sizes import known
 from akgfix.ir.targets import TARGETS
 from akgfix.mapping import schedule
-from akgfix.mapping.schedule import Allocate, Barrier, Body, If, Launch, Loop, items
-from akgfix.mapping.source import MappedSource
+from akgfix.mapping.schedule import Allocate, Barrier, Body, Launch, Loop, items
+from akgfix.mapping.source import THREAD_ROW, MappedSource
 from akgfix.poly.program import Program
 from akgfix.prove.verdict import Cause, Doubt
 from akgfix.support.limits import ELEMENTS
 
+_DIVIDED_THREAD = re.compile(r"threadIdx\.x\) [/%] (\d{1,4})\)")
 _TENSOR_CORES = ("akg::wmma::", "nvcuda::wmma::")
-_COMBINES = {"+": "add", "*": "mul", "max": "max", "min": "min"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +49,28 @@ class LiftedSource:
     doubts: tuple[Doubt, ...]  # about the code that it leaves out
 
 
-def lift(body: Node, arguments: Mapping[str, Pointer], launch: Dimensions) -> LiftedSource:
+def row_of_threads(body: Node, launch: Dimensions) -> int:
+    """What threadIdx.x is most often divided by, or 0. isl is far quicker without quotients."""
+    divisors = Counter(map(int, _DIVIDED_THREAD.findall(text_of(body))))
+    even = (
+        k for k, _ in divisors.most_common() if 1 < k < launch.block[0] and not launch.block[0] % k
+    )
+    return next(even, 0)
+
+
+def lift(
+    body: Node, arguments: Mapping[str, Pointer], launch: Dimensions, row: int = 0
+) -> LiftedSource:
+    """With a `row`, threadIdx.x is two variables: the place in a row of that many, and the row."""
     blocks, threads = (
         tuple(Var(kind + axis, size) for axis, size in zip("xyz", sizes, strict=True))
         for kind, sizes in (("block_", launch.grid), ("thread_", launch.block))
     )
-    indices = {var.name.replace("_", "Idx."): worker(var) for var in blocks + threads}
+    indices = {var.name.replace("_", "Idx."): worker(var.index) for var in blocks + threads}
+    if row:
+        x, rows = Var("thread_x", row), Var(THREAD_ROW, launch.block[0] // row)
+        threads = (x, rows, *threads[1:])
+        indices["threadIdx.x"] = worker(rows.index * row + x.index)
     lifter = _Lifter(threads, Names(pointer.tensor.name for pointer in arguments.values()))
     try:
         nodes = lifter.block(body, SymbolTable(Integers(indices), arguments), ())
@@ -66,14 +84,11 @@ def lift(body: Node, arguments: Mapping[str, Pointer], launch: Dimensions) -> Li
     overlays, shared = {view.name: array for view, array in views.items()}, (*lifter.shared, *views)
     blocks, threads = (tuple(var for var in axes if var.extent > 1) for axes in (blocks, threads))
     program = Program(lines, {p.tensor.name: p.tensor for p in arguments.values()}, frozenset())
+    threads = tuple(sorted(threads, key=lambda var: var.name != THREAD_ROW))  # for least witnesses
     launches = (Launch((Allocate(shared, "shared", nodes),), blocks, threads),)
     opaque = frozenset(lifter.opaque)
     mapped = MappedSource(program, TARGETS["cuda"], launches, {}, overlays=overlays, opaque=opaque)
     return LiftedSource(mapped, tuple(lifter.doubts))
-
-
-def _where(cases: Cases, body: Body, otherwise: Body = ()) -> Body:
-    return body if cases == ALWAYS else (If(cases, body, otherwise),) if cases else otherwise
 
 
 class _Lifter:
@@ -83,7 +98,7 @@ class _Lifter:
         self.threads, self.names = threads, names
         self.shared: list[Tensor] = []  # wherever one is declared, it lasts as long as the block
         self.bytes: list[str] = []  # the shared arrays that pointers divide up
-        self.refilled: set[tuple[str, Var]] = set()  # tensors, and loops that store data in them
+        self.assignments = Assignments()
         self.opaque: set[str] = set()
         self.doubts: list[Doubt] = []
 
@@ -136,7 +151,7 @@ class _Lifter:
         dtype = scalar_named(kind)
         if dtype and target.type == "pointer_declarator" and len(parts(target)) == 1:
             pointer = scope.scalar(node, scope.pointer(value))
-            if holds(dtype, pointer.tensor.dtype):
+            if dtype == pointer.tensor.dtype:
                 name = self._new_name(parts(target)[0], scope)
                 return replace(scope, pointers={**scope.pointers, name: pointer})
         elif dtype and dtype.is_integer:
@@ -214,7 +229,7 @@ class _Lifter:
             replace(scope, integers=scope.integers.under(runs)), counter, value
         )
         around = (*loops, var) if var.extent > 1 else loops
-        body = _where(runs, self.block(field(node, "body"), inner, around))
+        body = where(runs, self.block(field(node, "body"), inner, around))
         return (Loop(var, "serial", body),) if var.extent > 1 else body
 
     def _branch(self, node: Node, scope: SymbolTable, loops: tuple[Var, ...]) -> Body:
@@ -230,38 +245,29 @@ class _Lifter:
             return self.block(block, replace(scope, integers=scope.integers.under(cases)), loops)
 
         otherwise = side(parts(other)[0], negated(holds)) if other else ()
-        return _where(holds, side(field(node, "consequence"), holds), otherwise)
+        return where(holds, side(field(node, "consequence"), holds), otherwise)
 
     def _flag(self, node: Node, scope: SymbolTable) -> Body:
-        """`if (data) flag = 1` takes the maximum of the flag and the test, in any order."""
         test, inside = bare(field(node, "condition")), parts(field(node, "consequence"))
         value, inner = reading(test, scope), parts(inside[0]) if len(inside) == 1 else []
         if not value.reads:
             raise NotAnIndexError(test)
         if len(inner) == 1 and operator_of(inner[0]) == "=" and len(parts(node)) == 2:
-            flag = scope.scalar(inner[0], scope.element(field(inner[0], "left")))
-            if reading(field(inner[0], "right"), scope).constant == 1:
-                value = replace(value, form=f"if {value.form}")
-                return (store(line_of(inner[0]), flag, value, "max", "atomic"),)
+            cell = scope.scalar(inner[0], scope.element(field(inner[0], "left")))
+            raised = reading(field(inner[0], "right"), scope)
+            if item := flag(line_of(inner[0]), cell, value, raised):
+                return (item,)
         refuse(test, "a branch that data decides", Cause.DATA)
 
     def _assignment(self, node: Node, scope: SymbolTable, loops: tuple[Var, ...]) -> Body:
         to, right = scope.element(field(node, "left")), bare(field(node, "right"))
         if to.to == "opaque":
             return ()
-        name, line = to.tensor.name, line_of(node)
         if isinstance(to.to, Vector):
-            self.refilled.update((name, loop) for loop in loops)
+            self.assignments.refill(to, loops)
             return self._vector_copy(node, to, scope.element(right))
         to, value = scope.scalar(node, to), reading(right, scope)
-        if (dtype := evident_type(right, scope)) and not holds(dtype, to.tensor.dtype):
-            self._doubt(node, f"a store of {dtype} into {to.tensor.dtype} without a cast")
-        # Either reading of `cell = cell + term` is true, but a proof needs the one that was meant.
-        if any(not to.offset.step(i.name) and (name, i) not in self.refilled for i in loops):
-            for combine, term in _updates(right, to, scope):
-                return (store(line, to, reading(term, scope), combine),)
-        self.refilled.update((name, loop) for loop in loops if value.reads)
-        return (store(line, to, value),)
+        return (self.assignments.item(line_of(node), to, value, loops),)
 
     def _vector_copy(self, node: Node, to: Pointer, source: Pointer) -> Body:
         assert isinstance(to.to, Vector)
@@ -273,17 +279,3 @@ class _Lifter:
         item = store(line_of(node), to_lane, copy_of(from_lane))
         width = max(to.to.alignment // to.tensor.dtype.size, 1)
         return (Loop(lane, "lanes", (replace(item, lane=lane, widths=(width, width)),)),)
-
-
-def _updates(value: Node, cell: Pointer, scope: SymbolTable) -> list[tuple[str, Node]]:
-    """The operation and the term, if the value is `cell op term`."""
-    is_call = value.type == "call_expression"
-    name = text_of(field(value, "function")) if is_call else operator_of(value)
-    operands = [bare(part) for part in parts(field(value, "arguments") if is_call else value)]
-    if name not in _COMBINES or len(operands) != 2:
-        return []
-    return [
-        (_COMBINES[name], term)
-        for old, term in (operands, operands[::-1])
-        if old.type == "subscript_expression" and scope.element(old) == cell
-    ]

@@ -11,6 +11,8 @@ from tree_sitter import Node
 from akgfix.akg.source.c_types import VECTORS, Vector, holds, scalar_named, type_name
 from akgfix.akg.source.indices import Integers
 from akgfix.akg.source.syntax import bare, field, operator_of, refuse, subscript, text_of
+from akgfix.ir.dtypes import FLOAT32
+from akgfix.ir.expr import Load
 from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, Guard, Index
 from akgfix.poly.program import Access
@@ -33,6 +35,12 @@ class Pointer:
 
     def plus(self, count: Index) -> Pointer:
         return replace(self, offset=self.offset + count * self.lanes)
+
+    @property
+    def load(self) -> Load:
+        # What is opaque is never judged, and a float goes with any other type.
+        tensor = replace(self.tensor, dtype=FLOAT32) if self.to == "opaque" else self.tensor
+        return Load(tensor, (self.offset,))
 
     def access(self, mode: Literal["read", "write"], guard: Guard = ()) -> Access:
         return Access(self.tensor, mode, (self.offset,), guard)
@@ -88,7 +96,7 @@ def _cast(node: Node, pointer: Pointer, name: str) -> Pointer:
             view = Tensor(overlay_name(tensor.name, dtype), (tensor.size // dtype.size,), dtype)
             return Pointer(view, pointer.space, pointer.offset // dtype.size)
     elif dtype and holds(dtype, tensor.dtype):
-        return replace(pointer, to="elements")
+        return replace(pointer, tensor=replace(tensor, dtype=dtype), to="elements")
     elif vector and not vector.size % tensor.dtype.size:
         return replace(pointer, to=vector)
     refuse(node, f"a view of {tensor.dtype} as another type")

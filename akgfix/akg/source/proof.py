@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from akgfix.akg.source import signature
 from akgfix.akg.source.code import Code
-from akgfix.akg.source.lift import lift
+from akgfix.akg.source.lift import lift, row_of_threads
 from akgfix.akg.source.prelude import require_known
 from akgfix.akg.source.syntax import function_in, line_of
 from akgfix.ir.graph import Kernel
@@ -18,6 +18,19 @@ from akgfix.support.deadlines import DeadlineError
 from akgfix.support.errors import UnsupportedError
 
 _ABOUT = Subject.AKG_SOURCE
+UNLIFTED = (UnknownError, DeadlineError, UnsupportedError, RecursionError)
+
+
+def unlifted(error: Exception) -> Proof:
+    """For source that could not be made a mapped schedule."""
+    if isinstance(error, UnknownError):
+        return Proof(_ABOUT, doubts=(error.doubt,))
+    if isinstance(error, DeadlineError):
+        return unknown(_ABOUT, Cause.DEADLINE, f"isl {error} on the range of an index")
+    is_deep = isinstance(error, RecursionError)
+    return unknown(
+        _ABOUT, Cause.UNMODELLED, "the source is nested too deeply" if is_deep else str(error)
+    )
 
 
 def prove_code(kernel: Kernel, code: Code) -> Proof:
@@ -28,15 +41,10 @@ def prove_code(kernel: Kernel, code: Code) -> Proof:
         tensors = signature.with_workspace(arguments_of(kernel).slots, code.workspace, parameters)
         if witnesses := tuple(signature.mismatches(parameters, tensors, line)):
             return Proof(_ABOUT, witnesses)
-        lifted = lift(function.body, signature.pointers_of(parameters, tensors), code.launch)
-    except UnknownError as error:
-        return Proof(_ABOUT, doubts=(error.doubt,))
-    except DeadlineError as error:
-        return unknown(_ABOUT, Cause.DEADLINE, f"isl {error} on the range of an index")
-    except UnsupportedError as error:
-        return unknown(_ABOUT, Cause.UNMODELLED, str(error))
-    except RecursionError:
-        return unknown(_ABOUT, Cause.UNMODELLED, "the source is nested too deeply")
+        pointers, body = signature.pointers_of(parameters, tensors), function.body
+        lifted = lift(body, pointers, code.launch, row_of_threads(body, code.launch))
+    except UNLIFTED as error:
+        return unlifted(error)
     proof = prove_source(lifted.mapped, kernel, line)
     return replace(proof, doubts=lifted.doubts + proof.doubts)
 
@@ -50,5 +58,5 @@ def mapped_source(kernel: Kernel, code: Code) -> MappedSource | None:
         if any(signature.mismatches(parameters, tensors, 0)):
             return None
         return lift(function.body, signature.pointers_of(parameters, tensors), code.launch).mapped
-    except (UnknownError, DeadlineError, UnsupportedError, RecursionError):
+    except UNLIFTED:
         return None

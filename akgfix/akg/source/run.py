@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from akgfix.akg.source.arithmetic import MATH
 from akgfix.akg.source.c_types import VECTORS
 from akgfix.akg.source.code import Code
+from akgfix.akg.source.functions import BINARY, MATH
 from akgfix.akg.source.prelude import require_known
 from akgfix.akg.source.signature import parameters_of
 from akgfix.akg.source.syntax import Function, function_in
@@ -101,7 +101,7 @@ def _host_text(code: Code, function: Function, headers: str, seconds: float) -> 
     grid, block = ("{" + ", ".join(map(str, sizes)) + "}" for sizes in (launch.grid, launch.block))
     waits = any(word in function.text for word in ("__syncthreads", "AkgReduce"))
     library = f'#include "{_LIBRARY}"' if headers else (_OUR_HEADERS / _LIBRARY).read_text()
-    unary = (name for name in MATH if name not in ("atan2", "fmax", "fmin", "fmod", "pow"))
+    unary = (name for name in MATH if name not in BINARY)
     return "\n".join(
         [
             *((_RUNTIME / name).read_text() for name in ("fibers.h", "blocks.h")),

@@ -75,7 +75,7 @@ def mismatches(
 def pointers_of(parameters: Sequence[Parameter], tensors: Sequence[Tensor]) -> dict[str, Pointer]:
     return {
         parameter.name: Pointer(
-            Tensor(buffer.name, (buffer.size,), buffer.dtype),
+            Tensor(buffer.name, (buffer.size,), scalar_named(parameter.type) or buffer.dtype),
             "global",
             to="void" if parameter.type == "void" else "elements",
         )

@@ -239,4 +239,4 @@ def _busy(active: Masks) -> tuple[int, int]:
 
 def _sets_a_flag(item: Item) -> bool:
     """As ElemAny does, and only for a rare element."""
-    return isinstance(item.statement, Line) and item.statement.form.startswith("if ")
+    return isinstance(item.statement, Line) and item.statement.way == "flag"

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import combinations, product, takewhile
+from collections.abc import Mapping, Sequence
+from itertools import combinations, product
 
+from akgfix.ir.expr import Const
 from akgfix.ir.findings import Witness
+from akgfix.ir.graph import Tensor
 from akgfix.ir.index import ZERO, inside
 from akgfix.mapping.schedule import Barrier
 from akgfix.mapping.source import MappedSource
 from akgfix.poly.program import Access
+from akgfix.prove.arithmetic.terms import leaves_in
 from akgfix.prove.events import Event, Site, Touch, same_element
 from akgfix.prove.formula import Formula, differ, disjunction, equal, formula
-from akgfix.prove.ordering import Ordering, same_worker
+from akgfix.prove.ordering import Ordering, meeting, same_worker
 from akgfix.prove.races import same_allocation, skipped_barrier
-from akgfix.prove.source.leaves import NOTHING, beyond, line_of
-from akgfix.prove.source.values import Values
+from akgfix.prove.source.leaves import NOTHING, agree, beyond, line_of
+from akgfix.prove.source.values import Values, moves_data
 from akgfix.prove.source.witness import Wording, least, run_of, short
-from akgfix.prove.verdict import Cause, Doubt, UnknownError
+from akgfix.prove.verdict import Cause, Doubt, Harmless, UnknownError
+
+_IN_TASKS = "they lie in different iterations of a parallel loop"
 
 
-def stays_in_bounds(site: Site, access: Access, values: Values, say: Wording) -> Witness | None:
+def stays_in_bounds(
+    site: Site,
+    access: Access,
+    touches: Mapping[str, Sequence[Touch]],
+    ordering: Ordering,
+    values: Values,
+    say: Wording,
+) -> Witness | Harmless | None:
     x, limits = Event(site, "x"), inside(access.point, access.tensor.shape)
     outside = formula(disjunction(f"{x.say(index)} < 0" for index in limits))
     if not limits or not (points := x.touches(access) & outside):
@@ -29,13 +41,42 @@ def stays_in_bounds(site: Site, access: Access, values: Values, say: Wording) ->
     run, here = run_of(x, at), at["_here"]
     verb = "updates" if access.accumulator else f"{access.mode}s"
     message = f"{run} {verb} offset {here} of {tensor.name}, which has {tensor.size:,} elements"
-    # AKG lets idle groups add their zeros to cells past a shared array. No GPU is known to mind.
+    # AKG lets idle groups add their zeros to cells past a shared array.
     is_shared_total = (
         access.accumulator and site.item.update == "group" and tensor.name in site.scopes
     )
     if is_shared_total and not values.adds_something(x, points):
-        raise UnknownError(Cause.LAYOUT, f"{message}, though it adds nothing there")
+        if danger := _danger_of_idling(site, tensor, touches, ordering):
+            raise UnknownError(Cause.LAYOUT, f"{message}; it adds nothing there, but {danger}")
+        return Harmless(f"{message}, though it adds nothing there")
     return say.witness("bounds", message, run, tensor, here)
+
+
+def _danger_of_idling(
+    site: Site, tensor: Tensor, touches: Mapping[str, Sequence[Touch]], ordering: Ordering
+) -> str | None:
+    """The cell may lie in any other shared array. It is loaded, and then stored as it was."""
+    own = (t for t in touches[tensor.name] if t.access.accumulator and not moves_data(t.site))
+    number = line_of(Event(site, "x")).number
+    x = next(x for t in own if line_of(x := Event(t.site, "x")).number == number)
+    address = x.say(x.item.write.address)
+    outside = x.happens & formula(f"({address} < 0 or {address} >= {tensor.size})")
+    for name, others in touches.items():
+        scope = others[0].site.scopes.get(name)
+        if name == tensor.name or not scope or scope.node.space != "shared":
+            continue
+        for other in (touch for touch in others if touch.access.is_write):
+            y = Event(other.site, "y")
+            block = equal(zip(x.blocks, y.blocks, strict=True))
+            pairs = outside & y.touches(other.access) & formula(*block)
+            if other.access.tensor.dtype != tensor.dtype and pairs:
+                return f"the cell may lie in {name}, whose bits an addition could change"
+            gaps = ordering.gaps(pairs, x, y, True)
+            if pairs and any(gap.pairs for gap in gaps if gap.check == "race"):
+                return (
+                    f"the cell may lie in {name}, which line {line_of(y).number} writes meanwhile"
+                )
+    return None
 
 
 def is_aligned(site: Site, access: Access, width: int, say: Wording) -> Witness | None:
@@ -94,10 +135,16 @@ def is_race_free(
     atomic = x.item.update == y.item.update == "atomic"
     if b.is_write and atomic and line_of(x).combine == line_of(y).combine:
         return None
-    others = differ(zip(x.blocks + x.threads, y.blocks + y.threads, strict=True))
-    if not (pairs := _meet(x, a, y, b) & formula(others)):
+    met = meeting(x, y)
+    tasks = (
+        pair for loop, pair in zip(met.loops, met.pairs, strict=True) if loop.kind == "threads"
+    )
+    workers = [*zip(x.blocks + x.threads, y.blocks + y.threads, strict=True), *tasks]
+    if not workers or not (pairs := _meet(x, a, y, b) & formula(differ(workers))):
         return None
-    for gap in takewhile(lambda gap: gap.check == "race", ordering.gaps(pairs, x, y, True)):
+    for gap in ordering.gaps(pairs, x, y, True):
+        if gap.check not in ("race", "parallel"):
+            continue
         faults = gap.pairs
         if faults and not a.accumulator and not b.accumulator:
             if b.is_write:
@@ -109,7 +156,7 @@ def is_race_free(
             run, here = run_of(x, at), at["_here"]
             message = (
                 f"{run} writes {say.element(a.tensor, here)} and {run_of(y, at)} {b.mode}s it, "
-                f"but {gap.problem}"
+                f"but {gap.problem if gap.check == 'race' else _IN_TASKS}"
             )
             return say.witness("race", message, run, a.tensor, here)
     return None
@@ -121,16 +168,22 @@ def _meet(x: Event, a: Access, y: Event, b: Access) -> Formula:
 
 
 def _store_differently(pairs: Formula, x: Event, y: Event, values: Values) -> Formula:
-    ours, theirs = values.stored(x), values.stored(y)
-    if not (ours.leaves or theirs.leaves) and ours.recipes != theirs.recipes:
-        return pairs
-    found = NOTHING
-    # Two runs of one site come in both orders already.
-    orders = [(ours, theirs)] if x.site is y.site else [(ours, theirs), (theirs, ours)]
-    for one, other in orders:
-        for _, points in beyond(one.leaves, other.leaves, pairs):
+    found, is_sure, exact = NOTHING, True, values.forms.exact
+    for ours, theirs in product(values.stored(x), values.stored(y)):
+        both, a, b = theirs.among(ours.among(pairs)), exact(ours.term), exact(theirs.term)
+        if a is b and all(agree(ours.leaves[n], theirs.leaves[n], both) for n in leaves_in(a)):
+            continue
+        if isinstance(a, Const) and isinstance(b, Const):
+            found |= both
+        is_sure = is_sure and not both
+        # A tally is told by the run that reads it, which says nothing of its value.
+        one, other = (
+            {name: at for name, at in sources.items() if name not in values.totals.tallies}
+            for sources in (ours.sources(a), theirs.sources(b))
+        )
+        for _, points in (*beyond(one, other, both), *beyond(other, one, both)):
             found |= points
-    if not found and (ours.doubt or theirs.doubt or len(ours.recipes | theirs.recipes) > 1):
+    if not found and not is_sure:
         lines = " and ".join(dict.fromkeys(f"line {line_of(z).number}" for z in (x, y)))
         reason = (
             f"threads race to store {x.item.write.tensor.name} in {lines}, maybe the same value"

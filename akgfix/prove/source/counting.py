@@ -21,7 +21,7 @@ _Test = tuple[bool, tuple[Guard, ...]]  # whether some of the guards holds, or n
 
 def write_each_once(sites: Sequence[Site], size: int) -> bool:
     """False where that is not so, or not cheap to show. The writes must be in bounds."""
-    counts = [_runs(site) for site in sites]
+    counts = [runs_of(site) for site in sites]
     if None in counts or sum(filter(None, counts)) != size:
         return False
     for ours, theirs in combinations_with_replacement(sites, 2):
@@ -32,7 +32,8 @@ def write_each_once(sites: Sequence[Site], size: int) -> bool:
     return True
 
 
-def _runs(site: Site) -> int | None:
+def runs_of(site: Site) -> int | None:
+    """None where they are too many to count."""
     tests: list[_Test] = []
     for holds, cases in site.tests:
         is_conjunction = holds and len(cases) == 1

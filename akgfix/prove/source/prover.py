@@ -1,32 +1,33 @@
-"""Decide whether source code moves the data that its composite says, at the true shapes.
-
-It does not judge arithmetic: only which elements each value is made of.
-"""
+"""Decide whether source code computes what its composite says, at the true shapes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from akgfix.ir.arrays import np
 from akgfix.ir.findings import Witness
 from akgfix.ir.graph import Kernel
 from akgfix.mapping.schedule import Item
 from akgfix.mapping.source import MappedSource
 from akgfix.ops.arguments import arguments_of
 from akgfix.poly.inline import buffer_of
+from akgfix.prove.arithmetic.terms import Terms
 from akgfix.prove.events import Touch, conflicting, sites_of, touches_by_tensor
 from akgfix.prove.ordering import Ordering
 from akgfix.prove.prover import Asking, Progress, Repeated, verdicts
 from akgfix.prove.source import accesses
 from akgfix.prove.source.folds import RepeatedTermError
-from akgfix.prove.source.meant import Need, Specification, as_it_was, meaning_of
+from akgfix.prove.source.judge import Judge
+from akgfix.prove.source.meant import Specification, as_it_was, flat, meaning_of
 from akgfix.prove.source.results import WrittenResult
 from akgfix.prove.source.values import Values, moves_data
 from akgfix.prove.source.witness import Wording
 from akgfix.prove.verdict import Cause, Doubt, Proof, Subject, UnknownError
 from akgfix.support.errors import UnsupportedError
 
-Question = tuple[str, Callable[[], Witness | None]]
+Answer = Callable[[], Progress | Iterable[Progress] | None]
+Question = tuple[str, Answer]
 
 
 def prove_source(mapped: MappedSource, kernel: Kernel, first_line: int) -> Proof:
@@ -34,9 +35,11 @@ def prove_source(mapped: MappedSource, kernel: Kernel, first_line: int) -> Proof
 
     `first_line` declares the parameters. The repeats are by the tensors that are stored again.
     """
-    return verdicts(Subject.AKG_SOURCE, [lambda: _SourceProver(mapped, kernel, first_line).run()])[
-        0
-    ]
+    np.random.default_rng(0)  # so that NumPy is loaded once, and not by the child of each proof
+    (proof,) = verdicts(
+        Subject.AKG_SOURCE, [lambda: _SourceProver(mapped, kernel, first_line).run()]
+    )
+    return proof
 
 
 class _SourceProver:
@@ -48,7 +51,8 @@ class _SourceProver:
         # A group's update is made by its first thread, which has an item of its own for that.
         self.touches = touches_by_tensor(s for s in self.sites if s.item.update != "group")
         self.arguments = arguments_of(kernel)
-        self.say = Wording({slot.name: buffer_of(slot) for slot in self.arguments.slots})
+        shaped = {slot.name: buffer_of(slot) for slot in self.arguments.slots}
+        self.say = Wording(shaped, "line" if kernel.process == "cpu" else "thread")
 
     def run(self) -> Iterator[Progress]:
         yield Asking("the shared memory")
@@ -56,7 +60,7 @@ class _SourceProver:
             yield doubt
             return
         yield Asking("the composite")
-        specification = Specification({}, {})
+        specification = Specification(Terms(), {})
         try:
             specification = meaning_of(self.kernel, self.arguments)
         except UnknownError as error:
@@ -65,7 +69,7 @@ class _SourceProver:
             yield Doubt(Cause.UNMODELLED, str(error))
         for asked, answer in self._questions(specification):
             yield Asking(asked)
-            if found := self._answered(answer):
+            for found in self._answered(answer):
                 yield found
                 if isinstance(found, Witness):
                     return
@@ -74,25 +78,29 @@ class _SourceProver:
             for write in filter(accesses.repeats_across_blocks, self._writes(name)):
                 yield Repeated(name, write.site.statement.name)
 
-    def _answered(self, answer: Callable[[], Witness | None]) -> Witness | Doubt | None:
+    def _answered(self, answer: Answer) -> Iterator[Progress]:
         try:
-            return answer()
+            if found := answer():
+                yield from found if isinstance(found, Iterable) else [found]
         except UnknownError as error:
-            return error.doubt
+            yield error.doubt
+        except UnsupportedError as error:
+            yield Doubt(Cause.UNMODELLED, str(error))
         except RecursionError:
-            return Doubt(Cause.UNMODELLED, "a value passes through too many lines")
+            yield Doubt(Cause.UNMODELLED, "a value passes through too many lines")
         except RepeatedTermError as repeat:
-            return repeat.witness(self.say)
+            yield repeat.witness(self.say)
 
     def _writes(self, name: str) -> list[Touch]:
         return [touch for touch in self.touches.get(name, ()) if touch.access.is_write]
 
     def _questions(self, specification: Specification) -> Iterator[Question]:
-        folds = {name: fold.needing(Need.LIKELY) for name, fold in specification.folds.items()}
-        arguments, values = self.arguments, Values(self.sites, folds, self.arguments.zeroed)
+        arguments, terms = self.arguments, specification.terms
+        inputs = {tensor.name: flat(tensor) for tensor in arguments.inputs}
+        values = Values(self.sites, specification, inputs, arguments.zeroed)
         yield from self._accesses(values)
-        inputs = {tensor.name for tensor in arguments.inputs}
-        specified = {t.name: as_it_was(t) for t in arguments.inputs} | dict(specification.results)
+        specified = {t.name: as_it_was(terms, t) for t in arguments.inputs}
+        specified |= specification.results
         results: dict[str, WrittenResult] = {}
         for name in dict.fromkeys([*arguments.results, *specified]):
             writers = [write.site for write in self._writes(name)]
@@ -108,10 +116,7 @@ class _SourceProver:
             return
         yield from self._races(values)
         for name, result in results.items() if specification.results else ():
-            answer = partial(
-                result.depends_as_specified, specified[name], specification.folds, inputs
-            )
-            yield f"the dependences of {name}", answer
+            yield f"the values of {name}", partial(Judge(result, inputs).answers, specified[name])
 
     def _accesses(self, values: Values) -> Iterator[Question]:
         unsized = self.mapped.opaque - self.mapped.program.buffers.keys()
@@ -119,7 +124,8 @@ class _SourceProver:
             item, name = site.item, site.statement.name
             for access, width in zip(item.accesses, item.widths, strict=True):
                 if access.tensor.name not in unsized:
-                    answer = partial(accesses.stays_in_bounds, site, access, values, self.say)
+                    around = self.touches, self.ordering, values, self.say
+                    answer: Answer = partial(accesses.stays_in_bounds, site, access, *around)
                     yield f"the bounds of {name}", answer
                     if width > 1:
                         answer = partial(accesses.is_aligned, site, access, width, self.say)

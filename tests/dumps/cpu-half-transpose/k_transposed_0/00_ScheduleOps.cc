@@ -1,4 +1,4 @@
-// attr [compute(T_transpose, 0x559f748a47d0)] realize_scope = ""
+// attr [compute(T_transpose, 0x560fb4d0d970)] realize_scope = ""
 realize T_transpose<float16>([0, 48], [0, 32]) {
   produce T_transpose {
     for (ax0, 0, 48) {

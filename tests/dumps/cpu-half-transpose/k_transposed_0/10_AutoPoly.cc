@@ -2,14 +2,14 @@
   parallel (cc1, 0, 2) {
     for (cc2, 0, 6) {
       for (cc3, 0, 2) {
-        // attr [placeholder(x_local, 0x559f749343f0)] realize_scope = "local"
+        // attr [placeholder(x_local, 0x560fb4db9ce0)] realize_scope = "local"
         realize x_local<float16>([0, 8], [0, 4]) {
           unrolled (cc4, 0, 8) {
             vectorized (cc5, 0, 4) {
               x_local(cc4, cc5) = x((((16*cc1) + (8*cc3)) + cc4), (((24*cc0) + (4*cc2)) + cc5))
             }
           }
-          // attr [placeholder(T_transpose_local, 0x559f7491db60)] realize_scope = "local"
+          // attr [placeholder(T_transpose_local, 0x560fb4d86180)] realize_scope = "local"
           realize T_transpose_local<float16>([0, 4], [0, 8]) {
             // attr ["INFO"] promoted_transpose = "promoted_transpose"
             unrolled (cc4, 0, 4) {

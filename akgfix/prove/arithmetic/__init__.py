@@ -1,0 +1,1 @@
+"""Compare two terms: the same, the same but for rounding, or different on some inputs."""
