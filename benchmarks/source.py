@@ -28,7 +28,7 @@ from akgfix.akg.source.code import code_of
 from akgfix.akg.source.proof import prove_code
 from tests import edits
 
-FINITE = RunOptions(finite_only=True)
+FINITE = RunOptions(memory=512, finite_only=True)
 EDITED_BYTES = 1 << 20  # of arguments, so that a thousand runs take minutes
 
 
@@ -36,7 +36,7 @@ def confirmation(kernel, witness, run):
     """What a run says of a witness: on its own values, if it has any."""
     if not witness.inputs:
         return run(how=FINITE).status
-    return run(how=RunOptions(inputs=edits.inputs_of(kernel, witness))).status
+    return run(how=RunOptions(memory=1024, inputs=edits.inputs_of(kernel, witness))).status
 
 
 def proofs(dumps):

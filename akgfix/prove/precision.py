@@ -66,7 +66,8 @@ def _through_buffers(
         reason = f"the partial results of {family[0].name} are combined by several operations"
         yield Doubt(Cause.UNMODELLED, reason)
     for tensor in (tensor for tensor in family if tensor.name in buffers):
-        for buffer in (b for b in family if not holds_all(b.dtype, buffers[tensor.name].dtype)):
+        narrow = (b for b in family if not holds_all(b.dtype, buffers[tensor.name].dtype))
+        if buffer := next(narrow, None):
             terms = Terms()
             value = terms.load(Tensor(tensor.name, (1,), buffers[tensor.name].dtype), ZERO)
             kept = terms.call(

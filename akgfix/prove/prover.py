@@ -145,7 +145,7 @@ def _proof(about: Subject, progress: Sequence[Progress]) -> Proof:
             repeats.setdefault(step.statement, step.by)
     rewrites = sorted({step.name for step in progress if isinstance(step, Rewritten)})
     specials = tuple(step for step in progress if isinstance(step, Special))
-    harmless = tuple(step for step in progress if isinstance(step, Harmless))
+    harmless = tuple(dict.fromkeys(step for step in progress if isinstance(step, Harmless)))
     return Proof(about, witnesses, tuple(doubts), repeats, tuple(rewrites), specials, harmless)
 
 

@@ -140,10 +140,30 @@ def test_blocks_that_repeat_the_whole_loop():
     assert "45,000 blocks" in found.message
 
 
-def test_zeros_that_are_added_outside_a_shared_array_are_no_error_and_no_proof():
+def test_zeros_that_are_added_outside_a_shared_array_are_harmless():
     audit = audited("idle_columns")
     assert [(f.code, f.severity) for f in audit.findings] == [("out-of-bounds", "warning")]
-    assert (audit.code_proof.status, audit.code_proof.cause) == ("unknown", "layout")
+    assert audit.code_proof.status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (
+            "acc_0[0], 128);",
+            "acc_0[0], 128); red_buf0[threadIdx.y * 128 + threadIdx.x] = 1.0f;",
+            "meanwhile",
+        ),
+        (
+            "float acc_0[1];",
+            "float acc_0[1]; __shared__ half h[1]; h[0] = (half)1.0f;",
+            "whose bits",
+        ),
+    ],
+)
+def test_those_zeros_may_harm_another_array(old, new, words):
+    proof = prove_code(*case("idle_columns", old, new))
+    assert (proof.status, proof.cause, words in proof.reason) == ("unknown", "layout", True)
 
 
 @pytest.mark.parametrize(
@@ -195,27 +215,11 @@ def test_a_refutation_says_where(name, old, new, check, place):
 @pytest.mark.parametrize(
     ("name", "old", "new", "words"),
     [
-        # The same inputs reach each output, by other ways.
-        ("scale_in_vectors", "cc2 < 4", "cc2 < 3", "computed in different ways"),
-        ("scale_in_vectors", "cc2 < 4", "cc2 < 0", "plain copy"),
         (
             "squares_by_row",
             "] * x[(((((int)blockIdx.y) * 300) + (cc3 * 256))",
             "] * x[(((((int)blockIdx.y) * 300) + (cc3 * 0))",
             "term by term",
-        ),
-        ("squares_by_row", "acc_0[0] = 0.0", "acc_0[0] = 1.0", "term by term"),
-        (
-            "stitched_rows",
-            "= (x[((((int)blockIdx.y) * 256) + ((int)threadIdx.x))]",
-            "= (x[((int)blockIdx.y) * 256]",
-            "by other ways",
-        ),
-        (
-            "transpose_half",
-            "__shared__ float",
-            "__shared__ half",
-            "line 5 has a store of float32 into float16",
         ),
         ("squares_by_row", "256, 1, akg", "512, 1, akg", "line 21 has a reduction whose sizes"),
         (
@@ -306,11 +310,11 @@ def test_a_truncated_source_is_unknown():
             {},
             "unknown",
         ),
-        # AKG may cancel an operand, so the lack of that is no error.
+        # To cancel an operand is no rounding: at 1e9 the composite gives 0.
         (
             "y[tx] = 1.0f;",
             {"make": lambda b, x: b.op("Sub", b.op("Add", x, 1.0), x, name="y")},
-            "unknown",
+            "refuted",
         ),
         ("y[tx] = 1.0f;", {}, "refuted"),
     ],

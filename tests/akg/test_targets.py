@@ -161,7 +161,7 @@ def test_threads_and_vectors_of_each_filter():
     assert (record["target"], record["proof"], record["code_proof"]) == (
         "avx2",
         "unknown",
-        "unknown",
+        "proved",
     )
 
 

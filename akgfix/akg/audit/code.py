@@ -50,6 +50,8 @@ def with_code(
             hazard = known[name]
             message = f"{fault.message}: {hazard.message}"
             fault = replace(fault, message=message, remedy=hazard.remedy, cause=hazard.cause)
+            if hazard.cause == MISUSED_TRANSPOSE:  # however that shows in the loops
+                fault = replace(fault, code=hazard.code)
             blamed.add(name)
         found.append(fault)
     # One in the middle of the kernel shows in other tensors.

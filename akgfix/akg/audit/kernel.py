@@ -42,9 +42,13 @@ def audit_kernel(
         return audit_compiled(kernel, compiled)
 
 
-def audit_compiled(kernel: Kernel, compiled: Compiled) -> Audit:
+def dump_of(compiled: Compiled) -> Dump:
     found = (dump for dump in find_dumps(compiled.folder) if dump.name == compiled.name)
-    return audit_dump(next(found, Dump(compiled.folder, compiled.name, ())), kernel, compiled)
+    return next(found, Dump(compiled.folder, compiled.name, ()))
+
+
+def audit_compiled(kernel: Kernel, compiled: Compiled) -> Audit:
+    return audit_dump(dump_of(compiled), kernel, compiled)
 
 
 def audit_dump(dump: Dump, kernel: Kernel | None = None, compiled: Compiled | None = None) -> Audit:

@@ -8,15 +8,17 @@ from functools import cached_property
 
 from akgfix.ir.arrays import np
 from akgfix.ir.expr import Call, Const, Expr, Load, walk
+from akgfix.ops.base import EPSILON
 from akgfix.prove.arithmetic.algebra import Algebra
 from akgfix.prove.arithmetic.evaluate import Place
-from akgfix.prove.arithmetic.exact import Rule, Simplifier
+from akgfix.prove.arithmetic.exact import Rule, Simplifier, narrower
 from akgfix.prove.arithmetic.primitives import rounded
 from akgfix.prove.arithmetic.search import Example, Search
 from akgfix.prove.arithmetic.table import (
     BY_NAME,
     LOSSLESS,
     ROUNDING,
+    SEVEN_DIGITS,
     Rewrite,
     tests_for_special,
 )
@@ -96,7 +98,10 @@ class Pair:
         algebra, _ = self._algebra
         if algebra.number(a) != algebra.number(b):
             return None
-        return frozenset({*names, *ours.unlike(theirs), *_algebraic(self.terms, a, b)})
+        algebraic = set(_algebraic(self.terms, a, b))
+        if "regrouping" not in algebraic and not _has_only_its_constants(a, b):
+            return None
+        return frozenset({*names, *ours.unlike(theirs), *algebraic})
 
     @property
     def before_a_step(self) -> list[str]:
@@ -133,7 +138,8 @@ class Pair:
                 case Call(function, (value, Const(line))) if function == STORED:
                     last, plain = int(line), self._forms[1].rounding(value)
                     is_start = isinstance(plain, Const) and not plain.value
-                    if algebra.number(plain) not in parts and not is_start:
+                    forms = {algebra.number(x) for x in (plain, narrower(plain) or plain)}
+                    if not forms & parts and not is_start:
                         break
         return last
 
@@ -221,15 +227,29 @@ def _own_parts(root: Expr, other: Expr) -> list[Expr]:
     return [x for x in parts if isinstance(x, Call) and not x.dtype.is_float and x not in theirs]
 
 
+def _constants(root: Expr) -> set[float]:
+    return {abs(n.value) for n in walk([root]) if isinstance(n, Const) and n.dtype.is_float}
+
+
+def _divisors(root: Expr) -> set[Const]:
+    last = (n.args[1] for n in walk([root]) if isinstance(n, Call) and n.function == "div")
+    return {node for node in last if isinstance(node, Const) and node.value}
+
+
+def _has_only_its_constants(specified: Expr, code: Expr) -> bool:
+    """Where nothing is regrouped, no constants were folded, and each has just its own bound."""
+    known = [(value, 0.0) for value in _constants(specified)]
+    known += [(abs(1 / x.value), EPSILON.get(x.dtype.name, 0)) for x in _divisors(specified)]
+    return all(
+        any(
+            own == value or abs(own - value) <= (SEVEN_DIGITS + eps) * value for value, eps in known
+        )
+        for own in _constants(code)
+    )
+
+
 def _algebraic(terms: Terms, specified: Expr, code: Expr) -> Iterator[str]:
     """Names what the algebra has done to make them the same."""
-
-    def constants(root: Expr) -> set[float]:
-        return {abs(n.value) for n in walk([root]) if isinstance(n, Const) and n.dtype.is_float}
-
-    def divisors(root: Expr) -> set[Const]:
-        last = (n.args[1] for n in walk([root]) if isinstance(n, Call) and n.function == "div")
-        return {node for node in last if isinstance(node, Const) and node.value}
 
     def outline(root: Expr) -> Expr:
         """Without its constants, and with a product for each quotient by one."""
@@ -242,11 +262,11 @@ def _algebraic(terms: Terms, specified: Expr, code: Expr) -> Iterator[str]:
                 made[node] = terms.call("mul" if scales else node.function, *args, dtype=node.dtype)
         return made[root]
 
-    gone = divisors(specified) - divisors(code)
+    gone = _divisors(specified) - _divisors(code)
     inverses = {abs(rounded(np.array(1 / node.value), node.dtype).item()) for node in gone}
     if gone:
         yield "reciprocal"
     if outline(specified) is not outline(code):
         yield "regrouping"
-    if constants(code) - constants(specified) - inverses:
+    if _constants(code) - _constants(specified) - inverses:
         yield "short-constant"

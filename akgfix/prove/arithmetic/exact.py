@@ -171,7 +171,7 @@ def _choices(s: Simplifier, node: Call) -> Expr | None:
     return None
 
 
-def _narrower(x: Expr) -> Expr | None:
+def narrower(x: Expr) -> Expr | None:
     """The operand of a cast that changes no value."""
     if isinstance(x, Call) and x.function == "cast" and holds_all(x.dtype, x.args[0].dtype):
         return x.args[0]
@@ -183,7 +183,7 @@ def _as(s: Simplifier, x: Expr, dtype: DType) -> Expr | None:
     if isinstance(x, Const):
         fitted = s.cast(x, dtype)
         return fitted if s.cast(fitted, x.dtype) is x and holds_all(x.dtype, dtype) else None
-    inner = _narrower(x)
+    inner = narrower(x)
     return s.cast(inner, dtype) if inner and holds_all(dtype, inner.dtype) else None
 
 
@@ -194,7 +194,7 @@ def _casts(s: Simplifier, node: Call) -> Expr | None:
     if dtype == BOOL:
         return s.make("ne", x, s.const(0, x.dtype))
     # A float that an integer type cannot hold has no value there, where an integer wraps.
-    inner = _narrower(x)
+    inner = narrower(x)
     if inner and (inner.dtype.is_float == x.dtype.is_float or holds_all(dtype, inner.dtype)):
         return s.cast(inner, dtype)
     if inner and dtype.is_float:
@@ -222,11 +222,11 @@ def _narrowed(s: Simplifier, wide: Call, dtype: DType) -> Expr | None:
 def _comparisons(s: Simplifier, node: Call) -> Expr | None:
     if node.function not in TESTS or node.function in ("and", "or", "not"):
         return None
-    for inner in filter(None, map(_narrower, node.args)):
+    for inner in filter(None, map(narrower, node.args)):
         a, b = (_as(s, x, inner.dtype) for x in node.args)
         if a and b:
             return s.make(node.function, a, b)
-    moving = [_narrower(x) or x for x in node.args if not isinstance(x, Const)]
+    moving = [narrower(x) or x for x in node.args if not isinstance(x, Const)]
     if len(moving) > 1 or moving[0].dtype != BOOL:
         return None
 

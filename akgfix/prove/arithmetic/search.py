@@ -10,7 +10,7 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import BOOL, DType
 from akgfix.ir.expr import Const, Expr, Load, walk
 from akgfix.ir.sizes import known, product
-from akgfix.ops.base import EPSILON, normal_range
+from akgfix.ops.base import EPSILON
 from akgfix.prove.arithmetic.algebra import as_written
 from akgfix.prove.arithmetic.evaluate import Evaluation, Outcome, Place
 from akgfix.prove.arithmetic.primitives import rounded
@@ -163,12 +163,12 @@ class Search:
             yield sizes * random.choice([-1, 1], 4096), few
             yield random.uniform(-3, 3, 4096), 0.7 if kind == "any" else 0.1
         if kind in ("landmarks", "mixed"):
+            yield np.arange(1, 10) / 10, 0.1
             yield np.arange(-8, 256), 0.1 if len(self.places) > 1 else 0.5
             yield self._landmarks(dtype), min(few, 0.7)
             yield np.zeros(1), 0.2 if len(self.places) > 1 else 0.01
         if kind == "special" and dtype.is_float:
-            huge = normal_range(dtype)[1] / 2
-            yield np.array([np.inf, -np.inf, np.nan, 0, 100, -100, huge]), few
+            yield np.array([np.inf, -np.inf, np.nan, 0, 300, -300]), few
 
     def _landmarks(self, dtype: DType) -> Array:
         """Each constant, its neighbours, and what it turns into whole numbers."""

@@ -56,6 +56,17 @@ class Encoding:
                     conditions += [self.of[b] != 0, *[z3.Not(overflows)] * (dtype.kind == "int")]
         return conditions
 
+    def without_overflow(self) -> list[Any]:
+        """Of signed integers, which C leaves undefined."""
+        conditions = []
+        for node in self.of:
+            match node:
+                case Call("add" | "mul" as function, (a, b), dtype) if dtype.kind == "int":
+                    name, pair = f"BV{function.title()}No", (self.of[a], self.of[b])
+                    over, under = getattr(z3, f"{name}Overflow"), getattr(z3, f"{name}Underflow")
+                    conditions += [over(*pair, True), under(*pair)] if dtype.size >= 4 else []
+        return conditions
+
     def finite(self, root: Expr) -> list[Any]:
         floats = (self.of[x] for x in walk([root]) if x.dtype.is_float and not isinstance(x, Const))
         return [z3.Or(z3.fpIsNormal(x), z3.fpIsZero(x)) for x in floats]
@@ -83,7 +94,8 @@ def telling_values(specified: Expr, code: Expr, leaves: Sequence[Expr]) -> Mappi
     encoding = Encoding([specified, code])
     a, b = encoding.of[specified], encoding.of[code]
     differ = z3.Not(z3.fpEQ(a, b)) if code.dtype.is_float else a != b
-    model = solved([*encoding.defined(specified), *encoding.finite(specified), differ])
+    ordinary = *encoding.defined(specified), *encoding.finite(specified)
+    model = solved([*ordinary, *encoding.without_overflow(), differ])
     if model is None or model is False:
         return {}
     return {x: _value(model, encoding.of[x], x.dtype) for x in leaves if x in encoding.of}

@@ -5,12 +5,15 @@ from __future__ import annotations
 from functools import partial
 
 from akgfix.akg.audit.execution import execute_binary
+from akgfix.akg.audit.kernel import dump_of
 from akgfix.akg.audit.timing import STALLED, best_times
 from akgfix.akg.compiler.runner import Compiled
+from akgfix.akg.cpu.proof import prove_dump
 from akgfix.akg.dumps.cache import binary_of, needed_file
-from akgfix.akg.dumps.files import Dump, meta_file
+from akgfix.akg.dumps.files import meta_file
 from akgfix.binaries.checked import built, tested
 from akgfix.ir.graph import Kernel
+from akgfix.prove.verdict import Proof
 from akgfix.repair.apply.candidates import (
     Cached,
     Maker,
@@ -44,7 +47,7 @@ def own(cached: Cached, options: Options) -> Replacement:
 def from_akg(
     cached: Cached, options: Options, by: Maker, compiled: Compiled, kernel: Kernel
 ) -> Replacement:
-    made = Dump(compiled.folder, compiled.name, ())
+    made = dump_of(compiled)
     binary = binary_of(made, kernel)
     suffixes = [
         ".so",
@@ -52,14 +55,17 @@ def from_akg(
         *([".o"] if meta_file(cached.entry, ".o") and not cached.audit.error else []),
     ]
     files = {suffix: needed_file(made, suffix).read_bytes() for suffix in suffixes}
-    return Replacement(by, files, binary, partial(_akgs_checked, cached, options, by, binary))
+    if (proof := prove_dump(kernel, made)).witnesses:
+        raise UnsupportedError(f"its loops are refuted: {proof.witnesses[0].message}")
+    checked = partial(_akgs_checked, cached, options, by, binary, proof)
+    return Replacement(by, files, binary, checked)
 
 
-def _akgs_checked(cached: Cached, options: Options, by: Maker, binary: Binary) -> str:
+def _akgs_checked(cached: Cached, options: Options, by: Maker, binary: Binary, proof: Proof) -> str:
     evidence = evidence_of(execute_binary(cached.kernel, binary, options.full_run), cached)
     if by == "fix":
         evidence += ", and the rewrite is proved"
-    return f"{evidence}; a binary has no proof"
+    return f"{evidence}; its loops are {'not proved' if proof.doubts else 'proved'}"
 
 
 def is_worth_tuning(cached: Cached) -> bool:
