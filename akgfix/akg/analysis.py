@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from akgfix.akg.rules import kernel_wide
-from akgfix.akg.rules.advice import policy_findings, segment_findings
+from akgfix.akg.rules.advice import is_old_rule_relevant, policy_findings, segment_findings
 from akgfix.ir.findings import finding
 from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import target_for
@@ -58,6 +58,12 @@ class Analysis(analysis.Analysis):
         return found
 
     @property
+    def meets_old_rule(self) -> bool:
+        """AKG 1.8.0's rule is worth showing beside our decisions."""
+        ours, wide = (self.policies[policy] for policy in POLICIES)
+        return is_old_rule_relevant(self.kernel, ours, wide, self.policy)
+
+    @property
     def overrides(self) -> Mapping[str, Override]:
         found = self.plan_or_error
         return found.overrides if isinstance(found, Plan) else {}
@@ -79,6 +85,7 @@ def analyze(
     ours = per_filter.choose_all(schedule, units, chosen)
     wide = kernel_wide.choose_all(schedule, units, chosen)
     findings = list(segment_findings(kernel))
+    compares = is_old_rule_relevant(kernel, ours, wide, policy)
     for filter in filters_of(schedule, ours):
         if late := [s.name for s in filter.statements if s.name in schedule.late]:
             message = (
@@ -86,7 +93,7 @@ def analyze(
                 "with each operator's loops apart; a better one may exist"
             )
             findings.append(finding("simpler-schedule", filter.number, message))
-        findings += policy_findings(filter.number, filter.statements, ours, wide, policy)
+        findings += policy_findings(filter.number, filter.statements, ours, wide, policy, compares)
     tiled = tuple(tilings(kernel, device or Device())) if chosen.name == "ascend950" else ()
     findings += (
         finding("unavailable-on-target", None, tiling.why)

@@ -451,7 +451,9 @@ def report(
             return kernel_section(subject)
         if isinstance(subject, Audit):
             return audit_section(subject)
-        return section(audit(subject) if _is_folder(subject) else analyze(subject, shape=shape))
+        found = section(audit(subject) if _is_folder(subject) else analyze(subject, shape=shape))
+        is_file = isinstance(subject, str | os.PathLike) and os.path.exists(subject)
+        return replace(found, place=str(subject)) if is_file else found
 
     require_apart(output, *subjects)
     html = document([section(subject) for subject in subjects], __version__)

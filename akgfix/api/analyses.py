@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from akgfix import api
-from akgfix.api.batches import one_source, outcome, run_batch, run_ranked
+from akgfix.api.batches import one_source, outcome, run_digested
+from akgfix.api.digests import Remark, of_analyses, of_verdicts
 from akgfix.formats.files import sources, with_sizes
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import each_kernel
@@ -28,25 +29,32 @@ def _analyzed(
         tallies.append("with a scalar filter")
     printed = outcome(result, format, verbose, *tallies)
     standing = standing_of(kernel.name, result.findings, result.estimate, kernel.where)
-    return replace(printed, standing=standing)
+    return replace(printed, glance=standing)
 
 
 def analyze(paths: Sequence[str], jobs: int, shape: api.Sizes, **options: Any) -> Endings:
     found = [one_source(paths, "--save-plan")] if options["save_plan"] else list(sources(paths))
     require_apart(options["save_plan"], *(source.path for source in found))
     work = partial(each_kernel, partial(_analyzed, **options))
-    return run_ranked(
-        paths, with_sizes(found, shape), work, jobs, options["format"], options["verbose"]
-    )
+    how = options["format"], options["verbose"], partial(of_analyses, paths)
+    return run_digested(paths, with_sizes(found, shape), work, jobs, *how)
 
 
 def _verified(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Outcome:
     result = api.verify(kernel, **options)
-    return outcome(
-        result, format, verbose, result.proof.status, f"with execution {result.execution.status}"
-    )
+    proof, run = result.proof, result.execution
+    remark = Remark()
+    if error := next((f for f in result.findings if f.severity == "error"), None):
+        remark = Remark("wrong", error.message)
+    elif proof.doubts:
+        remark = Remark("unknown", proof.reason, 1)
+    elif run.status == "skipped" and options["backend"] != "none":
+        remark = Remark("skipped", run.reason, 2)
+    printed = outcome(result, format, verbose, proof.status, f"with execution {run.status}")
+    return replace(printed, glance=remark)
 
 
 def verify(paths: Sequence[str], jobs: int, shape: api.Sizes, **options: Any) -> Endings:
     work = partial(each_kernel, partial(_verified, **options))
-    return run_batch(paths, with_sizes(sources(paths), shape), work, jobs, options["format"])
+    how = options["format"], options["verbose"], of_verdicts
+    return run_digested(paths, with_sizes(sources(paths), shape), work, jobs, *how)

@@ -23,7 +23,8 @@ from akgfix.akg.tuning.repository import (
     require_understood,
 )
 from akgfix.akg.tuning.settings import warning
-from akgfix.api.batches import outcome, run_ranked
+from akgfix.api.batches import outcome, run_digested
+from akgfix.api.digests import of_audits
 from akgfix.formats.files import Source, kernels_in, with_sizes
 from akgfix.formats.npz import arrays_for
 from akgfix.ir.arrays import Array
@@ -35,7 +36,7 @@ from akgfix.network.subjects import dump_or_each_kernel, dumps_or_sources
 from akgfix.ops.meaning import screen
 from akgfix.render.audits import is_one_line, standing_of_audit
 from akgfix.render.batch import Endings, Outcome
-from akgfix.render.waits import tell_of_waits
+from akgfix.render.waits import advice_on_waits
 from akgfix.repair.advice import advised_audit
 from akgfix.repair.tune.check import audit_with
 from akgfix.repair.tune.groups import groups_of
@@ -97,7 +98,9 @@ def _outcomes(
         is_wrong = bool(result.execution and result.execution.status == "mismatch")
         printed = outcome(result, format, verbose, result.status, *tallies)
         standing = standing_of_audit(result)
-        return replace(printed, is_row=is_one_line(result), is_wrong=is_wrong, standing=standing)
+        if isinstance(one, Dump) and one.parts:  # its root may hold a whole network
+            standing = replace(standing, place=str(one.parts[0][1]))
+        return replace(printed, is_row=is_one_line(result), is_wrong=is_wrong, glance=standing)
 
     return dump_or_each_kernel(shown, shown, subject)
 
@@ -117,7 +120,8 @@ def audit(
             count == 1,
             f"{', '.join(paths)}: --inputs needs exactly one kernel, and there are {count}",
         )
-    endings = run_ranked(paths, subjects, work, jobs, options["format"], options["verbose"])
-    if options["format"] == "text":
-        tell_of_waits([subject for subject in subjects if isinstance(subject, Dump)])
-    return endings
+    advice = advice_on_waits([subject for subject in subjects if isinstance(subject, Dump)])
+    digester = partial(of_audits, paths, options["akg"], options["run"], advice)
+    return run_digested(
+        paths, subjects, work, jobs, options["format"], options["verbose"], digester
+    )

@@ -10,7 +10,15 @@ from typing import Any
 from akgfix import api
 from akgfix.formats.files import Source, kernels_in, sources
 from akgfix.network.batch import Setback, each_subject
-from akgfix.render.batch import Collect, Ending, Endings, Outcome, print_batch, print_ranked
+from akgfix.render.batch import (
+    Collect,
+    Digester,
+    Ending,
+    Endings,
+    Outcome,
+    print_batch,
+    print_digested,
+)
 from akgfix.support.errors import InvalidError
 
 
@@ -29,20 +37,28 @@ def run_batch(
         return _some(print_batch(files, results, format, collect), paths)
 
 
-def run_ranked(
+def run_digested(
     paths: Sequence[str],
     subjects: Iterable[Any],
     work: Callable[[Any], list[Outcome | Setback]],
     jobs: int,
     format: str,
     verbose: bool,
+    digester: Digester,
+    collect: Collect | None = None,
+    is_always: bool = False,
 ) -> Endings:
-    """The text about a folder opens with its ranking."""
-    if format != "text" or not any(map(os.path.isdir, paths)):
-        return run_batch(paths, subjects, work, jobs, format)
+    """The text about a folder is a digest."""
+    if not is_digested(paths, format):
+        return run_batch(paths, subjects, work, jobs, format, collect)
     found = list(subjects)
     with closing(each_subject(work, found, jobs)) as results:
-        return _some(print_ranked([subject.path for subject in found], results, verbose), paths)
+        files = [subject.path for subject in found]
+        return _some(print_digested(files, results, digester, verbose, collect, is_always), paths)
+
+
+def is_digested(paths: Sequence[str], format: str) -> bool:
+    return format == "text" and any(map(os.path.isdir, paths))
 
 
 def _some(endings: Endings, paths: Sequence[str]) -> Endings:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,17 +11,21 @@ from functools import partial
 from typing import Any
 
 from akgfix import api
-from akgfix.akg.dumps.cache import find_compiled
+from akgfix.akg.dumps.cache import entry_at, find_compiled
 from akgfix.akg.dumps.files import Dump, meta_file
 from akgfix.api.folders import Processed, each_of
 from akgfix.formats.files import Source, kernel_from, kernels_in, sources, with_sizes
 from akgfix.formats.text import json_values
 from akgfix.ir.graph import Kernel
-from akgfix.network.diff import Build, Change
+from akgfix.network.diff import Build, Change, Difference
+from akgfix.network.logs import read_log
 from akgfix.network.results import Result, read_result
 from akgfix.network.subjects import with_other_files
 from akgfix.render.batch import Endings
+from akgfix.render.diffs import row_of
+from akgfix.render.digest import LINES, Digest, command_line, digest_lines
 from akgfix.render.messages import say
+from akgfix.render.words import printable, short_path
 from akgfix.support.errors import InvalidError, located, require
 from akgfix.support.files import read_bytes
 from akgfix.support.units import counted
@@ -112,19 +115,30 @@ def _record(gpu: str, subject: Dump | Kernel) -> dict[str, Any]:
     return api.to_json(api.analyze(subject, gpu=gpu))
 
 
-def diff(old: str, new: str, format: str, **options: Any) -> Endings:
+def diff(old: str, new: str, format: str, verbose: bool, **options: Any) -> Endings:
     found = api.diff(old, new, **options)
-    if format == "text":
-        found.sort(key=lambda difference: _ORDER.index(difference.change))
-    names = Counter(difference.kernel for difference in found)
-    for difference in found:
-        if format == "json":
-            print(json.dumps(api.to_json(difference)))
-        else:
-            print(api.to_text(difference, verbose=names[difference.kernel] > 1))
     changes = Counter(difference.change for difference in found)
-    sys.stdout.flush()
-    if len(found) > 1:
-        listed = ", ".join(f"{changes[change]:,} {change}" for change in _ORDER if changes[change])
-        say(f"{counted(len(found), 'kernel')}: {listed}")
+    listed = ", ".join(f"{changes[change]:,} {change}" for change in _ORDER if changes[change])
+    summary = f"{counted(len(found), 'kernel')}: {listed}"
+    if format == "json":
+        for difference in found:
+            print(json.dumps(api.to_json(difference)), flush=True)
+        if len(found) > 1:
+            say(summary)
+    elif len(found) == 1:
+        print(api.to_text(found[0]))
+    else:
+        found.sort(key=lambda difference: _ORDER.index(difference.change))
+        shown = [d for d in found if verbose or d.change != "same"]
+        digest = Digest([f"{summary}."], _next(new, found[0]), list(map(row_of, shown)))
+        print(*map(printable, digest_lines(digest, None if verbose else LINES)), sep="\n")
     return frozenset({"refuted" if changes["worse"] else "fine"})
+
+
+def _next(new: str, first: Difference) -> str:
+    if first.change == "worse" and first.new and os.path.isfile(first.new.file):
+        command = "audit" if entry_at(first.new.file, built_only=True) else "analyze"
+        return command_line(command, short_path(first.new.file))
+    if os.path.isdir(new) or read_log(new):
+        return command_line("report", new, "-o", "report.html")
+    return ""

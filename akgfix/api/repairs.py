@@ -6,12 +6,14 @@ import json
 import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from akgfix import api
-from akgfix.api.batches import one_source, outcome, run_batch
+from akgfix.api.batches import one_source, outcome, run_batch, run_digested
+from akgfix.api.digests import Remark, of_remarks
 from akgfix.formats.files import (
     Refusal,
     Source,
@@ -22,13 +24,16 @@ from akgfix.formats.files import (
 )
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback, attempt, each_kernel
-from akgfix.render.batch import Endings, Outcome
+from akgfix.render.batch import Endings, Outcome, Seen
+from akgfix.render.digest import Digest, command_line
+from akgfix.repair.fix.checked import Fix
 from akgfix.support.errors import InvalidError, require
-from akgfix.support.files import make_folder, require_apart, write_atomically
+from akgfix.support.files import is_same_file, make_folder, require_apart, write_atomically
+from akgfix.support.units import duration
 
 
 def _fixed(
-    kernel: Kernel, source: Source | None, output: str, format: str, **options: Any
+    kernel: Kernel, source: Source | None, output: str, format: str, verbose: bool, **options: Any
 ) -> Outcome:
     """`source` is the kernel's file, if that holds nothing else."""
     result = api.fix(kernel, **options)
@@ -41,7 +46,31 @@ def _fixed(
                 original if isinstance(document, dict) and "output_desc" in document else content
             )
     write_atomically(output, content)
-    return outcome(result, format, False, "rewritten" if result.changed else "unchanged")
+    printed = outcome(result, format, verbose, "rewritten" if result.changed else "unchanged")
+    return replace(printed, glance=_remark(result))
+
+
+def _remark(result: Fix) -> Remark:
+    if not result.changed:
+        faults = [reason.message for reason in result.reasons]
+        return Remark("unchanged", f"{result.note}: {faults[0]}", 1) if faults else Remark()
+    times = result.estimates
+    saved = times[0].seconds - times[-1].seconds if times else 0
+    change = (
+        [f"from about {duration(times[0].seconds)} to {duration(times[-1].seconds)}"]
+        if saved
+        else []
+    )
+    return Remark("rewritten", "; ".join([*change, *result.changes]), -saved)
+
+
+def _digest(paths: Sequence[str], output: str, seen: Seen) -> Digest:
+    written = f"All are in {output}. MindSpore does not read them: apply changes a network."
+    if not seen.tallies["rewritten"]:
+        return of_remarks(seen, command_line("tune", *paths), written)
+    is_apart = len(paths) == 1 and not is_same_file(paths[0], output)
+    step = command_line("diff", *paths, output) if is_apart else command_line("analyze", output)
+    return of_remarks(seen, step, written)
 
 
 def _place(folder: Path, root: Path, source: Source) -> Path:
@@ -132,7 +161,8 @@ def fix(paths: Sequence[str], output: str, jobs: int, shape: api.Sizes, **option
     inputs = {os.path.realpath(source.path) for source in found}
     places = {str(_place(Path(output), root, source)): source.path for source in found}
     into = partial(_fixed_into, Path(output), root, inputs, places, **options)
-    return run_batch(paths, found, into, jobs, options["format"])
+    how = options["format"], options["verbose"], partial(_digest, paths, output)
+    return run_digested(paths, found, into, jobs, *how)
 
 
 def _reduced(kernel: Kernel, **options: Any) -> Outcome:

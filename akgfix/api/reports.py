@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,31 +14,35 @@ from akgfix.akg.analysis import analyze
 from akgfix.akg.audit.timing import paced
 from akgfix.akg.dumps.files import Dump
 from akgfix.api.audits import audited
-from akgfix.api.batches import run_batch
+from akgfix.api.batches import is_digested, run_batch, run_digested
+from akgfix.api.digests import standings_of
 from akgfix.formats.files import Source, sources, with_sizes
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback, attempt
 from akgfix.network.logs import Logged, read_log
 from akgfix.network.ranking import Standing
 from akgfix.network.subjects import dump_or_each_kernel, dumps_or_kernels, dumps_or_sources
-from akgfix.render.batch import Endings, Outcome
+from akgfix.render.batch import Endings, Outcome, Seen
+from akgfix.render.digest import Digest
+from akgfix.render.index import Section, answer
 from akgfix.render.logs import watched_text
-from akgfix.render.report import Section, audit_section, document, kernel_section
-from akgfix.support.errors import AkgfixError
+from akgfix.render.ranking import ranking
+from akgfix.render.report import audit_section, document, kernel_section
 from akgfix.support.files import require_apart, write_atomically
 
 
 def _outcome(section: Section) -> Outcome:
-    if section.count("error"):
-        return Outcome("refuted", {}, tallies=("ok", "with errors"), payload=section)
-    return Outcome("fine", {}, tallies=("ok",), payload=section)
+    outcome = Outcome("fine", {}, tallies=("ok",), payload=section, glance=section.standing)
+    if any(finding.severity == "error" for finding in section.findings):
+        return replace(outcome, ending="refuted", tallies=("ok", "with errors"))
+    return outcome
 
 
 def _logged_section(log: Logged) -> Section:
     kernel = replace(api.load(log.file), in_graphs=log.where)
     analysis = replace(analyze(kernel), findings=log.findings)
     section = kernel_section(analysis, watched=watched_text(log))
-    return replace(section, standing=log.standing, proof="", run=log.execution)
+    return replace(section, standing=log.standing, verdicts={"run": log.execution})
 
 
 def _subjects(paths: Sequence[str], run: bool) -> Iterator[Dump | Source | Logged]:
@@ -53,13 +58,8 @@ def _sections(
         return [attempt(log.kernel, lambda: _outcome(_logged_section(log)))]
 
     def of_dump(dump: Dump) -> Outcome:
-        try:
-            audit = audited(dump, run=run, gpu=options["gpu"], finite_only=finite_only)
-            return _outcome(audit_section(paced(audit) if is_alone else audit))
-        except AkgfixError:
-            if run or not dump.meta:
-                raise
-            return of_kernel(api.load(dump.path))  # whose binary is missing or damaged
+        audit = audited(dump, run=run, gpu=options["gpu"], finite_only=finite_only)
+        return _outcome(audit_section(paced(audit) if is_alone else audit))
 
     def of_kernel(kernel: Kernel) -> Outcome:
         return _outcome(kernel_section(api.analyze(kernel, **options)))
@@ -84,7 +84,7 @@ def _require_no_input(output: str, paths: Sequence[str]) -> None:
 
 
 def report(
-    paths: Sequence[str], output: str, jobs: int, shape: api.Sizes, **options: Any
+    paths: Sequence[str], output: str, jobs: int, shape: api.Sizes, verbose: bool, **options: Any
 ) -> Endings:
     _require_no_input(output, paths)
     sections: list[Section] = []
@@ -100,7 +100,19 @@ def report(
         partial(_sections, is_alone=jobs == 1, **options),
         _subjects(paths, options["run"]),
     )
-    endings = run_batch(paths, with_sizes(subjects, shape), work, jobs, None, collect)
-    if not all(section.error for section in sections):
-        write_atomically(output, document(sections, __version__))
+
+    def write() -> None:
+        if not all(section.error for section in sections):
+            write_atomically(output, document(sections, __version__))
+
+    def digest(seen: Seen) -> Digest:
+        write()  # before the user is told to open it
+        rows = ranking(standings_of(seen), f"open {shlex.quote(output)} in a browser")
+        return replace(rows, answer=answer(sections))
+
+    found = with_sizes(subjects, shape)
+    if is_digested(paths, "text"):
+        return run_digested(paths, found, work, jobs, "text", verbose, digest, collect, True)
+    endings = run_batch(paths, found, work, jobs, None, collect)
+    write()
     return endings

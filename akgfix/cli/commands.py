@@ -89,7 +89,7 @@ def watch(command: tuple[str, ...], log: str | None, every_call: bool) -> int:
 @options.gpu
 @options.format
 @options.jobs
-@options.verbose
+@options.with_loops
 @click.option("--save-plan", metavar="FILE", help="Write the plan of the one kernel.")
 def analyze(paths: tuple[str, ...], **settings: Any) -> int:
     """Rank kernels by the time they lose, and say which parts can use vectors.
@@ -110,7 +110,7 @@ def analyze(paths: tuple[str, ...], **settings: Any) -> int:
 @options.device
 @options.format
 @options.jobs
-@options.verbose
+@options.with_loops
 @click.option("--plan", metavar="FILE", help="Judge this plan, in place of the policy's.")
 @options.backend("c", "cuda", "none")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds the inputs.")
@@ -189,7 +189,7 @@ def emit(path: str, **settings: Any) -> None:
 @options.gpu
 @options.format
 @options.jobs
-@options.verbose
+@options.with_loops
 def audit(paths: tuple[str, ...], **settings: Any) -> int:
     """Check the code that AKG generated.
 
@@ -215,6 +215,7 @@ def audit(paths: tuple[str, ...], **settings: Any) -> int:
 @options.gpu
 @options.format
 @options.jobs
+@options.verbose()
 def fix(paths: tuple[str, ...], **settings: Any) -> int:
     """Rewrite a kernel's JSON so that AKG compiles it better.
 
@@ -238,7 +239,7 @@ def fix(paths: tuple[str, ...], **settings: Any) -> int:
 @options.timeout
 @options.gpu
 @options.format
-@click.option("-v", "--verbose", is_flag=True, help="Print the kernels' names in full.")
+@options.verbose()
 def apply(cache: str, shape: dict[str, int], **settings: Any) -> int:
     """Replace the wrong and the slow kernels in MindSpore's cache.
 
@@ -253,12 +254,13 @@ def apply(cache: str, shape: dict[str, int], **settings: Any) -> int:
 
 
 @cli.command()
-@click.argument("old")
-@click.argument("new")
+@click.argument("old", callback=options.whole)
+@click.argument("new", callback=options.whole)
 @options.shape
 @options.gpu
 @options.format
 @options.jobs
+@options.verbose()
 def diff(old: str, new: str, **settings: Any) -> int:
     """Say which kernels got better or worse between two builds.
 
@@ -310,6 +312,7 @@ def graph(path: str, output: str, **settings: Any) -> None:
     metavar="N",
     help="Worker processes.  [default: the cores, up to 8]",
 )
+@options.verbose("")
 def report(paths: tuple[str, ...], **settings: Any) -> int:
     """Write one HTML file about kernels, dumps, a whole network or the log of watch."""
     from akgfix.api.reports import report
@@ -335,7 +338,7 @@ def report(paths: tuple[str, ...], **settings: Any) -> int:
 @options.gpu
 @options.format
 @options.jobs
-@click.option("-v", "--verbose", is_flag=True, help="List every legal setting.")
+@options.verbose(", and every legal setting")
 def tune(paths: tuple[str, ...], check: str | None, **settings: Any) -> int:
     """Propose tile and launch settings for AKG, or judge your own."""
     from akgfix.api.tunings import tune

@@ -7,11 +7,18 @@ from typing import Any
 
 import click
 
+from akgfix.formats.shortened import expanded
 from akgfix.ir.gpus import CARDS, MEASURED
 from akgfix.ir.targets import TARGETS
 
-paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-kernel = click.argument("path", metavar="KERNEL")
+
+def whole(_context: Any, _argument: Any, given: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    """With the names made whole that akgfix has shortened."""
+    return expanded(given) if isinstance(given, str) else tuple(map(expanded, given))
+
+
+paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, callback=whole)
+kernel = click.argument("path", metavar="KERNEL", callback=whole)
 target = click.option(
     "--target",
     type=click.Choice(list(TARGETS), case_sensitive=False),
@@ -41,9 +48,14 @@ format = click.option(
 jobs = click.option(
     "-j", "--jobs", type=click.IntRange(1, 1024), default=1, metavar="N", help="Worker processes."
 )
-verbose = click.option(
-    "-v", "--verbose", is_flag=True, help="Add the loops, and each read and write."
-)
+
+
+def verbose(also: str = "") -> Callable[[Any], Any]:
+    said = f"Print all about every kernel of a folder{also}."
+    return click.option("-v", "--verbose", is_flag=True, help=said)
+
+
+with_loops = verbose(", and the loops with each read and write")
 
 
 def _sizes(_context: Any, _option: Any, texts: tuple[str, ...]) -> dict[str, int]:

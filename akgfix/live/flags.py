@@ -8,6 +8,7 @@ from pathlib import Path
 
 from akgfix.akg.rules.unfuse import FLAGS
 from akgfix.formats.graph_dumps import dumping_into
+from akgfix.render.waits import has_chosen_waits
 
 _PLUGIN = str(Path(__file__).with_name("plugin"))
 _SETTINGS = {"opt_level": "2", "enable_dynamic_shape_fusion": "true"}
@@ -63,9 +64,8 @@ def with_graph_dumps(run: Path, given: Mapping[str, str]) -> dict[str, str]:
 
 def environment_for(run: Path, given: Mapping[str, str]) -> dict[str, str]:
     """That of `exec`."""
-    says_how_to_wait = "OMP_WAIT_POLICY" in given or "GOMP_SPINCOUNT" in given
     return {
-        **({} if says_how_to_wait else _WAITS),
+        **({} if has_chosen_waits(given) else _WAITS),
         "MS_DEV_SYMBOL_JIT": "off",  # the wheels lack that compiler
         **hooked(run, given),
         FLAGS: flags_with(given.get(FLAGS, "")),

@@ -21,7 +21,8 @@ class State(IntEnum):
     WRONG_AT_SPECIAL_VALUES = 1
     PREDICTED_WRONG = 2
     SLOW = 3
-    FINE = 4
+    WARNED = 4
+    FINE = 5
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")
@@ -43,6 +44,7 @@ class Standing:
     place: str = ""
     cause: str = ""  # of its fault, if other kernels may share that
     where: Whereabouts = field(default_factory=Whereabouts)
+    cost: str = ""  # where its lost time goes, however little that is
     # On a CPU
     is_measured: bool = False
     calls: int | None = None  # in a run that was watched; else the times are of one
@@ -54,11 +56,11 @@ class Standing:
         return bool(self.card) or self.is_measured
 
     @property
-    def rank(self) -> tuple[int, float]:
+    def rank(self) -> tuple[int, float, int]:
         """Lower comes first. A busy machine must not reorder the wrong kernels."""
         if self.is_measured and self.state < State.SLOW:
-            return self.state, 0.0
-        return min(self.state, State.SLOW), -self.lost
+            return self.state, 0.0, 0
+        return min(self.state, State.SLOW), -self.lost, self.state
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +83,8 @@ def standing_of(
         why = fault.message.removeprefix("predicted: ")
     elif time and is_slow(time):
         state, why = State.SLOW, cause(time)
+    elif warning := next((f for f in findings if f.severity == "warning"), None):
+        state, why = State.WARNED, warning.message
     if not time or time.work.demand.caveat:
         return Standing(name, state, why, cause=shared, where=where)
     if not why and time.lost >= NOTABLE:
@@ -97,6 +101,7 @@ def standing_of(
         tried=time.tried,
         cause=shared,
         where=where,
+        cost=cause(time) if time.lost else "",
     )
 
 
@@ -105,11 +110,12 @@ def measured(
 ) -> Standing:
     """`best` and `limit` are of one call, and `seconds` of all. `why` is what may make it slow."""
     seconds, state = seconds or best, standing.state
-    if state == State.FINE and best > max(_SLOW * limit, limit + _LEAST_LOST):
-        state = State.SLOW
+    if best > max(_SLOW * limit, limit + _LEAST_LOST):
+        state = min(state, State.SLOW)
     lost = max(seconds - calls * limit, 0)
-    why = standing.why or (why if lost >= NOTABLE else "")
-    return replace(standing, state=state, why=why, seconds=seconds, lost=lost, is_measured=True)
+    said = standing.why or (why if lost >= NOTABLE else "")
+    timed = replace(standing, seconds=seconds, lost=lost, is_measured=True)
+    return replace(timed, state=state, why=said, cost=why if lost else "")
 
 
 def _state_of(fault: Finding) -> State:

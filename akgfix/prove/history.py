@@ -102,6 +102,8 @@ class History:
         def writes(tag: str, adds: bool) -> Iterator[tuple[Event, Formula]]:
             for site in (s for s in self.writers.get(name, ()) if not s.excludes(reader.site)):
                 x, write = Event(site, reader.tag + tag), site.item.write
+                if _are_other_cells(write, read):
+                    continue
                 if write.accumulator == adds and (order := self.earlier(x, reader)) is not None:
                     cell = *same_allocation(x, reader, name), *same_element(x, write, reader, read)
                     if found := given & x.touches(write) & formula(*cell) & order:
@@ -162,6 +164,12 @@ class History:
             each = tuple(transfer.names(filter(None, [each_of(source)])))
             for origin in self.origins(transfer, source, self.seen(transfer, source, depth), depth):
                 yield replace(origin, choices=each + origin.choices)
+
+
+def _are_other_cells(a: Access, b: Access) -> bool:
+    """That is plain from their constant addresses, as in code that is unrolled."""
+    is_constant = not any(index.terms or index.symbolic for index in (a.address, b.address))
+    return is_constant and a.tensor.shape is b.tensor.shape and a.address != b.address
 
 
 def _is_ambiguous(x: Event, step: Formula) -> bool:

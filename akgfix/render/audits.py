@@ -8,6 +8,7 @@ from akgfix.akg.ascend.nests import AscendNest
 from akgfix.akg.audit.blame import blamed
 from akgfix.akg.audit.cpu import why_slow
 from akgfix.akg.audit.result import Audit, AuditedFilter
+from akgfix.akg.rules.templates import plain_name
 from akgfix.network.ranking import Standing, measured, standing_of
 from akgfix.render import summary
 from akgfix.render.records import (
@@ -106,7 +107,7 @@ def audit_rows(audit: Audit) -> list[tuple[str, ...]]:
         largest = max(filter.ours.statements, key=lambda statement: statement.box_size)
         ours = summary.vector(largest, filter.choices[largest.name].decision)
         theirs = f"{filter.lanes} lanes" if filter.lanes > 1 else "none"
-        why = f"{filter.template}{', lead' if filter.lead else ''}: {filter.why}"
+        why = f"{plain_name(filter.template)}{', lead' if filter.lead else ''}: {filter.why}"
         if audit.process != "cuda":
             theirs, why = str(filter.nest or "none"), filter.why
         writes = listed(

@@ -8,22 +8,21 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, TextIO
 
 from akgfix.formats.files import Refusal
 from akgfix.network.batch import Failure, Setback
-from akgfix.network.ranking import Standing
 from akgfix.render import records
+from akgfix.render.digest import LINES, Digest, digest_lines
 from akgfix.render.messages import bug_message, say, show_if_debugging
 from akgfix.render.progress import counting
-from akgfix.render.ranking import ranking_lines
 from akgfix.render.words import printable
 from akgfix.support.units import counted
 
 Ending = Literal["fine", "refuted", "refused", "failed"]
 Endings = frozenset[Ending]
-_MOST_NAMED = 20
+_MOST_NAMED, _MOST_ERRORS = 20, 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,84 +36,124 @@ class Outcome:
     payload: Any = None  # for a command that writes one file about the whole batch
     is_row: bool = False  # its text is one line that names the kernel, and needs no title
     is_wrong: bool = False  # a run showed it, so the summary names it
-    standing: Standing | None = None
+    glance: Any = None  # what the digest of a folder needs of it
+
+
+@dataclass
+class Seen:
+    """What a batch has come to."""
+
+    endings: Counter[Ending] = field(default_factory=Counter)
+    tallies: Counter[str] = field(default_factory=Counter)
+    passed_over: int = 0  # files that are no kernel
+    glances: list[tuple[str, Any]] = field(default_factory=list)  # each with its kernel's place
+    wrong: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # that have not been said yet
+
+    @property
+    def summary(self) -> str:
+        line = counted(self.endings.total(), "kernel")
+        if self.tallies:
+            line += ": " + ", ".join(f"{n:,} {what}" for what, n in self.tallies.items())
+        if self.passed_over:
+            line += f"; passed over {counted(self.passed_over, 'other file')}"
+        return line
 
 
 Collect = Callable[[str, Outcome], None]
+Digester = Callable[[Seen], Digest]
+Results = Iterable[Sequence[Outcome | Setback]]
 
 
 def print_batch(
-    files: Sequence[str],
-    results: Iterable[Sequence[Outcome | Setback]],
-    format: str | None,
-    collect: Collect | None = None,
+    files: Sequence[str], results: Results, format: str | None, collect: Collect | None = None
 ) -> Endings:
     """Print each file's results in `format`, unless that is None, and give how the kernels ended.
 
     `collect` gets each outcome with its place. Nothing else is kept, so memory stays flat.
     """
-    endings, summary = _print_results(files, results, format, collect, None)
-    for line in summary:
-        say(line)
-    return endings
+    seen = _print_results(files, results, format, collect, None)
+    _say_summary(seen)
+    return frozenset(seen.endings)
 
 
-def print_ranked(
-    files: Sequence[str], results: Iterable[Sequence[Outcome | Setback]], verbose: bool
+def print_digested(
+    files: Sequence[str],
+    results: Results,
+    digester: Digester,
+    verbose: bool,
+    collect: Collect | None = None,
+    is_always: bool = False,
 ) -> Endings:
-    """The ranking comes first, so each kernel's text waits in a file."""
-    standings: list[Standing] = []
+    """The digest comes first, so each kernel's text waits in a file.
 
-    def collect(place: str, outcome: Outcome) -> None:
-        standings.extend([replace(outcome.standing, place=place)] if outcome.standing else [])
-
+    A single kernel gets its own text in place of one, unless `is_always`.
+    """
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as waiting:
-        endings, summary = _print_results(files, results, "text", collect, waiting)
-        if lines := ranking_lines(standings, verbose) if len(standings) > 1 else []:
-            print(*map(printable, lines), "", sep="\n")
-        waiting.seek(0)
-        shutil.copyfileobj(waiting, sys.stdout)
+        seen = _print_results(files, results, "text", collect, waiting)
+        is_digested = bool(seen.glances) and (is_always or seen.endings.total() > 1)
+        errors = seen.errors if verbose else _first_few(seen.errors)
+        if is_digested:
+            lines = digest_lines(digester(seen), None if verbose else LINES - len(errors))
+            print(*map(printable, lines), *[""] * verbose, sep="\n")
+        if verbose or not is_digested:
+            waiting.seek(0)
+            shutil.copyfileobj(waiting, sys.stdout)
         sys.stdout.flush()
-    for line in summary:
-        say(line)
-    return endings
+    for error in errors:
+        say(error)
+    if not is_digested:
+        _say_summary(seen)
+    return frozenset(seen.endings)
+
+
+def _first_few(errors: Sequence[str]) -> list[str]:
+    if len(errors) <= _MOST_ERRORS:
+        return list(errors)
+    more = len(errors) - _MOST_ERRORS + 1
+    return [*errors[: _MOST_ERRORS - 1], f"akgfix: and {more:,} more such messages, which -v lists"]
+
+
+def _say_summary(seen: Seen) -> None:
+    if seen.endings.total() > 1 or (seen.endings and seen.passed_over):
+        for line in (seen.summary, *seen.wrong):
+            say(line)
 
 
 def _print_results(
     files: Sequence[str],
-    results: Iterable[Sequence[Outcome | Setback]],
+    results: Results,
     format: str | None,
     collect: Collect | None,
-    stream: TextIO | None,
-) -> tuple[Endings, list[str]]:
-    endings: Counter[Ending] = Counter()
-    tallies: Counter[str] = Counter()
-    passed_over, follows_row = 0, False
-    wrong: list[str] = []
+    waiting: TextIO | None,
+) -> Seen:
+    """With a file for the text to wait in, the errors wait too."""
+    seen, follows_row = Seen(), False
     with counting(len(files)) as advance:
         for file, of_file in zip(files, results, strict=True):
-            passed_over += not of_file
+            seen.passed_over += not of_file
             for number, result in enumerate(of_file, 1):
                 outcome = _outcome_of(result)
                 place = f"{file}, kernel {number}" if len(of_file) > 1 else file
                 if format == "text" and follows_row and outcome.text and not outcome.is_row:
-                    print(file=stream)
+                    print(file=waiting)
                 follows_row = outcome.is_row if outcome.text else follows_row
                 title = place if len(files) > 1 or len(of_file) > 1 else ""
                 if text := _text(outcome, format, file, title):
-                    print(text, file=stream, flush=True)
+                    print(text, file=waiting, flush=True)
                 if "error" in outcome.record:
-                    say(f"akgfix: {place}: {outcome.record['error']}")
-                if outcome.is_wrong and len(wrong) < _MOST_NAMED:
-                    wrong.append(f"wrong: {place}")
+                    tell = seen.errors.append if waiting else say
+                    tell(f"akgfix: {place}: {outcome.record['error']}")
+                if outcome.is_wrong and len(seen.wrong) < _MOST_NAMED:
+                    seen.wrong.append(f"wrong: {place}")
+                if waiting and outcome.glance:
+                    seen.glances.append((place, outcome.glance))
                 if collect:
                     collect(place, outcome)
-                endings[outcome.ending] += 1
-                tallies.update(outcome.tallies)
+                seen.endings[outcome.ending] += 1
+                seen.tallies.update(outcome.tallies)
             advance()
-    is_batch = endings.total() > 1 or bool(endings and passed_over)
-    closing = [_summary(endings.total(), tallies, passed_over), *wrong] if is_batch else []
-    return frozenset(endings), closing
+    return seen
 
 
 def _outcome_of(setback: Outcome | Setback) -> Outcome:
@@ -140,12 +179,3 @@ def _text(outcome: Outcome, format: str | None, file: str, title: str) -> str:
     if not format or not outcome.text:
         return ""
     return f"{printable(title)}\n{outcome.text}\n" if title and not outcome.is_row else outcome.text
-
-
-def _summary(kernels: int, tallies: Counter[str], passed_over: int) -> str:
-    line = counted(kernels, "kernel")
-    if tallies:
-        line += ": " + ", ".join(f"{number:,} {what}" for what, number in tallies.items())
-    if passed_over:
-        line += f"; passed over {counted(passed_over, 'other file')}"
-    return line

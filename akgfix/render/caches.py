@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
+from akgfix.akg.dumps.records import Times, times_that_count
 from akgfix.render.records import SCHEMA, Record, record, refusal
 from akgfix.render.text import lines_of
 from akgfix.render.where import short_where, where_fields
 from akgfix.render.words import short_name
 from akgfix.repair.apply.entries import Applied
+from akgfix.support.units import counted, duration
 
 
 @record.register
@@ -21,6 +25,7 @@ def _record(applied: Applied) -> Record:
         "action": applied.action,
         "why": applied.why,
         "wrong": applied.is_wrong,
+        "fault": applied.fault or None,
         "by": applied.by or None,
         "times": [{"how": how, "cached": old, "candidate": new} for how, (old, new) in times],
         "dry_run": applied.dry_run,
@@ -35,3 +40,23 @@ def _lines(applied: Applied, verbose: bool) -> list[str]:
     warnings = [f"warning   {name}: {applied.warning}"] if applied.warning else []
     where = f"; from {text}" if (text := short_where(applied.where)) else ""
     return [f"{action}  {name}: {applied.why}{where}", *warnings]
+
+
+def time_won(replaced: Iterable[Times]) -> list[str]:
+    """In sentences. A measured time is never added to an estimated one."""
+    sums: dict[str, list[tuple[float, float]]] = {}
+    untimed = 0
+    for times in replaced:
+        if pair := times_that_count(times):
+            how = list(times)[-1]
+            sums.setdefault(how if "estimate" in how else "as measured", []).append(pair)
+        untimed += not pair
+    lines = []
+    for how, pairs in sums.items():
+        old, new = map(sum, zip(*pairs, strict=True))
+        change = f"won: {duration(old - new)}" if old >= new else f"lost: {duration(new - old)}"
+        lines.append(
+            f"Time {change}, {how}. One call of each of {counted(len(pairs), 'replaced kernel')} "
+            f"takes {duration(new)} in place of {duration(old)}."
+        )
+    return lines + [f"No times are known of {counted(untimed, 'replaced kernel')}."] * bool(untimed)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from akgfix.ir.where import Whereabouts
 from akgfix.network.diff import Difference
+from akgfix.render.digest import Row
 from akgfix.render.records import SCHEMA, Record, record
 from akgfix.render.text import lines_of
 from akgfix.render.where import short_where
-from akgfix.render.words import short_name
+from akgfix.render.words import short_name, short_path
 
 
 @record.register
@@ -22,6 +25,15 @@ def _record(difference: Difference) -> Record:
         "why": "; ".join(difference.why),
         **{f"{key}_file": one and one.file for key, one in sides.items()},
     }
+
+
+def row_of(difference: Difference) -> Row:
+    side = difference.new or difference.old
+    file = side.file if side and os.path.isfile(side.file) else ""
+    name = short_path(file) or short_name(difference.kernel or (side.file if side else ""))
+    where = [f"[{short_where(Whereabouts(side.where))}]"] if side and side.where else []
+    why = " ".join(["; ".join(difference.why), *where]) if difference.why else ""
+    return Row({"": difference.change, "kernel": name}, why)
 
 
 @lines_of.register

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from akgfix.ir.index import Var
 from akgfix.ir.sizes import known
@@ -16,7 +16,7 @@ _MOST_LANES, _CELLS = 8, 16
 
 @dataclass(frozen=True, slots=True)
 class Picture:
-    kind: str  # contiguous, broadcast, strided, misaligned, guarded, irregular or indirect
+    kind: str  # scalar, contiguous, broadcast, strided, misaligned, guarded, irregular or indirect
     caption: str
     cells: tuple[str, ...]  # "" for an element, "gap" for many left out, "?" for an unknown one
     lanes: tuple[int | None, ...]  # each lane's cell; None outside the guard
@@ -24,6 +24,25 @@ class Picture:
 
 
 def picture(
+    statement: Statement,
+    choice: Choice,
+    access: Access,
+    pattern: Pattern,
+    moved: int,
+    target: Target,
+) -> Picture:
+    if choice.decision.axis:
+        return _of_lanes(statement, choice, access, pattern, moved, target)
+    # One lane works. What several would meet tells why there are no more.
+    several = _of_lanes(statement, choice, access, pattern, moved, target)
+    if several.kind == "indirect":
+        return replace(several, cells=("?",), lanes=(0,))
+    is_telling = several.kind in ("strided", "misaligned", "guarded", "irregular")
+    caption = "one element at a time" + f"; {several.caption}" * is_telling
+    return Picture(several.kind if is_telling else "scalar", caption, ("",) * _CELLS, (0,), 0)
+
+
+def _of_lanes(
     statement: Statement,
     choice: Choice,
     access: Access,
@@ -49,7 +68,8 @@ def picture(
         return Picture(
             "indirect", "indirect: data decides", ("?", "gap") * (count - 1) + ("?",), order, 0
         )
-    full = min(count, target.vector_bytes // access.tensor.dtype.size)
+    # A vector's length is a power of two, whatever the length of the row.
+    full = 1 << max(min(count, target.vector_bytes // access.tensor.dtype.size), 1).bit_length() - 1
     skewed = target.aligned and width(walk, full, False) > width(walk, full, True)
     addresses = _addresses(walk, count, full if skewed else 1, bool(access.guard) and moved < full)
     kind, caption = pattern, str(pattern)

@@ -5,21 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from textwrap import shorten
 
 from akgfix.network.ranking import Standing, State, total_of
+from akgfix.render.digest import Digest, Row
 from akgfix.render.where import short_where
-from akgfix.render.words import short_name, table
+from akgfix.render.words import short_path
 from akgfix.support.units import counted, duration
 
-_SHOWN = 20  # beside the wrong ones
-_TITLES = (
-    *("", "lost", "of", "calls", "share", "fix wins", "tune wins", "exec wins"),
-    *("kernel", "where", "why"),
-)
-_NOT_JUDGED = (
-    "Speed was not judged. The estimate is for cuda kernels, and a CPU's binaries are timed only "
-    "with --run and one job."
+_TITLES = ("", "lost", "of", "calls", "share", "fix wins", "tune wins", "exec wins", "kernel")
+NOT_JUDGED = (
+    "Speed was not judged: only cuda has an estimate, and a CPU's code is timed by audit --run."
 )
 
 
@@ -27,13 +22,17 @@ def totals(standings: Sequence[Standing]) -> list[str]:
     """In sentences."""
     states = Counter(standing.state for standing in standings)
     named = [
-        f"{states[state]:,} {state}" for state in State if states[state] and state != State.FINE
+        f"{states[state]:,} {'with a warning' if state == State.WARNED else state}"
+        for state in State
+        if states[state] and state != State.FINE
     ]
     is_timed = any(standing.is_timed for standing in standings)
-    found = ", ".join(named) or f"none is known to be wrong{' or slow' if is_timed else ''}"
+    if all(state >= State.WARNED for state in states):
+        named.insert(0, f"none is known to be wrong{' or slow' if is_timed else ''}")
+    found = ", ".join(named)
     lines = [f"{counted(len(standings), 'kernel')}: {found}."]
     if not is_timed:
-        return [*lines, _NOT_JUDGED]
+        return [*lines, NOT_JUDGED]
     if on_cpu := [standing for standing in standings if standing.is_measured]:
         lines.append(_measured_total(on_cpu, len(standings)))
     if not (total := total_of([standing for standing in standings if standing.card])):
@@ -74,22 +73,14 @@ def _trial(command: str, saves: float, standings: Sequence[Standing]) -> str:
     return f"akgfix {command} would win back {won}; it was tried on {counted(tried, 'kernel')}."
 
 
-def ranking_lines(
-    standings: Sequence[Standing], verbose: bool, most: int = _SHOWN, option: str = "-v"
-) -> list[str]:
-    """`option` is that which lists the kernels past the `most`."""
-    listed = [s for s in standings if s.why]
-    listed = _by_cause(sorted(listed, key=lambda standing: standing.rank))
-    shown = listed if verbose else listed[: sum(s.state < State.SLOW for s in listed) + most]
-    cells = list(map(_cells, shown))
-    titles = [title for title in _TITLES if any(row.get(title) for row in cells)]
-    rows = [titles, *([row.get(title, "") for title in titles] for row in cells)]
-    more = len(listed) - len(shown)
-    return [
-        *totals(standings),
-        *(["", *table(rows)] if shown else []),
-        *([f"and {more:,} more, which {option} lists"] if more else []),
-    ]
+def ranking(standings: Sequence[Standing], next_command: str = "", *more: str) -> Digest:
+    """`more` are further sentences of the answer."""
+    rows = [Row(_cells(s), _reason(s)) for s in _by_cause(needing_attention(standings))]
+    return Digest([*totals(standings), *more], next_command, rows, _TITLES)
+
+
+def needing_attention(standings: Sequence[Standing]) -> list[Standing]:
+    return sorted((s for s in standings if s.why), key=lambda standing: standing.rank)
 
 
 def _by_cause(ranked: Sequence[Standing]) -> list[Standing]:
@@ -104,29 +95,28 @@ def _by_cause(ranked: Sequence[Standing]) -> list[Standing]:
     return found
 
 
+def _reason(s: Standing) -> str:
+    return f"{s.why} [{short_where(s.where)}]" if s.where.cells else s.why
+
+
 def _cells(s: Standing) -> dict[str, str]:
     cells = {
         "": "" if s.state == State.FINE else str(s.state),
-        "kernel": short_name(s.place or s.name, 60),
-        "where": short_where(s.where),
-        "why": shorten(s.why, 110, placeholder=" ..."),
+        "kernel": short_path(s.place or s.name),
     }
     if s.is_timed:
         cells |= {"lost": duration(s.lost), "of": duration(s.seconds)}
     if s.card:
-        cells["fix wins"] = _wins("fix", s.fix_saves, s)
-        cells["tune wins"] = _wins("tune", s.tune_saves, s)
+        cells |= {f"{command} wins": wins(s, command) for command in ("fix", "tune")}
     if s.calls:
-        cells |= {"calls": f"{s.calls:,}", "share": f"{s.share:.1%}", "exec wins": exec_wins(s)}
+        cells |= {"calls": f"{s.calls:,}", "share": f"{s.share:.1%}", "exec wins": wins(s, "exec")}
     return cells
 
 
-def exec_wins(standing: Standing) -> str:
-    saves = standing.exec_saves
-    return "not tried" if saves is None else duration(saves) if saves else "nothing"
-
-
-def _wins(command: str, saves: float, standing: Standing) -> str:
-    if command in standing.tried:
+def wins(standing: Standing, command: str) -> str:
+    """What a command would save. It is empty where there is nothing to try that for."""
+    tried = {"fix": standing.fix_saves, "tune": standing.tune_saves}
+    saves = standing.exec_saves if command == "exec" else tried[command]
+    if command in standing.tried or (command == "exec" and saves is not None):
         return duration(saves) if saves else "nothing"
-    return "not tried" if standing.state == State.SLOW else ""
+    return "not tried" if standing.lost else ""

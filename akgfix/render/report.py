@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -12,56 +11,29 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from akgfix.akg.analysis import Analysis, analyze
+from akgfix.akg.audit.cpu import why_slow
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.rules.model import predict
+from akgfix.akg.rules.speed import cause
 from akgfix.akg.source.syntax import ENTRY
 from akgfix.codegen.c import c_source
 from akgfix.codegen.cuda import cuda_source
 from akgfix.ir.findings import SEVERITIES, Finding
-from akgfix.ir.graph import Names
 from akgfix.ir.sizes import known
-from akgfix.network.ranking import Standing, standing_of
+from akgfix.network.ranking import standing_of
 from akgfix.passes.pipeline import mapped_for
 from akgfix.plan.kernels import machine_for
 from akgfix.render import audits, graphs, lanes, summary
 from akgfix.render.graphs import View
+from akgfix.render.index import Section, Traffic, answer, columns, with_addresses
 from akgfix.render.panels import Panel, dump_panel, kernel_panel
-from akgfix.render.ranking import exec_wins, totals
 from akgfix.render.where import short_where, where_text
-from akgfix.render.words import printable, short_name
+from akgfix.render.words import printable, short_name, short_path
 from akgfix.repair.apply.candidates import TITLES
 from akgfix.support.errors import AkgfixError
 from akgfix.support.units import amount, duration
 from akgfix.testing.judge import judged
 from akgfix.testing.verdict import Execution, Verdict
-
-
-@dataclass(frozen=True, slots=True)
-class Section:
-    """One kernel's page, and its row of the index."""
-
-    standing: Standing
-    html: str
-    findings: tuple[Finding, ...] = ()
-    filters: int = 0
-    total: int = 0  # bytes moved
-    scalar: int = 0  # of them without vectors: in AKG, where that is known or predicted
-    planned: int = 0  # of them without vectors in our plan
-    basis: str = ""  # of `scalar`
-    proof: str = ""
-    code_proof: str = ""
-    run: str = ""  # of AKG's code
-    applied: str = ""  # what `apply` did
-    error: str = ""  # why there is no page
-    place: str = ""
-    key: str = ""  # its page's address within the report
-
-    @property
-    def name(self) -> str:
-        return self.standing.name
-
-    def count(self, severity: str) -> int:
-        return sum(finding.severity == severity for finding in self.findings)
 
 
 @cache
@@ -75,15 +47,18 @@ def _templates() -> Environment:
         finalize=lambda x: printable(x) if type(x) is str else x,
     )
     environment.filters.update(bytes=amount, duration=duration, short=short_name)
-    environment.filters.update(where=short_where, exec_wins=exec_wins)
+    environment.filters.update(
+        where=short_where,
+        short_path=short_path,
+    )
     environment.globals.update(
-        summary=summary, picture=lanes.picture, verdict=graphs.verdict, zip=zip
+        summary=summary, picture=lanes.picture, verdict=graphs.verdict, cause=cause, zip=zip
     )
     return environment
 
 
-def _traffic(views: Sequence[View], vectorized: Collection[int] | None) -> tuple[int, int, int]:
-    """Bytes in all, without vectors in AKG, and without vectors in our plan."""
+def _traffic(views: Sequence[View], vectorized: Collection[int] | None) -> Traffic:
+    """`vectorized` are the filters to which AKG gives vectors, if those are known."""
     total = theirs = ours = 0
     for view in views:
         for part in view.filters:
@@ -98,7 +73,7 @@ def _traffic(views: Sequence[View], vectorized: Collection[int] | None) -> tuple
                     moved = count * access.tensor.dtype.size
                     total, ours = total + moved, ours + moved * (width == 1)
                     theirs += moved * (width == 1 or part.number not in (vectorized or ()))
-    return total, ours if vectorized is None else theirs, ours
+    return Traffic(total, None if vectorized is None else theirs, ours)
 
 
 def _page(name: str, panels: Sequence[Panel], findings: Sequence[Finding], **more: Any) -> str:
@@ -137,9 +112,10 @@ def kernel_section(analysis: Analysis, audit: Audit | None = None, watched: str 
         analysis.kernel.process == analysis.target.name == "cuda" and not analysis.kernel.symbols
     )
     traffic = _traffic([view], predict(analysis).vectorized if on_gpu else None)
-    basis = "AKG, predicted" if on_gpu else "our plan"
     standing = standing_of(name, findings, analysis.estimate, analysis.kernel.where)
-    return Section(standing, html, findings, len(analysis.filters), *traffic, basis, proof.status)
+    verdicts = {"akgfix's plan": proof.status}
+    traffic = replace(traffic, is_predicted=on_gpu)
+    return Section(standing, html, findings, len(analysis.filters), traffic, verdicts)
 
 
 def _audit_fields(audit: Audit | None) -> dict[str, Any]:
@@ -147,6 +123,7 @@ def _audit_fields(audit: Audit | None) -> dict[str, Any]:
         "audit": audit,
         "rows": audits.audit_rows(audit) if audit and audit.filters else [],
         "source": _numbered(audit.source) if audit else [],
+        "slow": why_slow(audit) if audit and audit.pace and not audit.replaced else "",
         "marked": {witness.line for witness in audit.code_proof.witnesses} if audit else set(),
         "installed": audit and audit.replaced and TITLES.get(audit.replaced.by, audit.replaced.by),
     }
@@ -160,13 +137,18 @@ def audit_section(audit: Audit) -> Section:
         )
     else:
         section = _dump_section(audit)
+    verdicts = {
+        "AKG's tree": audit.proof.status if audit.parts else "",
+        "AKG's code": "" if audit.replaced else audit.code_proof.status,
+        "run": audit.execution.status if audit.execution else "",
+    }
     return replace(
         section,
         standing=audits.standing_of_audit(audit),
-        proof="refuted" if audit.code_proof.witnesses else audit.proof.status,
-        code_proof=audit.code_proof.status if audit.source else "",
-        run=audit.execution.status if audit.execution else "",
-        applied="replaced" if audit.replaced else "kept" if audit.kept else "",
+        traffic=replace(section.traffic, in_akg=None) if audit.replaced else section.traffic,
+        verdicts=verdicts,
+        replaced=audit.replaced,
+        is_kept=bool(audit.kept),
     )
 
 
@@ -189,7 +171,7 @@ def _dump_section(audit: Audit) -> Section:
     vectorized = {audited.ours.number for audited in audit.filters if audited.lanes > 1}
     traffic = _traffic([panel.view for panel in panels], vectorized)
     standing = audits.standing_of_audit(audit)
-    return Section(standing, html, audit.findings, len(audit.filters), *traffic, "AKG")
+    return Section(standing, html, audit.findings, len(audit.filters), traffic)
 
 
 def _numbered(source: str) -> list[tuple[int, str]]:
@@ -198,25 +180,15 @@ def _numbered(source: str) -> list[tuple[int, str]]:
     return list(enumerate(source.rstrip().split("\n"), 1))[first:] if source else []
 
 
-def _keys(sections: Sequence[Section]) -> Iterator[str]:
-    """A kernel's name, so that a link outlasts the ranking. Namesakes add their files."""
-    names, taken = Counter(section.name for section in sections), Names(())
-    for section in sections:
-        place = f"@{section.place}" * (names[section.name] > 1)
-        yield taken.fresh(printable(section.name + place))
-
-
 def document(sections: Sequence[Section], version: str) -> str:
-    ranked = sorted(sections, key=lambda s: (bool(s.error), s.standing.rank, -s.scalar))
+    ranked = with_addresses(sorted(sections, key=lambda section: section.rank))
     return (
         _templates()
         .get_template("report.html")
         .render(
-            sections=[
-                replace(s, html=Markup(s.html), key=key)
-                for s, key in zip(ranked, _keys(ranked), strict=True)
-            ],
-            totals=totals([section.standing for section in sections if not section.error]),
+            sections=[replace(section, html=Markup(section.html)) for section in ranked],
+            totals=answer(ranked),
+            columns=columns(ranked),
             version=version,
         )
     )

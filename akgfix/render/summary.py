@@ -14,8 +14,8 @@ from akgfix.mapping.cost.model import Estimate
 from akgfix.plan.stages import Override
 from akgfix.poly.program import Access, Statement
 from akgfix.prove.verdict import Proof, Subject
-from akgfix.render.words import count, listed, short_name
-from akgfix.support.units import amount, duration
+from akgfix.render.words import listed, short_name
+from akgfix.support.units import amount, counted, duration
 from akgfix.testing.verdict import Execution
 from akgfix.vectorize.analysis import Analysis, Filter
 from akgfix.vectorize.decision import Choice, Decision
@@ -51,8 +51,8 @@ def headline(analysis: Analysis) -> list[str]:
     target, parts = analysis.target, len(analysis.filters)
     machine = f"{target.name}, {target.vector_bytes}-byte vectors"
     size = [
-        count(len(analysis.kernel.ops), "op"),
-        count(len(analysis.schedule.program.statements), "statement"),
+        counted(len(analysis.kernel.ops), "op"),
+        counted(len(analysis.schedule.program.statements), "statement"),
         f"set of {parts} filters" if parts > 1 else "1 filter",
     ]
     if analysis.policy == "global":
@@ -231,6 +231,6 @@ def tiling(tiled: Tiling) -> list[str]:
     if tiled.tiling_key is not None:
         memory = f"; {tiled.ub_bytes:,} bytes of UB" if tiled.ub_bytes is not None else ""
         lines.append(
-            f"  {count(tiled.cores, 'core')}: {tiled.split}{memory}; TilingKey {tiled.tiling_key}"
+            f"  {counted(tiled.cores, 'core')}: {tiled.split}{memory}; TilingKey {tiled.tiling_key}"
         )
     return lines

@@ -92,7 +92,9 @@ def _tuning_lines(tuning: Tuning, verbose: bool) -> list[str]:
                 ("kept", "a CPU setting is chosen only by timing AKG's binary; give --akg")
             )
         elif not all(group.why_none for group in tuning.groups):
-            ending.append(("kept", "no setting is clearly faster than AKG's own"))
+            ending.append(
+                ("kept", "no setting that passed its checks saves enough to be worth a change")
+            )
     return lines + table(ending)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import unicodedata
 from collections.abc import Sequence
 
@@ -13,13 +14,15 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def short_name(name: str, limit: int = 48) -> str:
     """Fused_Reshape_Mul_..._Sub: a long kernel name keeps both of its ends."""
     return name if len(name) <= limit else f"{name[: limit // 2 - 2]}...{name[1 - limit // 2 :]}"
+
+
+def short_path(path: str) -> str:
+    """Its folder stays whole, so that a command can find the file again."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, short_name(name))
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

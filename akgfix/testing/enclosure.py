@@ -70,9 +70,9 @@ class Enclosure:
             return self
         return Enclosure(self.low.copy(), self.low.copy(), self.low != self.low)
 
-    def narrow(self, values: Array, where: Array) -> None:
-        """Leave only one value at some elements, in place."""
-        for end in (self.low, self.high):
+    def narrow(self, values: Array | None, where: Array) -> None:
+        """Leave only one value at some elements, or with None only the numbers, in place."""
+        for end in () if values is None else (self.low, self.high):
             np.copyto(end, values, where=where)
         self.nan[where] = False
 

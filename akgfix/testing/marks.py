@@ -20,6 +20,7 @@ TESTS_OF_SPECIALS = ("IsNan", "IsInf", "IsFinite")
 _STEPS = ("Floor", "Round", "Sign", "FloorDiv", "FloorMod", "Mod")
 _SELECTS = ("SelectGT", "SelectLT", "SelectGE", "SelectLE")
 _QUOTIENTS = ("RealDiv", "Div", "Reciprocal", "Sqrt", "Rsqrt")
+_PARTIAL = ("Sqrt", "Rsqrt", "Log", "ACos", "Asin", "Acosh")  # NaN past an edge
 _MOVING = ("broadcast", "reshape", "transpose", "layout", "assignment")
 
 
@@ -27,7 +28,7 @@ _MOVING = ("broadcast", "reshape", "transpose", "layout", "assignment")
 class Pin:
     """Elements of an operator's result that must have the reference's value, whatever rounds."""
 
-    value: Array
+    value: Array | None  # None where it may round, but must stay a number
     where: Array
 
 
@@ -132,14 +133,14 @@ def jumps(op: Op) -> bool:
 
 
 def is_pinned(op: Op) -> bool:
-    return jumps(op) or _is_sum(op)
+    return jumps(op) or _is_sum(op) or op.name in _PARTIAL
 
 
 def pinned(kernel: Kernel, inputs: Mapping[str, Array]) -> Iterator[Pin | None]:
     """For each operator in turn, where rounding is no excuse.
 
     That is where the reference has rounded nothing on the way, as in floor(6 / 3), or in a sum of
-    small whole numbers.
+    small whole numbers. Nor may acos(6 / 6) be NaN.
     """
     last = max((n for n, op in enumerate(kernel.ops) if is_pinned(op)), default=-1)
     rounded = {t.name: _tiny(t, inputs[t.name].reshape(t.shape)) for t in kernel.inputs}
@@ -158,6 +159,9 @@ def pinned(kernel: Kernel, inputs: Mapping[str, Array]) -> Iterator[Pin | None]:
         if jumps(op) or (_is_sum(op) and op.output.name not in loose):
             mark = rounded[op.output.name]
             yield Pin(results[0], np.ones(op.output.shape, bool) if mark is None else ~mark)
+        elif op.name in _PARTIAL and op.output.dtype.is_float:
+            is_nan = np.isnan(results[0])
+            yield Pin(None, ~(is_nan if before[0] is None else is_nan | before[0]))
         else:
             yield None
         for name in dead:

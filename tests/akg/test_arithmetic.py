@@ -239,3 +239,86 @@ def test_threads_that_race_to_store_other_arithmetic_are_no_proof():
     assert (
         prove_code(kernel, replace(code, text=code.text.replace("2.0f", "3.0f"))).status == "proved"
     )
+
+
+def added(op, x, z):
+    return op("Add", x, z)
+
+
+@pytest.mark.cc
+@pytest.mark.parametrize(
+    ("value", "make", "dtype"),
+    [
+        # It is right at the first element.
+        ("x[i] + z[i] + (float)i", added, "float32"),
+        ("x[i] + z[i] + i", added, "int32"),
+        ("min(i, 7) < 5 ? x[i] + z[i] : 0.0f", added, "float32"),
+        # Only the code leaves the finite numbers.
+        ("x[i] * z[i] / z[i]", lambda op, x, z: op("Mul", x, 1.0), "float32"),
+        ("x[i] + z[i] + 0.0f * logf(z[i])", added, "float32"),
+        (
+            "x[i] * z[i] * (half)0.00390625f",
+            lambda op, x, z: op("Mul", op("Mul", x, 2.0**-8), z),
+            "float16",
+        ),
+        (
+            "acosf(x[i] * 1.666667e-01f)",
+            lambda op, x, z: op("ACos", op("RealDiv", x, 6.0)),
+            "float32",
+        ),
+        (
+            "sqrtf(1.0f - x[i] * 1.666667e-01f)",
+            lambda op, x, z: op("Sqrt", op("Sub", 1.0, op("RealDiv", x, 6.0))),
+            "float32",
+        ),
+    ],
+)
+def test_what_only_looks_like_a_rewrite_is_refuted(value, make, dtype):
+    kernel, code = of_two(value, make, dtype)
+    (witness,) = prove_code(kernel, code).witnesses
+    assert_confirmed(kernel, code, witness)
+
+
+@pytest.mark.parametrize(
+    ("value", "make", "dtype"),
+    [
+        ("x[i] % 0 + z[i]", added, "int32"),
+        ("x[i] + 1 / 0 + z[i]", added, "int32"),
+        ("(int)(unsigned)-1.5f + x[i] + z[i]", added, "int32"),
+        ("x[i] + 2.0f", lambda op, x, z: op("Sub", op("Add", x, 1e6), 999999.0), "float32"),
+        ("x[i] * (half)0.0125f", lambda op, x, z: op("Sub", x, op("Mul", x, 0.99)), "float16"),
+    ],
+)
+def test_undefined_code_and_wrongly_folded_constants_are_not_proved(value, make, dtype):
+    expected = ("unknown",) if dtype == "int32" else ("unknown", "refuted")
+    assert prove_code(*of_two(value, make, dtype)).status in expected
+
+
+def test_a_bool_in_a_char_must_be_0_or_1():
+    b = Builder("k")
+    kernel = b.build(b.op("LogicalOr", b.input("x", [1], "bool"), b.input("z", [1], "bool")))
+    head = 'extern "C" __global__ void k(signed char* x, signed char* z, signed char* y)'
+    one = Dimensions((1, 1, 1), (1, 1, 1))
+    right, wrong = (Code(f"{head} {{ y[0] = x[0] {op} z[0]; }}", one) for op in ("||", "+"))
+    assert prove_code(kernel, right).status == "proved"
+    assert prove_code(kernel, wrong).witnesses[0].actual == "2"
+
+
+@pytest.mark.parametrize(
+    "body", ["float t[1]; y[tx] = 0.0f * t[0] - x[tx];", "y[tx] = y[tx] * 0.0f - x[tx];"]
+)
+def test_zero_times_an_unwritten_value_may_be_nan(body):
+    assert prove_code(*by_hand(body)).witnesses[0].check == "unwritten"
+
+
+def test_threads_that_each_add_up_all_terms_count_once():
+    body = (
+        "float a[1]; a[0] = 0.0f;"
+        "for (int k = 0; k < 4; ++k) a[0] = a[0] + (x[2 * k] + x[2 * k + 1]);"
+        "__shared__ float s[1]; s[0] = a[0]; __syncthreads(); if (tx < 1) y[0] = s[0];"
+    )
+
+    def make(b, x):
+        return b.op("ReduceSum", x, axis=[0], keep_dims=True)
+
+    assert prove_code(*by_hand(body, (8,), 4, make=make)).status == "unknown"

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 
 import numpy as np
 import pytest
@@ -16,6 +17,9 @@ from tests.loops.build import FOLDER, KERNELS
 from tests.support import DUMPS, cli, json_lines
 from tests.targets import on_cpu
 
+X_AND_Y = "assert((num_args == 2)\n" + "".join(
+    f"let {name} = tvm_struct_get(arg{n}, 0, 1)\n" for n, name in enumerate("xy")
+)
 PROVED = {
     **dict.fromkeys(("transpose", "scaled_difference"), ""),
     **dict.fromkeys(("product", "row_squares"), "any-order"),
@@ -95,11 +99,16 @@ def test_a_vector_is_loaded_whole_before_it_is_stored():
     """One lane after the other, this would spread y[0] over all."""
     b = on_cpu("k")
     kernel = b.build(b.op("BroadcastTo", b.op("Neg", b.input("x", [1])), shape=[9], name="y"))
-    header = "assert((num_args == 2)\n" + "".join(
-        f"let {name} = tvm_struct_get(arg{n}, 0, 1)\n" for n, name in enumerate("xy")
-    )
     loops = "y[0] = (0f - x[0])\ny[ramp(1, 1, 8)] = y[ramp(0, 1, 8)]\n"
-    assert prove_loops(kernel, loops, header, "").witnesses[0].check == "unwritten"
+    assert prove_loops(kernel, loops, X_AND_Y, "").witnesses[0].check == "unwritten"
+
+
+@pytest.mark.parametrize(("constant", "status"), [(123456.4, "proved"), (123456.0, "refuted")])
+def test_a_double_is_printed_like_an_integer(constant, status):
+    b = on_cpu("k")
+    kernel = b.build(b.op("Add", b.input("x", [1], "float64"), constant, name="y"))
+    llvm = f"double 0x{struct.pack('>d', 123456.4).hex().upper()}"
+    assert prove_loops(kernel, "y[0] = (x[0] + 123456)\n", X_AND_Y, llvm).status == status
 
 
 def test_six_digits_of_a_constant_prove_nothing():

@@ -92,7 +92,8 @@ def _finding(audit: Audit, run: Execution) -> Finding:
     elif run.blame:
         why = f"; {names[0]} is the first to meet a special value"
     elif known and (fault := _fault_of(ops[0], known)):
-        why, remedy, cause = f": {fault.message}", fault.remedy, fault.cause
+        is_told = any(fault.message in f.message for f in audit.findings if not f.predicted)
+        why, remedy, cause = "" if is_told else f": {fault.message}", fault.remedy, fault.cause
     else:
         one_of = "one of " if len(ops) > 1 else ""
         why = f"; the fault is in {one_of}{', '.join(names)}" if ops else ""

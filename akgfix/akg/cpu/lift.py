@@ -160,8 +160,12 @@ class _Lifter:
         lane, line = Var(self.names.fresh("lane"), lanes_in(node)), line_of(node)
         scope, (cell, value) = replace(place.scope, lane=lane), parts(node)
         to, reading = scope.element(cell), scope.reading(value)
+        if to.tensor.dtype == FLOAT64:
+            reading = replace(reading, value=scope.as_double(reading.value))
         made, held = reading.value.dtype, to.tensor.dtype
-        if made != held and (made, held) not in ((BOOL, _BYTE), (INT32, FLOAT64)):
+        if (made, held) == (INT32, FLOAT64):
+            refuse(node, "a choice between numbers that may be doubles")
+        if made != held and (made, held) != (BOOL, _BYTE):
             raise WrongTypeError(line, to.tensor, f"stores {made} in {to.tensor.name}, of {held}")
         own = [read.address for read in reading.reads if read.tensor == to.tensor]
         if lane.extent > 1 and own and (not to.offset.step(lane.name) or {*own} != {to.offset}):

@@ -96,12 +96,21 @@ class Scope:
             name, operands = "select", self._branches(parts(node), reads)
         else:
             operands = [self._value(part, reads) for part in parts(node)]
-        value = self._called(name, _alike(operands, name == "select"))
+        value = self._called(name, self._alike(operands, name == "select"))
         if isinstance(value, Coordinate):
             low, high = known(value.index.low), known(value.index.high)
             if low < value.dtype.lowest or high > value.dtype.highest:
                 refuse(node, f"an overflow of {value.dtype}")
         return value or refuse(node, f"this use of {name[:40]}")
+
+    def as_double(self, value: Expr) -> Expr:
+        """A double whose six digits are whole is printed like an integer."""
+        number = _constant(value)
+        return value if number is None else self.constants.meant_by(number, FLOAT64)
+
+    def _alike(self, operands: Sequence[Expr], has_test: bool) -> Sequence[Expr]:
+        has_double = any(x.dtype == FLOAT64 for x in operands[has_test:])
+        return list(map(self.as_double, operands)) if has_double else operands
 
     def _branches(self, nodes: Sequence[Node], reads: dict[Access, None]) -> list[Expr]:
         """Unlike select, it evaluates only the one that it takes."""
@@ -149,13 +158,6 @@ def _constant(value: Expr) -> int | None:
     if isinstance(value, Coordinate) and not value.index.terms:
         return known(value.index.const)
     return None
-
-
-def _alike(operands: Sequence[Expr], has_test: bool) -> list[Expr]:
-    """A whole double is printed like an integer."""
-    if not any(x.dtype == FLOAT64 for x in operands[has_test:]):
-        return list(operands)
-    return [cast(x, FLOAT64) if _constant(x) is not None else x for x in operands]
 
 
 def _converted(x: Expr, dtype: DType) -> Expr:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -16,6 +17,11 @@ from akgfix.support.files import read_bytes
 FOLDER, RECORD, FORMAT = ".akgfix", "record.json", 1
 _SUFFIXES = (".so", ".o", ".ptx", ".json")
 Digests = Mapping[str, str]  # SHA-256, by suffix
+Times = Mapping[
+    str, tuple[float, float]
+]  # seconds before and after, by a phrase like "on 1 thread"
+# How the reason of a record begins, for a kernel that was wrong. 0.1.0 kept nothing else of that.
+_FAULTS = ("it is wrong", "it is predicted to be wrong", "AKG failed")
 State = Literal["original", "installed", "rewritten"]
 
 
@@ -27,10 +33,17 @@ class Record:
     by: str = ""  # whose code was installed: akgfix, fix or tune; apply if that is not known
     tried: str = ""  # under which a kept kernel won its races, so that they are not run again
     version: str = ""  # of the akgfix that installed it. Release 0.1.0 wrote none
+    fault: str = ""  # of the kernel that was replaced, if it was wrong
+    times: Times = field(default_factory=dict)
 
     @property
     def text(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
+
+
+def times_that_count(times: Times) -> tuple[float, float] | None:
+    """Those on the most threads, as a network has them all."""
+    return list(times.values())[-1] if times else None
 
 
 def folder_of(info: Path) -> Path:
@@ -73,13 +86,26 @@ def record_of(info: Path) -> Record | None:
             )
         texts = {key: found.get(key) for key in ("why", "by", "tried")}
         texts["version"] = found.get("version", "")
+        why = texts["why"]
+        is_old_fault = isinstance(why, str) and why.startswith(_FAULTS)
+        texts["fault"] = found.get("fault", why.partition(" (")[0] if is_old_fault else "")
+        times = found.get("times", {})
+        is_timed = isinstance(times, dict) and all(map(_is_pair_of_times, times.values()))
+        require(is_timed, "its times must be pairs of seconds")
         digests = {key: found.get(key) for key in ("original", "installed")}
         for key, value in texts.items():
             require(isinstance(value, str), f"its {key} must be a string")
         for key, value in digests.items():
             is_sound = isinstance(value, dict) and value.keys() <= set(_SUFFIXES)
             require(is_sound, f"its {key} must give digests for some of {', '.join(_SUFFIXES)}")
-    return Record(**texts, **digests)
+    return Record(**texts, **digests, times={how: tuple(pair) for how, pair in times.items()})
+
+
+def _is_pair_of_times(value: object) -> bool:
+    match value:
+        case [int() | float() as before, int() | float() as after]:
+            return 0 <= before < math.inf and 0 <= after < math.inf
+    return False
 
 
 def _recovered(info: Path) -> Record | None:

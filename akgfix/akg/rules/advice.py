@@ -9,7 +9,7 @@ from akgfix.ir.graph import Kernel
 from akgfix.poly.dataflow import split
 from akgfix.poly.program import Statement
 from akgfix.vectorize import advice
-from akgfix.vectorize.decision import UNSAFE, Choice
+from akgfix.vectorize.decision import UNSAFE, Choice, Rejection
 
 
 def segment_findings(kernel: Kernel) -> Iterator[Finding]:
@@ -34,12 +34,27 @@ def segment_findings(kernel: Kernel) -> Iterator[Finding]:
         )
 
 
+def _unsafe(ours: Choice, wide: Choice) -> Rejection | None:
+    """Why a statement cannot have the axis that the kernel-wide rule gives it."""
+    axis = wide.decision.axis_name
+    return next((r for r in ours.rejected if r.axis == axis and r.cause in UNSAFE), None)
+
+
+def is_old_rule_relevant(
+    kernel: Kernel, per_filter: Mapping[str, Choice], wide: Mapping[str, Choice], policy: str
+) -> bool:
+    """It is that of one release, for CUDA. So it matters if it is asked for, or would do harm."""
+    is_unsafe = any(_unsafe(choice, wide[name]) for name, choice in per_filter.items())
+    return policy == "global" or (kernel.process == "cuda" and is_unsafe)
+
+
 def policy_findings(
     number: int,
     statements: Sequence[Statement],
     per_filter: Mapping[str, Choice],
     wide: Mapping[str, Choice],
     policy: str,
+    compares: bool,
 ) -> Iterator[Finding]:
     largest = max(statements, key=lambda statement: statement.weight)
     ours, theirs = (max(c[s.name].decision.lanes for s in statements) for c in (per_filter, wide))
@@ -48,16 +63,15 @@ def policy_findings(
         subject = "it" if ours == 1 else f"{largest.name}, its largest statement,"
         message = f"{subject} has no vector axis ({choice.reason})"
         yield finding("no-vector-axis", number, message, advice.remedy(largest, choice))
-
+    if not compares:
+        return
     for statement in statements:
-        forced = wide[statement.name].decision
-        for rejection in per_filter[statement.name].rejected:
-            if rejection.axis == forced.axis_name and rejection.cause in UNSAFE:
-                verb = "forces" if policy == "global" else "would force"
-                message = f"the kernel-wide rule of AKG 1.8.0 {verb} {forced.lanes} lanes on it"
-                remedy = advice.remedy_for(rejection)
-                yield finding("forced-vector-axis", number, message, remedy, at_most="warning")
-                return
+        if rejection := _unsafe(per_filter[statement.name], forced := wide[statement.name]):
+            verb, lanes = "forces" if policy == "global" else "would force", forced.decision.lanes
+            message = f"the kernel-wide rule of AKG 1.8.0 {verb} {lanes} lanes on it"
+            remedy = advice.remedy_for(rejection)
+            yield finding("forced-vector-axis", number, message, remedy, at_most="warning")
+            return
     if ours != theirs:
         reasons = (wide[s.name] for s in sorted(statements, key=lambda s: -s.weight))
         why = next(c.reason for c in reasons if c.decision.lanes == theirs)

@@ -66,3 +66,9 @@ def source_template(write: Access, read: Access) -> Template:
     if read.guard:
         return Template.PAD_OP
     return Template.PURE_ELEM if ours == theirs else Template.BROADCAST_OP
+
+
+def plain_name(template: str) -> str:
+    """For AKG's name of one, such as PURE_ELEM."""
+    names = {"PURE_ELEM": "elementwise", "PARTIAL_ELEM": "slice"}
+    return names.get(template) or template.removesuffix("_OP").lower().replace("_", " ")

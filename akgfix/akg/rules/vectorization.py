@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from akgfix.akg.rules.templates import VECTORIZABLE, Template
+from akgfix.akg.rules.templates import VECTORIZABLE, Template, plain_name
 from akgfix.poly.program import Statement
 
 VECTOR_BYTES = 16
@@ -82,7 +82,9 @@ def eligibility(band: Band, shared: Shared) -> Outcome:
     if band.scalar:
         return Outcome(1, "template", "it has no loop")
     if band.template not in VECTORIZABLE or not band.permutable:
-        return Outcome(1, "template", f"AKG does not vectorize a {band.template.name} band")
+        return Outcome(
+            1, "template", f"AKG does not vectorize a {plain_name(band.template.name)} band"
+        )
     if shared.indirect:
         return Outcome(1, "indirect", "a tensor is indexed by a tensor", shared.indirect)
     plain = band.template == Template.PURE_ELEM

@@ -18,16 +18,18 @@ from akgfix.live.watch.checks import Watched, listening
 from akgfix.live.watch.counts import EVERY_CALL
 from akgfix.live.watch.watcher import Watcher
 from akgfix.network.logs import Logged, folder_beside
+from akgfix.render.digest import command_line, digest_lines
 from akgfix.render.logs import logged_record
 from akgfix.render.messages import say
-from akgfix.render.ranking import ranking_lines
+from akgfix.render.ranking import ranking
 from akgfix.render.waits import WAITS, has_chosen_waits
 from akgfix.support.errors import UnsupportedError, require
 from akgfix.support.files import require_apart, write_atomically
 from akgfix.support.units import counted
 
 FIRST_CALLS = 2
-_RACED = 5  # the kernels that lose most, which are shown, and timed against akgfix's code
+_RANKING_LINES = 30
+_RACED = 5  # the kernels that lose most, which are timed against akgfix's code
 
 
 def watch(command: Sequence[str], log: str | None, every_call: bool) -> int:
@@ -121,9 +123,7 @@ def _closing_lines(found: Sequence[Logged], special: Watched | None, log: str | 
             "That needs GRAPH_MODE and enable_graph_kernel=True"
         ]
     calls, checked = (sum(getattr(one, n) for one in found) for n in ("calls", "checked_calls"))
-    lines = ranking_lines(
-        [one.standing for one in found], verbose=False, most=_RACED, option="--log"
-    )
+    lines = digest_lines(ranking([one.standing for one in found]), _RANKING_LINES, "--log")
     said = f"{checked:,} of {counted(calls, 'call')} were checked ({checked / max(calls, 1):.1%})"
     if unjudged := [one for one in found if one.execution == "skipped"]:
         first = unjudged[0]
@@ -137,7 +137,7 @@ def _closing_lines(found: Sequence[Logged], special: Watched | None, log: str | 
         if f.code == "changed-meaning"
     )
     lines += [results.special_line(special)] if special else []
-    lines += [] if has_chosen_waits() else [WAITS]
+    lines += [] if has_chosen_waits(os.environ) else [WAITS]
     if log:
-        lines.append(f"for all of it: {results.command_line('report', log, '-o', 'report.html')}")
+        lines.append(f"for all of it: {command_line('report', log, '-o', 'report.html')}")
     return lines

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,10 +20,6 @@ from akgfix.network.logs import Logged
 from akgfix.render.where import where_text
 from akgfix.support.errors import AkgfixError
 from akgfix.support.files import make_folder, read_bytes, write_atomically
-
-
-def command_line(*words: object) -> str:
-    return shlex.join(["akgfix", *map(str, words)])
 
 
 def kept(info: Path, folder: Path) -> Path:

@@ -146,7 +146,10 @@ def _sum(a: Polynomial, b: Polynomial, dtype: DType) -> Polynomial | None:
             least = min(abs(known.value), abs(c.value), abs(known.value + c.value))
             if least <= EPSILON[dtype.name] * size:
                 return None
-            c = _Coefficient(known.value + c.value, known.error + c.error + _unit(dtype) * size)
+            c = _Coefficient(
+                known.value + c.value,
+                known.error + c.error + _unit(dtype) * abs(known.value + c.value),
+            )
         result[monomial] = c
     return result
 

@@ -16,10 +16,9 @@ from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, DType
 from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, walk
 from akgfix.ir.sizes import known
-from akgfix.ops import quotients
 from akgfix.ops.base import EPSILON, normal_range
 from akgfix.ops.reduction import sum_error
-from akgfix.prove.arithmetic.primitives import DETERMINED, rounded, unrounded
+from akgfix.prove.arithmetic.primitives import DETERMINED, is_undefined, rounded, unrounded
 from akgfix.prove.arithmetic.table import CPU_EXP, CPU_TANH, SEVEN_DIGITS
 from akgfix.prove.arithmetic.terms import FOLDS, Terms, address_of, is_fold, is_step
 
@@ -101,7 +100,7 @@ class Evaluation:
         if dtype.is_float and function != "cast" and node not in self.as_written:
             slack = slack + _own_error(node, values[0], wide, value)
         special = reduce(or_, (x.special for x in operands))
-        is_open = reduce(or_, (x.open for x in operands), _is_open(node, values))
+        is_open = reduce(or_, (x.open for x in operands), is_undefined(node, values))
         return Outcome(value, slack, special, is_open, determined and function in DETERMINED)
 
     def _folded(self, node: Call, points: Points) -> Outcome:
@@ -207,22 +206,6 @@ def _own_error(node: Call, x: Array, wide: Array, value: Array) -> Array:
     if function in ("fast_sin", "fast_cos"):
         return error + 4 * eps * np.maximum(np.abs(x), 1)
     return error + 4 * eps if function in ("fast_log", "cpu_log", "cpu_tanh") else error
-
-
-def _is_open(node: Call, values: Sequence[Array]) -> Array:
-    function, dtype, first = node.function, node.dtype, values[0]
-    if function == "cast" and dtype.is_integer and node.args[0].dtype.is_float:
-        return ~((np.trunc(first) >= dtype.lowest) & (np.trunc(first) < dtype.highest + 1))
-    if function in ("div", "floordiv") or (function == "mod" and dtype.is_integer):
-        return quotients.open_quotients(first, values[1])
-    if function == "pow":
-        return quotients.open_powers(first, values[1])
-    if function in ("exp", "cpu_exp"):
-        return (first > 88) & (first < 88.73)
-    if function in ("add", "mul", "neg", "abs") and dtype.kind == "int" and dtype.size >= 4:
-        exact = unrounded(function, [x.astype(np.float64) for x in values])
-        return (exact < dtype.lowest) | (exact > dtype.highest)
-    return False
 
 
 def _combined(node: Call, terms: Outcome, elements: int, copies: int, count: int = 1) -> Outcome:

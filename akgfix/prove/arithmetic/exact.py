@@ -11,7 +11,14 @@ from akgfix.ir.dtypes import BOOL, DType
 from akgfix.ir.expr import Call, Const, Coordinate, Expr, walk
 from akgfix.ir.sizes import known
 from akgfix.ops.base import normal_range
-from akgfix.prove.arithmetic.primitives import DETERMINED, holds_all, precision, rounded, unrounded
+from akgfix.prove.arithmetic.primitives import (
+    DETERMINED,
+    holds_all,
+    is_undefined,
+    precision,
+    rounded,
+    unrounded,
+)
 from akgfix.prove.arithmetic.terms import STORED, TESTS, Terms
 
 Rule = Callable[["Simplifier", Call], Expr | None]
@@ -74,6 +81,12 @@ def _constants(s: Simplifier, node: Call) -> Expr | None:
     if node.function not in DETERMINED or not all(isinstance(x, Const) for x in node.args):
         return None
     operands = [rounded(np.array(x.value), x.dtype) for x in node.args if isinstance(x, Const)]
+    if (
+        not node.dtype.is_float
+        and node.function in ("cast", "div", "floordiv", "mod")
+        and is_undefined(node, operands)
+    ):
+        return None
     return s.const(rounded(unrounded(node.function, operands), node.dtype).item(), node.dtype)
 
 
@@ -227,7 +240,7 @@ def _comparisons(s: Simplifier, node: Call) -> Expr | None:
         if a and b:
             return s.make(node.function, a, b)
     moving = [narrower(x) or x for x in node.args if not isinstance(x, Const)]
-    if len(moving) > 1 or moving[0].dtype != BOOL:
+    if len(moving) != 1 or moving[0].dtype != BOOL:
         return None
 
     def given(truth: bool) -> Expr:

@@ -8,6 +8,7 @@ from functools import cache
 
 from akgfix.ir.arrays import Array, np
 from akgfix.ir.dtypes import BOOL, FLOAT16, DType
+from akgfix.ir.expr import Call
 from akgfix.ops import quotients
 from akgfix.ops.meaning import converted
 
@@ -77,6 +78,23 @@ def rounded(value: Array, dtype: DType) -> Array:
     with np.errstate(all="ignore"):
         result = np.asarray(value) != 0 if dtype == BOOL else converted(value, dtype)
         return result.astype(np.float64) if dtype.is_float else result
+
+
+def is_undefined(node: Call, values: Sequence[Array]) -> Array:
+    """Where a call is an open case: C leaves it undefined, or machines differ on it."""
+    function, dtype, first = node.function, node.dtype, values[0]
+    if function == "cast" and dtype.is_integer and node.args[0].dtype.is_float:
+        return ~((np.trunc(first) >= dtype.lowest) & (np.trunc(first) < dtype.highest + 1))
+    if function in ("div", "floordiv") or (function == "mod" and dtype.is_integer):
+        return quotients.open_quotients(first, values[1])
+    if function == "pow":
+        return quotients.open_powers(first, values[1])
+    if function in ("exp", "cpu_exp"):
+        return (first > 88) & (first < 88.73)
+    if function in ("add", "mul", "neg", "abs") and dtype.kind == "int" and dtype.size >= 4:
+        exact = unrounded(function, [x.astype(np.float64) for x in values])
+        return (exact < dtype.lowest) | (exact > dtype.highest)
+    return False
 
 
 def number_text(value: float, dtype: DType) -> str:

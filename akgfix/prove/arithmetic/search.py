@@ -19,7 +19,7 @@ from akgfix.prove.arithmetic.terms import Terms, address_of, is_fold, outside_fo
 _SETS, _FEWEST_SETS = 2048, 32
 _MOST_TERMS = 1 << 20  # in the folds of one element, over all sets
 _PLAIN = (1, 2, 3, 0.5, 1.5, 4, 5, 6, 0.25, 7, 0, -1, -2, -3, -0.5, -1.5, -6, 0)
-_MOST_RESET = 24
+_MOST_RESET, _MODERATE = 24, 300
 _POSITIVE = 10  # of those
 
 
@@ -82,13 +82,20 @@ class Search:
         draws = (self._drawn(kind) for kind in ("plain", "landmarks", "any", "mixed"))
         return next(filter(None, (self.among(inputs, False) for inputs in draws)), None)
 
+    def not_finite(self) -> Example | None:
+        """The reference is ordinary on it, and the code gives an infinity or a NaN."""
+        inputs = self._drawn("moderate")
+        got = Evaluation(self.terms, inputs, is_code=True).of(self.code).value if self._sets else 0
+        rows = np.flatnonzero(~np.isfinite(got))
+        return self.among({p: x[rows] for p, x in inputs.items()}, False) if rows.size else None
+
     def special(self) -> Example | None:
         return self.among(self._drawn("special"), True)
 
     def among(self, inputs: Mapping[Place, Array], special: bool) -> Example | None:
         """The set with the grossest difference. Each array has a row for each set.
 
-        It has 1 in each place where that shows as much, and those places come last.
+        It has 1 in each place where that shows as much, and inputs that are all 1 come last.
         """
         found = self._best(inputs, special) if self._sets else None
         for place in list(inputs)[:_MOST_RESET] if found else ():
@@ -100,7 +107,12 @@ class Search:
                 found = other if other and other[0] > gap * 0.9 else found
         if not found:
             return None
-        inputs = dict(sorted(found[1].inputs.items(), key=lambda item: item[1] == 1))
+        values = found[1].inputs
+        telling = {name for (name, _), value in values.items() if value != 1}
+        order = sorted(
+            values, key=lambda place: (place[0] not in telling, place[0], place[1] is None)
+        )
+        inputs = {place: values[place] for place in order}
         return replace(found[1], inputs=inputs)
 
     def as_arrays(self, values: Mapping[Place, float]) -> dict[Place, Array]:
@@ -167,8 +179,12 @@ class Search:
             yield np.arange(-8, 256), 0.1 if len(self.places) > 1 else 0.5
             yield self._landmarks(dtype), min(few, 0.7)
             yield np.zeros(1), 0.2 if len(self.places) > 1 else 0.01
+        if kind == "moderate":  # with larger values, nearly any regrouping overflows
+            landmarks = self._landmarks(dtype)
+            yield landmarks[np.abs(landmarks) <= _MODERATE], min(few, 0.7)
+            yield np.array([_MODERATE, -_MODERATE]), 0.2
         if kind == "special" and dtype.is_float:
-            yield np.array([np.inf, -np.inf, np.nan, 0, 300, -300]), few
+            yield np.array([np.inf, -np.inf, np.nan, 0, _MODERATE, -_MODERATE]), few
 
     def _landmarks(self, dtype: DType) -> Array:
         """Each constant, its neighbours, and what it turns into whole numbers."""

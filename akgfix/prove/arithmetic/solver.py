@@ -44,7 +44,10 @@ class Encoding:
             else:
                 self.of[node] = x = z3.FreshConst(sort_of(node.dtype))
                 if isinstance(node, Coordinate) and node.dtype.kind == "int":
-                    self.ranges += [x >= known(node.index.low), x <= known(node.index.high)]
+                    # An end that the type cannot hold would wrap, and leave no value at all.
+                    low, high = known(node.index.low), known(node.index.high)
+                    self.ranges += [x >= low] if low >= node.dtype.lowest else []
+                    self.ranges += [x <= high] if high <= node.dtype.highest else []
 
     def defined(self, root: Expr) -> list[Any]:
         """No division of integers in it traps, which the reference leaves open."""
@@ -86,7 +89,8 @@ def are_equal(specified: Expr, code: Expr) -> bool:
     shared = set(walk([specified])) & set(walk([code]))
     encoding = Encoding([specified, code], {node for node in shared if node.dtype.is_float})
     differ = z3.Distinct(encoding.of[specified], encoding.of[code])
-    return solved([*encoding.ranges, *encoding.defined(specified), differ]) is False
+    traps = z3.Not(z3.And(*encoding.defined(code), True))
+    return solved([*encoding.ranges, *encoding.defined(specified), z3.Or(differ, traps)]) is False
 
 
 def telling_values(specified: Expr, code: Expr, leaves: Sequence[Expr]) -> Mapping[Expr, float]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from akgfix.ir.expr import Expr, Load, walk
@@ -12,6 +12,7 @@ from akgfix.prove.arithmetic.compare import Pair, feeds_a_step
 from akgfix.prove.arithmetic.search import Example
 from akgfix.prove.arithmetic.table import BY_NAME
 from akgfix.prove.arithmetic.terms import address_of, leaves_in
+from akgfix.prove.events import Event
 from akgfix.prove.formula import Formula, Values, formula
 from akgfix.prove.source.dependence import made_of, relations
 from akgfix.prove.source.leaves import (
@@ -30,6 +31,9 @@ from akgfix.prove.source.witness import least
 from akgfix.prove.verdict import Cause, Doubt, Rewritten, Special
 
 Answer = Witness | Doubt | Rewritten | Special
+# By these, the code may overflow or leave a function's domain where the reference does neither.
+_MAY_LOSE_FINITENESS = frozenset(["dropped-operand", "reciprocal", "regrouping", "short-constant"])
+_MAY_FAIL = _MAY_LOSE_FINITENESS | {name for name, rewrite in BY_NAME.items() if rewrite.cause}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,8 @@ class _Claim:
     case: Case
     specified: Expr
     points: Formula
+    names: Mapping[Expr, Expr]  # the placeholders that are leaves of the specified term
+    pair: Pair  # the two terms, with those in place
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +57,10 @@ class _Instance:
     uniform: frozenset[str]  # the inputs whose elements must be alike for it to be exact
 
 
+def _only(event: Event, at: Values) -> Formula:
+    return formula(*(f"{name} = {at[name]}" for name in event.position))
+
+
 class Judge:
     def __init__(self, result: WrittenResult, inputs: Mapping[str, object]) -> None:
         self.result, self.inputs, self.say = result, inputs, result.say
@@ -59,115 +69,136 @@ class Judge:
 
     def answers(self, specified: Expr) -> Iterator[Answer]:
         """It ends at the first witness."""
-        terms, exact, has_special = self.terms, self.forms.exact, False
+        has_special = False
+        for claim in self._claims(specified):
+            for answer in self._answers(claim, has_special):
+                has_special = has_special or isinstance(answer, Special)
+                yield answer
+                if isinstance(answer, Witness):
+                    return
+
+    def _claims(self, specified: Expr) -> Iterator[_Claim]:
+        terms, exact = self.terms, self.forms.exact
         for piece in self.result.pieces():
-            wanted = exact(terms.substituted(specified, {ELEMENT: piece.address}))
-            for case in piece.value:
-                case = replace(case, term=terms.call("cast", case.term, dtype=wanted.dtype))
-                given = case.among(piece.given)
-                for term, points in by_indices(exact, wanted, piece.event, given) if given else ():
-                    for answer in self._answers(_Claim(piece, case, term, points), has_special):
-                        has_special = has_special or isinstance(answer, Special)
-                        yield answer
-                        if isinstance(answer, Witness):
-                            return
+            wanted = terms.substituted(specified, {ELEMENT: piece.address})
+            for case in (case for case in piece.value if case.among(piece.given)):
+                # A bool that is kept in a char must be 0 or 1 there.
+                stored = exact(terms.call("cast", wanted, dtype=case.term.dtype))
+                for term, points in by_indices(exact, stored, piece.event, case.among(piece.given)):
+                    names = identified(case, term, piece.event, points)
+                    sides = (terms.rebuilt(side, names.get) for side in (term, case.term))
+                    yield _Claim(piece, case, term, points, names, Pair(terms, *sides))
 
     def _answers(self, claim: _Claim, has_special: bool) -> Iterator[Answer]:
-        names = identified(claim.case, claim.specified, claim.piece.event, claim.points)
-        sides = (self.terms.rebuilt(x, names.get) for x in (claim.specified, claim.case.term))
-        pair = Pair(self.terms, *sides)
+        pair = claim.pair
         tallies = [tally for node in walk([pair.code]) if (tally := self.totals.tally_at(node))]
-        rewrites, instance = None if tallies else pair.rewrites, None
+        is_partial = any(addend.value.leaves for tally in tallies for addend in tally.addends)
+        if witness := self._unwritten(claim) or (is_partial and self._strayed(claim)):
+            yield witness
+            return
+        rewrites = None if tallies else pair.rewrites
+        if rewrites is not None and rewrites.isdisjoint(_MAY_FAIL):
+            yield from map(Rewritten, rewrites)
+            return
+        instances = list(self._instances(claim))
         if rewrites is None:
-            is_partial = any(addend.value.leaves for tally in tallies for addend in tally.addends)
-            instance = self._instance(claim, names)
-            if witness := self._unwritten(claim) or (is_partial and self._strayed(claim)):
-                yield witness
-                return
-            if instance and (example := instance.pair.example(instance.uniform)):
-                yield self._refuted(claim, pair, instance, example, names)
-                return
-            rewrites = None if tallies else pair.with_solver().rewrites
-        if rewrites is None and instance and (example := instance.pair.solved_example()):
-            yield self._refuted(claim, pair, instance, example, names)
+            witness = self._refutation(claim, instances, lambda x: x.pair.example(x.uniform))
+            rewrites = None if witness or tallies else pair.with_solver().rewrites
+        if not witness and rewrites is None:
+            witness = self._refutation(claim, instances[:1], lambda x: x.pair.solved_example())
+        elif not witness and rewrites and not rewrites.isdisjoint(_MAY_LOSE_FINITENESS):
+            witness = self._refutation(claim, instances, lambda x: x.pair.search().not_finite())
+        if witness:
+            yield witness
             return
         if rewrites is None:
             line, name = pair.wrong_line, self.result.tensor.name
             where = f"in line {line}, on the way to {name}" if line else f"in {name}"
             why = tallies[0].doubt if tallies else f"{where}, {pair.obstacle}"
             yield Doubt(Cause.UNMODELLED, f"{why}, and no input was found that shows a difference")
-        else:
-            yield from map(Rewritten, rewrites)
-        if not has_special and (rewrites is None or any(BY_NAME[n].cause for n in rewrites)):
-            yield from self._special(claim, instance or self._instance(claim, names), rewrites)
+        yield from map(Rewritten, rewrites or ())
+        if instances and not has_special:
+            yield from self._special(claim, instances[0], rewrites or frozenset())
 
-    def _instance(self, claim: _Claim, names: Mapping[Expr, Expr]) -> _Instance | None:
-        """Where the placeholders that are not the composite's leaves differ from all of those."""
-        event, terms, points = claim.piece.event, self.terms, claim.points
-        leaves = {x: at for x, at in claim.case.leaves.items() if address_of(x) != ANY}
-        for leaf in (leaf for leaf in leaves if leaf not in names):
+    def _instances(self, claim: _Claim) -> Iterator[_Instance]:
+        """Where the placeholders that are not the composite's leaves differ from all of those.
+
+        If an index is among them, the last element is tried too, as the first often hides it.
+        """
+        event, points = claim.piece.event, claim.points
+        strays = [x for x in claim.case.leaves if x not in claim.names and address_of(x) != ANY]
+        for leaf in strays:
             kin = (x for x in leaves_in(claim.specified) if source_of(x) == source_of(leaf))
             apart = formula(*(f"{AT} != {event.say(address_of(x))}" for x in kin))
-            points = points & (leaves[leaf] & apart).for_some([AT]) or points
-        at = least(points, event.say(claim.piece.address), event)
-        here = formula(*(f"{name} = {at[name]}" for name in event.position))
-        values = {var.name: constant(at[event.name(var)]) for var in event.site.variables}
+            points = points & (claim.case.leaves[leaf] & apart).for_some([AT]) or points
+        address = event.say(claim.piece.address)
+        ends = [least(points, address, event)]
+        if POSITION in map(source_of, strays):
+            ends.append(points.least({"_back": f"-{address}", "_here": address}, event.position))
+        yield from filter(None, (self._instance(claim, at) for at in ends))
+
+    def _instance(self, claim: _Claim, at: Values) -> _Instance | None:
+        terms, here = self.terms, _only(claim.piece.event, at)
         addresses = {
-            x: (relation & here).least({"_here": AT})["_here"] for x, relation in leaves.items()
+            leaf: (relation & here).least({"_here": AT})["_here"]
+            for leaf, relation in claim.case.leaves.items()
+            if address_of(leaf) != ANY
         }
         new: dict[Expr, Expr] = {x: terms.moved(x, constant(n)) for x, n in addresses.items()}
         uniform = set[str]()
         for node in walk([claim.case.term]):
             if tally := self.totals.tally_at(node):
-                run = addresses[leaves_in(node)[0]]
-                if not (counted := self.totals.counted(tally, run)):
+                if not (counted := self.totals.counted(tally, addresses[leaves_in(node)[0]])):
                     return None
                 new[node] = counted
                 uniform |= {x.tensor.name for x in walk([counted]) if isinstance(x, Load)}
-        specified, code = (
-            terms.substituted(claim.specified, values),
-            terms.rebuilt(claim.case.term, new.get),
-        )
-        return _Instance(at, Pair(terms, specified, code), frozenset(uniform))
+        pair = Pair(terms, self._specified_at(claim, at), terms.rebuilt(claim.case.term, new.get))
+        return _Instance(at, pair, frozenset(uniform))
 
-    def _refuted(
+    def _specified_at(self, claim: _Claim, at: Values) -> Expr:
+        event = claim.piece.event
+        values = {var.name: constant(at[event.name(var)]) for var in event.site.variables}
+        return self.terms.substituted(claim.specified, values)
+
+    def _refutation(
         self,
         claim: _Claim,
-        pair: Pair,
-        instance: _Instance,
-        example: Example,
-        names: Mapping[Expr, Expr],
-    ) -> Witness:
+        instances: Sequence[_Instance],
+        find: Callable[[_Instance], Example | None],
+    ) -> Witness | None:
+        found = ((x, example) for x in instances if (example := find(x)))
+        return next((self._refuted(claim, *pair) for pair in found), None)
+
+    def _refuted(self, claim: _Claim, instance: _Instance, example: Example) -> Witness:
         """Other elements than the composite's are the plainer explanation, where there are such."""
-        used = leaves_in(self.forms.lossless(pair.code))
-        is_astray = any(leaf in claim.case.leaves and leaf not in names for leaf in used)
-        is_astray |= not {*leaves_in(self.forms.lossless(pair.specified))} <= {*used}
-        event, at = claim.piece.event, instance.at
-        here = formula(*(f"{name} = {at[name]}" for name in event.position))
-        strayed = is_astray and self._strayed(replace(claim, points=here))
+        pair, lossless = claim.pair, self.forms.lossless
         witness = self._shown(claim, instance, example, instance.pair.wrong_line)
-        if not strayed:
-            rewrites = pair.before_a_step
-            why = f": {feeds_a_step(rewrites)}" if rewrites else ""
-            return replace(witness, message=witness.message + why)
-        shown = {name: getattr(witness, name) for name in ("inputs", "expected", "actual")}
-        return replace(strayed, **shown)
+        here = replace(claim, points=_only(claim.piece.event, instance.at))
+        is_astray = {*leaves_in(lossless(pair.specified))} != {*leaves_in(lossless(pair.code))}
+        if is_astray and (strayed := self._strayed(here)):
+            shown = {name: getattr(witness, name) for name in ("inputs", "expected", "actual")}
+            return replace(strayed, **shown)
+        if pair.rewrites:
+            names = sorted(pair.rewrites & _MAY_LOSE_FINITENESS)
+            why = f": that is no rounding, though the formulas differ only by {' and '.join(names)}"
+        else:
+            why = f": {feeds_a_step(names)}" if (names := pair.before_a_step) else ""
+        return replace(witness, message=witness.message + why)
 
     def _shown(
         self, claim: _Claim, instance: _Instance, example: Example, line: int | None
     ) -> Witness:
-        run = self.result.writer_at(claim.piece, instance.at)
-        return self.say.example(example, self.result.tensor, instance.at["_here"], run, line)
+        run, address = self.result.writer_at(claim.piece, instance.at), instance.at["_here"]
+        stored = replace(self.result.tensor, dtype=claim.specified.dtype)
+        return self.say.example(example, stored, address, run, line)
 
     def _special(
-        self, claim: _Claim, instance: _Instance | None, rewrites: frozenset[str] | None
+        self, claim: _Claim, instance: _Instance, rewrites: frozenset[str]
     ) -> Iterator[Special]:
-        if instance and (example := instance.pair.search(instance.uniform).special()):
-            rewrite = instance.pair.cause_of(example, rewrites or ())
-            line = instance.pair.line_with(rewrite)
-            yield Special(
-                self._shown(claim, instance, example, line), rewrite.cause if rewrite else ""
-            )
+        if example := instance.pair.search(instance.uniform).special():
+            rewrite = instance.pair.cause_of(example, rewrites)
+            witness = self._shown(claim, instance, example, instance.pair.line_with(rewrite))
+            yield Special(witness, rewrite.cause if rewrite else "")
 
     def _unwritten(self, claim: _Claim) -> Witness | None:
         for source, at in claim.case.sources(self.forms.exact(claim.case.term)).items():
@@ -199,8 +230,7 @@ class Judge:
             return None
         for source, points in beyond(needed, got, claim.points):
             at = least(points, event.say(claim.piece.address), event)
-            values = {var.name: constant(at[event.name(var)]) for var in event.site.variables}
-            term = self.terms.substituted(claim.specified, values)
+            term = self._specified_at(claim, at)
             if Pair(self.terms, term, term).search().depends_on(source):
                 problem = "lacks {}, on which it depends in the composite"
                 problem += "" if self.result.values.reads(source) else f"; no line reads {source}"

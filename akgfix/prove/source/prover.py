@@ -50,7 +50,7 @@ class _SourceProver:
         self.ordering = Ordering([s for s in self.everything if not isinstance(s.node, Item)])
         # A group's update is made by its first thread, which has an item of its own for that.
         self.touches = touches_by_tensor(s for s in self.sites if s.item.update != "group")
-        self.arguments = arguments_of(kernel)
+        self.arguments, self.doubts = arguments_of(kernel), 0
         shaped = {slot.name: buffer_of(slot) for slot in self.arguments.slots}
         self.say = Wording(shaped, "line" if kernel.process == "cpu" else "thread")
 
@@ -71,6 +71,7 @@ class _SourceProver:
             yield Asking(asked)
             for found in self._answered(answer):
                 yield found
+                self.doubts += isinstance(found, Doubt)
                 if isinstance(found, Witness):
                     return
         yield Asking("the repeated work")
@@ -114,8 +115,12 @@ class _SourceProver:
                     yield f"the coverage of {name}", answer
         if self.mapped.opaque:
             return
+        earlier = self.doubts
         yield from self._races(values)
-        for name, result in results.items() if specification.results else ():
+        # Values can be followed only where there is no race.
+        for name, result in (
+            results.items() if specification.results and self.doubts == earlier else ()
+        ):
             yield f"the values of {name}", partial(Judge(result, inputs).answers, specified[name])
 
     def _accesses(self, values: Values) -> Iterator[Question]:

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import takewhile
 
 from akgfix.ir.dtypes import FLOAT16, INT64, DType
 from akgfix.ir.expr import Call, Const, Coordinate, Expr, Load, walk
@@ -150,6 +151,8 @@ class Totals:
             counts = within(_SECONDS, lambda: [_count(addend, at) for addend in tally.addends])
         except DeadlineError:
             return None
+        if None in counts:
+            return None
         terms, dtype = self.terms, tally.dtype
         total = terms.const(identity(tally.combine, dtype), dtype)
         for addend, count in zip(tally.addends, counts, strict=True):
@@ -169,12 +172,19 @@ def _number(event: Event) -> str:
     return event.say(ravel(point_of(variables), [var.extent for var in variables]))
 
 
-def _count(addend: Addend, at: Formula) -> int:
-    """The error that a compensated sum starts with counts once for each start."""
+def _count(addend: Addend, at: Formula) -> int | None:
+    """None if several threads race to store a partial result, of whom just one would count."""
+    way, outer = addend.way & at, list[str]()
+    for step in takewhile(lambda step: step.event is not addend.updates[-1], addend.path):
+        own = step.event.position if step.event else []
+        if not step.adds and way.count(outer + own) > way.count(outer):
+            return None
+        outer += own
+    # The error that a compensated sum starts with counts once for each start.
     counted = [x for x in addend.updates if line_of(x).way != "error"]
     if len(counted) < len(addend.updates) and (start := addend.path[-1].event):
         counted.append(start)
-    return (addend.way & at).count([name for event in counted for name in event.position])
+    return way.count([name for event in counted for name in event.position])
 
 
 def _way_of_adding(addends: Sequence[Addend], combine: str, dtype: DType) -> tuple[str, list[int]]:

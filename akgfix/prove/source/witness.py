@@ -90,7 +90,7 @@ class Wording:
         self, example: Example, tensor: Tensor, address: int, run: LineRun, line: int | None
     ) -> Witness:
         """`run` stores the element, and `line` is where its arithmetic departs."""
-        dtype, inputs = self.shaped[tensor.name].dtype, self._inputs(example)
+        dtype, inputs = tensor.dtype, self._inputs(example)
         expected, actual = (number_text(x, dtype) for x in (example.expected, example.actual))
         run = run if line in (None, run.line) else LineRun(line or 0)
         subject = f"line {run.line} makes" if run.line else "it leaves"

@@ -45,18 +45,53 @@ if (index) {
   const pages = [...document.querySelectorAll("template")];
   let opened = null;
 
-  // An address is a kernel's name, with its file after an @ if it has namesakes. Those come and go.
-  const pageAt = (key) => pages.find((page) => page.dataset.key === key)
-    ?? pages.find((page) => key === page.dataset.name || key.startsWith(page.dataset.name + "@"));
+  const search = document.getElementById("search"), title = document.title;
+
+  // A name that akgfix has shortened has ... for its middle.
+  const holds = (text, word) => {
+    let from = 0;
+    return word.split("...").every((piece) => {
+      const at = text.indexOf(piece, from);
+      from = at + piece.length;
+      return at >= 0;
+    });
+  };
+
+  const filter = () => {
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    for (const row of rows) {
+      const text = row.dataset.words.toLowerCase();
+      row.hidden = !words.every((word) => text.split(" ").some((one) => holds(one, word)));
+    }
+    document.getElementById("shown").textContent = words.length ? `${rows.filter((row) => !row.hidden).length} shown` : "";
+  };
+  search.addEventListener("input", filter);
+  // Back brings the search's text back only after this script has run.
+  addEventListener("pageshow", () => setTimeout(filter));
+
+  // An address is a kernel's name, with the end of its path after an @ if it has namesakes.
+  // Those come and go, so an address may fit several pages or none. No page is guessed.
+  const namesakes = (key) => pages.filter(({ dataset }) => key === dataset.name || key.startsWith(dataset.name + "@"));
+  const pageAt = (key) => {
+    const exact = pages.find((page) => page.dataset.key === key);
+    const fitting = namesakes(key).filter(({ dataset }) => ("/" + dataset.tail).endsWith("/" + key.slice(dataset.name.length + 1)));
+    return exact ?? (fitting.length === 1 ? fitting[0] : null);
+  };
 
   const route = () => {
     const key = new URLSearchParams("key=" + location.hash.slice(1).replace(/[+&]/g, encodeURIComponent)).get("key");
     const page = key && pageAt(key), missing = document.getElementById("missing");
+    const [namesake] = key && !page ? namesakes(key) : [];
     if (page && !index.hidden) [indexPosition, opened] = [scrollY, document.activeElement];
     index.hidden = Boolean(page);
+    document.title = page ? `${page.dataset.title} · akgfix` : title;
     document.getElementById("back").hidden = !page;
     missing.hidden = Boolean(page) || !key;
-    missing.textContent = `This report has no kernel named ${key}.`;
+    missing.textContent = namesake
+      ? `This report cannot tell which kernel ${key} is. Those of that name are listed.`
+      : `This report has no kernel named ${key}.`;
+    if (namesake) search.value = namesake.dataset.name;
+    filter();
     document.querySelector("main").replaceChildren(...(page ? [page.content.cloneNode(true)] : []));
     // The keyboard goes on from the page's head, or from the link that opened it.
     (page ? document.querySelector("main h1") : opened)?.focus({ preventScroll: true });
@@ -64,12 +99,6 @@ if (index) {
   };
   addEventListener("hashchange", route);
   route();
-
-  document.getElementById("search").addEventListener("input", (event) => {
-    const words = event.target.value.toLowerCase().split(/\s+/);
-    for (const row of rows) row.hidden = !words.every((w) => row.dataset.words.toLowerCase().includes(w));
-    document.getElementById("shown").textContent = `${rows.filter((row) => !row.hidden).length} shown`;
-  });
 
   headers.forEach((header, column) => header.addEventListener("click", () => {
     const numeric = "number" in rows[0].cells[column].dataset;

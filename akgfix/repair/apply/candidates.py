@@ -10,7 +10,7 @@ from typing import Any, Literal
 from akgfix.akg.audit.outdated import is_outdated
 from akgfix.akg.audit.result import Audit
 from akgfix.akg.dumps.files import Dump
-from akgfix.akg.dumps.records import digest
+from akgfix.akg.dumps.records import Times, digest
 from akgfix.binaries.checked import required_to_match
 from akgfix.ir.findings import is_fault
 from akgfix.ir.graph import Kernel
@@ -60,6 +60,20 @@ class Cached:
         return bool(self.fault or self.suspicion)
 
     @property
+    def brief_fault(self) -> str:
+        """Its cause, where that is known."""
+        faults = [f for f in self.audit.findings if is_fault(f)] if self.is_wrong else []
+        faults.sort(key=lambda fault: (fault.predicted, fault.code == "special-values"))
+        if not faults:
+            return ""
+        first = faults[0]
+        kind = "wrong at special values" if first.code == "special-values" else "wrong"
+        kind = (
+            "predicted wrong" if first.predicted else "not built" if first.code == "abort" else kind
+        )
+        return f"{kind}: {first.cause or first.message.removeprefix('predicted: ')}"
+
+    @property
     def risk(self) -> str:
         """Why it should go although nothing shows it to be wrong."""
         run, record = self.audit.execution, self.audit.replaced
@@ -89,9 +103,13 @@ class Replacement:
 class Race:
     """The seconds of the cached kernel and of a candidate, under each condition."""
 
-    times: Mapping[str, tuple[float, float]]  # by a phrase such as "on 2 threads"
-    is_won: bool = False  # clearly, by the candidate
+    times: Times
+    lack: str = ""  # why the candidate has not won, in words that agree with those times
     is_stalled: bool = False  # other work kept threads waiting, so their times are left out
+
+    @property
+    def is_won(self) -> bool:
+        return not self.lack
 
     @property
     def ratio(self) -> float:

@@ -112,7 +112,7 @@ def choose(cached: Cached, options: Options) -> Selection:
         timed = result if isinstance(result, Race) else None
         is_wanted = must_go or (options.all and candidate.by == "akgfix")
         if not is_wanted and not (timed and timed.is_won):
-            verdict = "is not clearly faster: it " if timed else ""
+            verdict = f"{timed.lack}: it " if timed else ""
             notes.append(f"{candidate.title} {verdict}{_times(result)}")
             continue
         try:

@@ -11,6 +11,7 @@ from akgfix.akg.compiler.runner import Compiled
 from akgfix.akg.cpu.proof import prove_dump
 from akgfix.akg.dumps.cache import binary_of, needed_file
 from akgfix.akg.dumps.files import meta_file
+from akgfix.akg.dumps.records import Times
 from akgfix.binaries.checked import built, tested
 from akgfix.ir.graph import Kernel
 from akgfix.prove.verdict import Proof
@@ -25,7 +26,7 @@ from akgfix.repair.apply.candidates import (
 from akgfix.repair.apply.options import Options
 from akgfix.runtime.cached import Binary, cores
 from akgfix.support.errors import UnsupportedError
-from akgfix.support.units import counted
+from akgfix.support.units import counted, duration
 
 _ROUNDS = 5
 _GAIN, _LEAST_SAVED = 0.9, 1e-7  # of the time, and seconds, under one condition at least
@@ -88,8 +89,16 @@ def race(cached: Cached, candidate: Replacement) -> Race:
             times[f"on {counted(count, 'thread')}"] = before, after
         alone, *shared = times.values()
         if any(seconds > 2 * alone[0] + STALLED for seconds, _ in shared):
-            return Race({"on 1 thread": alone}, is_stalled=True)
-        gains = any(b < min(_GAIN * a, a - _LEAST_SAVED) for a, b in times.values())
-        if not gains or Race(times).ratio > _NOISE:
-            return Race(times)
-    return Race(times, is_won=True)
+            return Race({"on 1 thread": alone}, "could not be timed on all threads", True)
+        if lack := _lack(times):
+            return Race(times, lack)
+    return Race(times)
+
+
+def _lack(times: Times) -> str:
+    if slower := [how for how, (old, new) in times.items() if new > _NOISE * old]:
+        return f"is slower {' and '.join(slower)}"
+    saved = [old - new for old, new in times.values() if new < _GAIN * old]
+    if not saved:
+        return f"does not save {1 - _GAIN:.0%} of the time"
+    return "" if max(saved) > _LEAST_SAVED else f"saves less than {duration(_LEAST_SAVED)}"

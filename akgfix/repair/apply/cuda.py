@@ -108,13 +108,15 @@ def race(cached: Cached, candidate: Replacement) -> Race:
             before, after = (_seconds(x, slots, inputs) for x in (old, candidate.code))
         except FaultError as fault:
             raise UnsupportedError(str(fault)) from None
-        return Race({f"on {gpu.name}": (before, after)}, after < _TIMED_GAIN * before)
+        lack = f"does not save {1 - _TIMED_GAIN:.0%} of the time" * (after >= _TIMED_GAIN * before)
+        return Race({f"on {gpu.name}": (before, after)}, lack)
     theirs, ours = cached.audit.estimate, candidate.estimate
     if not theirs or not ours or theirs.work.demand.caveat:
         why = theirs.work.demand.caveat if theirs else "there is no estimate"
         raise UnsupportedError(f"there is no GPU, and {why}")
     # An estimate wins nothing. It only ranks the candidates for a kernel that must go.
-    return Race({f"by the estimate for {theirs.card.title}": (theirs.seconds, ours.seconds)})
+    times = {f"by the estimate for {theirs.card.title}": (theirs.seconds, ours.seconds)}
+    return Race(times, "has not been timed")
 
 
 def _seconds(ptx: Ptx, slots: Sequence[Tensor], inputs: Mapping[str, Array]) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -11,7 +11,7 @@ from typing import Literal
 
 from akgfix.akg.dumps.cache import find_entries
 from akgfix.akg.dumps.files import Dump, kernel_of, meta_file
-from akgfix.akg.dumps.records import FOLDER, Record, digests_of, record_of, state_of
+from akgfix.akg.dumps.records import FOLDER, Record, Times, digests_of, record_of, state_of
 from akgfix.akg.rules.renamed import changed_meanings
 from akgfix.ir.where import Whereabouts
 from akgfix.repair.apply import store
@@ -36,12 +36,14 @@ class Applied:
     why: str
     is_wrong: bool = False  # what the cache now holds is known or predicted to be
     by: str = ""  # whose code it now holds, if not AKG's original: akgfix, fix or tune
-    # The seconds before and after, by a phrase such as "on 2 threads"
-    times: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
+    times: Times = field(default_factory=dict, hash=False)
     dry_run: bool = False
     error: AkgfixError | None = None  # why it could not be judged or written
     warning: str = ""  # of a change of meaning that no replacement can undo
     where: Whereabouts = field(default_factory=Whereabouts)
+    fault: str = ""  # of the kernel that the cache held, in a few words
+    risk: str = ""  # why that had to go although nothing showed it to be wrong
+    is_checked: bool = True  # it matched the reference
 
 
 def entries_in(cache: str, undo: bool) -> list[Dump]:
@@ -86,7 +88,8 @@ def applied(entry: Dump, options: Options) -> Applied:
         by = record.by if record and state == "installed" else ""
         changes = (f"{f.message}; {f.remedy}" for f in changed_meanings(cached.kernel))
         result = replace(result, is_wrong=cached.is_wrong, by=by, warning=next(changes, ""))
-        result = replace(result, where=cached.kernel.where)
+        result = replace(result, where=cached.kernel.where, fault=cached.brief_fault)
+        result = replace(result, risk=cached.risk, is_checked=cached.matches)
         if record and not (cached.is_wrong or cached.risk):
             if by and (by == "akgfix" or not options.all):
                 return replace(
@@ -106,9 +109,11 @@ def applied(entry: Dump, options: Options) -> Applied:
                     )
             return result
         if not options.dry_run:
-            if record and by:
+            told = Record(choice.why, {}, by=candidate.by, fault=result.fault, times=result.times)
+            if record and by:  # the race was not against AKG's kernel, which is what it replaces
+                told = replace(told, fault=record.fault, times={})
                 store.restore(info, record)
-            store.install(info, candidate.files, candidate.by, choice.why)
+            store.install(info, candidate.files, told)
         return replace(result, action="replaced", is_wrong=False, by=candidate.by)
     except AkgfixError as error:
         return replace(result, why=str(error), error=error)

@@ -50,14 +50,17 @@ def remember(info: Path, record: Record) -> None:
         _save(folder_of(info), record)
 
 
-def install(info: Path, files: Mapping[str, bytes], by: str, why: str) -> None:
-    """`files` has the new contents, by suffix. The entry must not be replaced already."""
+def install(info: Path, files: Mapping[str, bytes], told: Record) -> None:
+    """`files` has the new contents, by suffix, and `told` all of the record but its digests.
+
+    The entry must not be replaced already.
+    """
     folder, paths = folder_of(info), [info.with_suffix(suffix) for suffix in files]
     for path in paths:
         require(
             not path.is_symlink(), f"{path.name} is a symbolic link; apply to what it points to"
         )
-    record = Record(why, digests_of(info, files), by=by, version=VERSION)
+    record = replace(told, original=digests_of(info, files), version=VERSION)
     with _writing(info):
         _forget(info)
         for side in ("old", "new"):

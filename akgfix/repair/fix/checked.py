@@ -72,8 +72,6 @@ def fix(kernel: Kernel, akg: Akg | None = None, card: Card = MEASURED) -> Fix:
     structural = tuple(f for f in original.findings if f.code in STRUCTURAL)
     found = before.findings + structural if before else original.findings
     reasons = _serious(found)
-    if kernel.process != "cuda":  # the kernel-wide rule is that of AKG's CUDA back end
-        reasons = tuple(reason for reason in reasons if reason.code != "forced-vector-axis")
 
     def unchanged(note: str, after: Audit | None = None, proof: Proof | None = None) -> Fix:
         return Fix(original, (), reasons, note if reasons else _FINE, before, after, proof)
@@ -162,10 +160,12 @@ def _no_better(before: Audit, after: Audit, repaired: bool) -> str | None:
         return "it has more errors"
     if before.seconds and after.seconds:
         return (
-            None if faster(after.seconds, before.seconds) else f"it is no faster on {after.device}"
+            None
+            if faster(after.seconds, before.seconds)
+            else f"it saves too little on {after.device}"
         )
     if before.estimate and after.estimate and not before.estimate.work.demand.caveat:
-        return None if is_faster(before.estimate, after.estimate) else "it is no faster"
+        return None if is_faster(before.estimate, after.estimate) else "it saves too little"
     if after.vector_bytes < before.vector_bytes or after.launch.blocks < before.launch.blocks:
         return (
             f"it has narrower vectors or fewer {'cores' if after.process == 'aicore' else 'blocks'}"
