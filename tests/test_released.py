@@ -6,10 +6,12 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
 import akgfix
+from tests.repair.test_apply import snapshot
 from tests.support import ROOT, cli, fixture_path, json_lines
 
 RELEASED = ROOT / "tests" / "released"
@@ -93,3 +95,29 @@ def test_the_repository_is_judged_and_added_to(tmp_path):
     assert akgfix.tune(b.build(b.op("Log", b.input("x", [2048, 1024]))), output=path).chosen
     merged = json.loads(path.read_text())
     assert len(merged) == 2 and old.items() <= merged.items()
+
+
+@pytest.fixture
+def cache(tmp_path):
+    """Its one kernel, whose C skips an element, was replaced by 0.1.0. `before` is the original."""
+    with tarfile.open(RELEASED / "cache.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="tar")
+    return tmp_path / "akg_kernel_meta"
+
+
+def test_the_changed_cache_opens(cache):
+    (audited,) = json_lines(cli("audit", cache, "--format=json"))
+    assert audited["replaced"]["by"] == "akgfix" and "y[63]" in audited["replaced"]["why"]
+    printed = cli("report", cache, "-o", cache.parent / "report.html").stdout
+    assert "replaced 1 kernel, of which 1 had been wrong.\nNo times are known" in printed
+
+
+@pytest.mark.cc
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_it_undoes_to_the_same_bytes(cache, is_upgraded):
+    if is_upgraded:
+        (again,) = akgfix.apply(cache)
+        assert (again.action, again.is_wrong) == ("replaced", False)
+    assert snapshot(cache, hidden=False) != snapshot(cache.parent / "before")
+    assert [result.action for result in akgfix.apply(cache, undo=True)] == ["restored"]
+    assert snapshot(cache) == snapshot(cache.parent / "before")

@@ -54,15 +54,15 @@ def library_source(
     # Every CPU with the others has F16C, and older compilers cannot ask for it.
     asked = [f'__builtin_cpu_supports("{name}")' for name in features if name != "f16c"]
     entry = f"""
-void fast_kernel(void *const *buffers);
+void akgfix_fast(void *const *buffers);
 {caller_of(source, symbol, parameters)}
 EXPORTED int {baseline_symbol(symbol)}(void **arguments) {{
   return call(akgfix_kernel, arguments);
 }}
 
 EXPORTED int {symbol}(void **arguments) {{
-  return call({" && ".join(asked) or 1} ? fast_kernel : akgfix_kernel, arguments);
+  return call({" && ".join(asked) or 1} ? akgfix_fast : akgfix_kernel, arguments);
 }}
 """
     text = included("mindspore.h") + source.text
-    return Library("#define akgfix_kernel fast_kernel\n" + text, text + entry)
+    return Library("#define akgfix_kernel akgfix_fast\n" + text, text + entry)

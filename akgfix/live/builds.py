@@ -43,7 +43,8 @@ class Builds:
             while True:
                 self._finish(*self._pool.done.get_nowait())
         while server and self._for_akg:
-            self._pool.submit(replace(self._for_akg.pop(0), akg=server["python"]))
+            job = self._for_akg.pop(0)
+            self._pool.submit(replace(job, akg=server["python"], repository=server["repository"]))
 
     def _server(self) -> dict[str, str] | None:
         """What MindSpore's build server has said of itself, once it runs."""

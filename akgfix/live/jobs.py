@@ -22,6 +22,7 @@ class Job:
     # Under `watch`
     checked_calls: int = 0  # the first so many
     cache: str = ""  # the user's, whose binary is taken if it has one
+    repository: str = ""  # the file of settings that the script gives AKG
 
     @property
     def name(self) -> str:

@@ -87,10 +87,12 @@ def _by_cause(ranked: Sequence[Standing]) -> list[Standing]:
     """Kernels with one cause follow each other, and the first says it for all."""
     groups: dict[object, list[Standing]] = {}
     for number, standing in enumerate(ranked):
-        groups.setdefault((standing.state, standing.cause or number), []).append(standing)
+        # The slow ones stay in the order of their time.
+        own = standing.why if standing.state < State.SLOW else number
+        groups.setdefault((standing.state, standing.cause or own), []).append(standing)
     found = []
     for first, *others in groups.values():
-        why = f"{len(others) + 1:,} kernels: {first.cause}" if others else first.cause or first.why
+        why = f"{len(others) + 1:,} kernels: " * bool(others) + (first.cause or first.why)
         found += [replace(first, why=why), *(replace(one, why="the same") for one in others)]
     return found
 

@@ -72,8 +72,9 @@ class Enclosure:
 
     def narrow(self, values: Array | None, where: Array) -> None:
         """Leave only one value at some elements, or with None only the numbers, in place."""
-        for end in () if values is None else (self.low, self.high):
-            np.copyto(end, values, where=where)
+        if values is not None:
+            np.copyto(self.low, values, where=where)
+            np.copyto(self.high, values, where=where)
         self.nan[where] = False
 
     def open(self, where: Array, dtype: DType) -> None:

@@ -22,6 +22,7 @@ WRONG = {
     "int8": transposed([20, 3, 64], "int8", (2, 0, 1)),
     "float64": transposed([16, 16], "float64"),
     "product": product("float16"),
+    "float64 product": product("float64"),
 }
 RIGHT = {
     "float32": transposed([32, 48]),
@@ -134,8 +135,9 @@ def test_a_miscompilation_is_predicted_and_fixed(name):
     assert (fault.code, fault.severity, fault.predicted) == ("miscompiled", "warning", True)
     assert fault.remedy.endswith("akgfix fix does")
     fixed = akgfix.fix(WRONG[name])
-    switch = "pragma_enable_matmul" if name == "product" else "pragma_enable_transpose"
+    switch = "pragma_enable_matmul" if "product" in name else "pragma_enable_transpose"
     assert (embedded_attrs(fixed.kernel), fixed.findings) == ({switch: False}, ())
+    assert "float16" not in [op.output.dtype.name for op in fixed.kernel.ops if op.name == "MatMul"]
 
 
 @pytest.mark.parametrize("name", RIGHT)
@@ -281,11 +283,10 @@ def mindspore():
 def test_predictions_and_fixes_hold(name, mindspore):
     fixed = akgfix.fix({**WRONG, **RIGHT}[name], akg=mindspore)
     before, after = fixed.before.execution, (fixed.after or fixed.before).execution
-    assert (before.status == "mismatch" and not before.sets) == fixed.changed == (name in WRONG)
-    if name in ("product", "nothing is packed"):  # AKG's total is a float16, which overflows
-        assert (after.sets > 0, after.mismatch.actual.lstrip("-")) == (True, "inf")
-    else:
-        assert after.status == "match"
+    assert (before.status == "mismatch" and not before.sets) == (name in WRONG)
+    # Without packing, AKG's total is still a float16, which overflows on later sets of inputs.
+    assert fixed.changed == (name in WRONG or name == "nothing is packed")
+    assert after.status == "match"
 
 
 @pytest.mark.mindspore

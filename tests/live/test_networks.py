@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import akgfix
+from akgfix.akg.tuning.repository import key_of, save_entries
 from tests.support import ROOT
 
 pytestmark = pytest.mark.mindspore
@@ -102,3 +103,22 @@ def test_watch_names_the_wrong_kernel_and_its_flag_mends_the_network(tmp_path):
         inputs=tmp_path / "small.json.npz",
     )
     assert again.execution.status == "mismatch"
+
+
+def test_watch_compiles_with_the_scripts_repository(tmp_path):
+    """The setting in it takes AKG around the fault that the test above finds."""
+
+    def watched(flags):
+        command = [*EXEC[:-2], "watch", "--log", "log", "--", os.environ["AKGFIX_MINDSPORE"]]
+        command += [ROOT / "tests" / "networks.py", "transformer", "momentum", "float32", "fused"]
+        env = os.environ | {"MS_DEV_GRAPH_KERNEL_FLAGS": flags}
+        subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, timeout=600)
+        log = list(map(json.loads, (tmp_path / "log").read_text().splitlines()))
+        assert len(log) > 30
+        return [tmp_path / entry["file"] for entry in log if entry["execution"] == "mismatch"]
+
+    (wrong,) = watched("")
+    (tmp_path / "tuned").mkdir()
+    entry = (key_of(akgfix.load(wrong)), {"pragma_enable_transpose": False})
+    save_entries(tmp_path / "tuned" / "repo_op_tiling.json", [entry])
+    assert watched("--repository_path=tuned") == []

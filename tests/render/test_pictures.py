@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from xml.etree import ElementTree
 
 import networkx as nx
@@ -84,27 +83,6 @@ def test_each_access_has_its_picture(name, kinds):
     assert re.findall(r'class="lanes (\w+)"', akgfix.report(fixture(name))) == kinds
 
 
-@pytest.fixture
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    program = (
-        os.environ.get("AKGFIX_CHROMIUM")
-        or shutil.which("chromium")
-        or shutil.which("google-chrome")
-    )
-    if not program:
-        pytest.skip("there is no chromium on PATH, and AKGFIX_CHROMIUM names none")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def page(browser):
-    return browser.new_page(offline=True)
-
-
 def test_clicking_through_a_report(page, tmp_path):
     akgfix.save(awkward(), tmp_path / "awkward.json")
     (tmp_path / "broken.info").write_text('{"op_desc": [')
@@ -119,11 +97,11 @@ def test_clicking_through_a_report(page, tmp_path):
 
     rows = page.locator("#index tbody tr:visible")
     assert rows.count() == len(FIXTURES) + 3
-    scalar = [
+    states = [
         int(cell.get_attribute("data-number"))
         for cell in page.locator("#index td:nth-child(2)").all()
     ]
-    assert scalar == sorted(scalar, reverse=True)
+    assert states[0] == 1 and states == sorted(states, reverse=True)  # the unreadable one is first
     page.click("th:has-text('filters')")
     assert "pr778" in rows.first.inner_text()
 

@@ -17,7 +17,8 @@ from akgfix.ops.base import flag, ints
 # The attrs that switch off the two callers of MatrixTranspose.
 TILED_TRANSPOSE, PACKED_PRODUCT = "pragma_enable_transpose", "pragma_enable_matmul"
 PLAIN_TRANSPOSE = f"set {TILED_TRANSPOSE} to false; {FIX_DOES}"
-PLAIN_PRODUCT = f"multiply in float32, or set {PACKED_PRODUCT} to false; {FIX_DOES}"
+PLAIN_PRODUCT = f"set {PACKED_PRODUCT} to false; {FIX_DOES}"
+WIDE_PRODUCT = f"multiply in float32, in plain loops; {FIX_DOES}"
 MISUSED_TRANSPOSE = "AKG misuses its MatrixTranspose"
 _WORD = 4  # the bytes that MatrixTranspose takes for an element, whatever the dtype
 # The call takes only tiles that are powers of two. These extents of a last axis get none.
@@ -37,9 +38,17 @@ def miscompiled(kernel: Kernel, transposes: bool | None = None) -> Iterator[tupl
             message, remedy = _transpose_fault(kernel, op) if is_tiled else "", PLAIN_TRANSPOSE
         elif op.name in ("MatMul", "BatchMatMul") and attrs.get(PACKED_PRODUCT, True):
             message, remedy = _product_fault(op, transposes), PLAIN_PRODUCT
+            remedy = WIDE_PRODUCT if is_half_product(op) else remedy
         if message:
             fault = finding("miscompiled", None, message, remedy)
             yield op.output.name, replace(fault, cause=MISUSED_TRANSPOSE)
+
+
+def is_half_product(op: Op) -> bool:
+    """AKG adds it up in float16, even in plain loops."""
+    tensors = (*op.inputs, *op.outputs)
+    is_half = all(t.dtype.name == "float16" and not t.is_constant for t in tensors)
+    return op.name in ("MatMul", "BatchMatMul") and is_half
 
 
 def _is_tiled(op: Op, transposes: bool | None) -> bool:

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import time
+import traceback
 from contextlib import suppress
 
 PARENT = os.getppid()
@@ -15,12 +16,25 @@ RUN = os.environ["AKGFIX_RUN"]
 KERNELS = os.path.join(RUN, "akg_kernel_meta")
 
 
+def repository() -> str:
+    """The file of settings that AKG would load in this process, if any."""
+    path = os.environ.get("MS_GRAPH_KERNEL_TILING", "")
+    # MindSpore passes --repository_path only once the kernels are built. Its caller has it already.
+    for frame, _ in () if path else traceback.walk_stack(None):
+        with suppress(ValueError, KeyError, TypeError):
+            folder = json.loads(frame.f_locals["attrs"])["repository_path"]
+            path = os.path.join(folder, "repo_op_tiling.json")
+    allowed = os.path.realpath(os.environ.get("AKG_WHITE_LIST_PATH", os.curdir))
+    return os.path.realpath(path) if path and os.path.realpath(path).startswith(allowed) else ""
+
+
 def introduce(folder: str = KERNELS) -> None:
     """Say which MindSpore this is, and where it looks for its kernels."""
     version = getattr(sys.modules.get("mindspore"), "__version__", "")
     partial = os.path.join(RUN, f"server.{os.getpid()}")
+    about = {"python": sys.executable, "version": version, "folder": folder}
     with open(partial, "w") as file:
-        json.dump({"python": sys.executable, "version": version, "folder": folder}, file)
+        json.dump({**about, "repository": repository()}, file)
     os.replace(partial, os.path.join(RUN, "server.json"))
 
 

@@ -16,6 +16,7 @@ from akgfix.live.builds import Builds
 from akgfix.live.watch import results
 from akgfix.live.watch.checks import Watched, received_arrays, received_head, watching
 from akgfix.live.watch.sampling import Sampler
+from akgfix.render.digest import command_line
 from akgfix.render.messages import say
 from akgfix.support.errors import InvalidError
 
@@ -97,4 +98,4 @@ class Watcher:
         except InvalidError as error:
             return f"  its inputs are not kept: {error}"
         self._room, watched.saved = self._room - size, str(path)
-        return f"  to repeat it: {results.command_line('audit', info, '--inputs', path)}"
+        return f"  to repeat it: {command_line('audit', info, '--inputs', path)}"

@@ -56,7 +56,8 @@ def wrapped(job: Job) -> tuple[bytes, str]:
         why = _taken(entry, run / "akg", kernel)
     else:
         text = Path(job.info).read_text()
-        with Akg(job.akg, AKG_SECONDS).compile_text(text, job.name, "cpu") as compiled:
+        akg = Akg(job.akg, AKG_SECONDS)
+        with akg.compile_text(text, job.name, "cpu", None, job.repository) as compiled:
             if compiled.error:
                 raise UnsupportedError(compiled.error)
             dumps = (dump for dump in find_dumps(compiled.folder) if dump.name == job.name)

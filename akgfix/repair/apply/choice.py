@@ -84,7 +84,8 @@ def standing(cached: Cached) -> str:
 def choose(cached: Cached, options: Options) -> Selection:
     kernel, known = cached.kernel, standing(cached)
     must_go = cached.is_wrong or bool(cached.risk)
-    if not (kernel.name.isascii() and kernel.name.isidentifier()):
+    # Our own function is akgfix_kernel.
+    if not (kernel.name.isascii() and kernel.name.isidentifier()) or kernel.name == "akgfix":
         return Selection(f"{known}; its name is unfit for a C function")
     if not (must_go or options.all) and any(
         OPERATORS[op.name].family == "contraction" for op in kernel.ops

@@ -11,6 +11,7 @@ from akgfix.akg.audit.result import Audit
 from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.audit.timing import both_timed, faster
 from akgfix.akg.compiler.runner import Akg
+from akgfix.akg.rules.cpu import is_half_product
 from akgfix.akg.rules.diagnose import FIX_DOES
 from akgfix.akg.rules.hazards import aborts, hazards
 from akgfix.akg.rules.speed import SPEED_CODES, is_faster
@@ -19,12 +20,14 @@ from akgfix.ir.gpus import MEASURED, Card
 from akgfix.ir.graph import Kernel
 from akgfix.ir.targets import target_for
 from akgfix.mapping.cost.model import Estimate
+from akgfix.ops import observable
 from akgfix.ops.meaning import evaluate
 from akgfix.passes.pipeline import mapped_for
 from akgfix.plan.kernels import plan_for
 from akgfix.poly.resize import retyped, tensors_of
 from akgfix.prove.verdict import Proof
 from akgfix.repair.fix.proposal import STRUCTURAL, analyzed, at_worst, proposal
+from akgfix.testing.compare import Reference
 from akgfix.testing.execute import execute
 from akgfix.testing.inputs import sample
 from akgfix.testing.memory import footprint
@@ -106,7 +109,7 @@ def fix(kernel: Kernel, akg: Akg | None = None, card: Card = MEASURED) -> Fix:
 
 
 def _audited(kernel: Kernel, akg: Akg, card: Card) -> Audit:
-    """A CPU kernel has no proof, so it runs."""
+    """A CPU kernel runs, since LLVM's part is not proved."""
     audit = with_estimate(audit_kernel(kernel, akg), card)
     return executed(audit, how=between_compiles(akg)) if audit.binary else audit
 
@@ -124,8 +127,12 @@ def _check_values(original: Kernel, rewritten: Kernel) -> str | None:
     assert reference
     inputs, expected = sample(reference, 0)
     actual = evaluate(small, inputs)
-    for name, array in expected.items():
-        assert array.tobytes() == actual[name].tobytes(), f"the rewrite changed {name}"
+    if any(map(is_half_product, reference.ops)):  # whose sum may be rounded once more now
+        allowed = Reference(reference, inputs, expected)
+        changed = [t.name for t in observable(reference) if allowed.mismatch(t, actual[t.name])]
+    else:
+        changed = [name for name, x in expected.items() if x.tobytes() != actual[name].tobytes()]
+    assert not changed, f"the rewrite changed {changed[0]}"
     # The meaning ignores groups. The generated code does not.
     plan = plan_for(small, target_for(small), machine="cpu")
     execution = execute(small, plan, mapped_for(plan), 0, _LARGEST_CHECK >> 20)

@@ -26,6 +26,7 @@ from akgfix.repair.fix.rewrite import (
     recomputed,
     with_attrs,
     with_dtype_names,
+    with_float32_products,
 )
 
 Proposal = tuple[Analysis, list[str]] | str  # the rewrite and its changes, or why there is none
@@ -35,10 +36,10 @@ _SWITCHES = {
     cpu.PLAIN_PRODUCT: (
         cpu.PACKED_PRODUCT,
         ["MatMul", "BatchMatMul"],
-        "AKG multiplies in plain loops, which are far slower than a product in float32",
+        "AKG multiplies in plain loops",
     ),
 }
-_RESPELLINGS = (NAME_THE_DTYPE, *_SWITCHES)
+_RESPELLINGS = (NAME_THE_DTYPE, cpu.WIDE_PRODUCT, *_SWITCHES)
 _MOST_IN_TURN = 8
 NO_GAIN = "a rewrite would gain nothing"
 _NO_REWRITE = f"akgfix fix knows no rewrite for it; try akgfix tune, or {KEEP_OUT}"
@@ -113,13 +114,18 @@ def with_true_remedies(
 def _respelled(
     kernel: Kernel, reasons: Sequence[Finding], has_akg: bool
 ) -> tuple[Kernel, list[str]]:
-    """The same operators, with the attrs that take AKG around a fault of its own."""
+    """With the attrs and the Casts that take AKG around a fault of its own."""
     remedies, changes = {reason.remedy for reason in reasons}, []
     if NAME_THE_DTYPE in remedies:
         kernel = with_dtype_names(kernel)
         changes.append("gave each Cast its dtype by name")
     # Where AKG will judge the result, a fault of unknown cause is worth a try.
     tries = has_akg and any(r.severity == "error" and r.remedy not in _RESPELLINGS for r in reasons)
+    has_half_product = kernel.process == "cpu" and any(map(cpu.is_half_product, kernel.ops))
+    if has_half_product and (tries or cpu.WIDE_PRODUCT in remedies):
+        # AKG's packed product takes no Cast beside it.
+        kernel, remedies = with_float32_products(kernel), remedies | {cpu.PLAIN_PRODUCT}
+        changes.append("cast each float16 product's operands to float32, and its result back")
     for remedy, (attr, operators, effect) in _SWITCHES.items():
         is_suspect = kernel.process == "cpu" and any(op.name in operators for op in kernel.ops)
         if remedy in remedies or (tries and is_suspect):

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from akgfix import ops
+from akgfix.akg.rules.cpu import is_half_product
 from akgfix.akg.rules.hazards import has_type_id
 from akgfix.akg.tuning.repository import embedded_attrs
 from akgfix.ir.components import components
-from akgfix.ir.graph import Kernel, Names, Op, ancestors, producers
+from akgfix.ir.dtypes import FLOAT32
+from akgfix.ir.graph import Kernel, Names, Op, Tensor, ancestors, producers
 from akgfix.vectorize.analysis import Analysis
 
 Groups = tuple[tuple[str, ...], ...]  # of outputs
@@ -118,6 +120,29 @@ def with_attrs(kernel: Kernel, attrs: Mapping[str, Any]) -> Kernel:
         for n, op in enumerate(kernel.ops)
     )
     return replace(kernel, ops=tuple(changed))
+
+
+def with_float32_products(kernel: Kernel) -> Kernel:
+    """Each product of float16 goes between Casts, as its meaning is to add up in float32."""
+    names = Names.of(kernel)
+
+    def wide(tensor: Tensor) -> Tensor:
+        return Tensor(names.fresh(f"{tensor.name}_float32"), tensor.shape, FLOAT32, tensor.format)
+
+    def cast(source: Tensor, result: Tensor) -> Op:
+        return Op("Cast", (source,), (result,), {"dst_type": result.dtype.name})
+
+    def widened(op: Op) -> Iterator[Op]:
+        if not is_half_product(op):
+            yield op
+            return
+        operands, total = tuple(map(wide, op.inputs)), wide(op.output)
+        yield from map(cast, op.inputs, operands)
+        attrs = {**op.attrs, "dst_type": "float32"} if "dst_type" in op.attrs else op.attrs
+        yield replace(op, inputs=operands, outputs=(total,), attrs=attrs)
+        yield cast(total, op.output)
+
+    return replace(kernel, ops=tuple(new for op in kernel.ops for new in widened(op)))
 
 
 def with_dtype_names(kernel: Kernel) -> Kernel:
