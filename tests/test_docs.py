@@ -61,3 +61,24 @@ def test_each_finding_is_listed_with_its_severity():
     rows = re.findall(r"^\| (`.*?`) \| (\w+)", (ROOT / "docs/findings.md").read_text(), re.M)
     listed = {code: severity for codes, severity in rows for code in re.findall("[a-z-]+", codes)}
     assert listed == CODES
+
+
+def test_every_link_has_its_page_and_its_heading():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+    broken = []
+    for page in (*PAGES, ROOT / "CHANGELOG.md"):
+        for file, anchor in re.findall(r"\]\((?!https:)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page_and_every_command_has_one():
+    linked = set(re.findall(r"docs/(\w+\.md)", (ROOT / "README.md").read_text()))
+    assert linked == {page.name for page in PAGES[1:]}
+    jobs = ("exec", "watch", "audit", "apply", "fix", "tune", "reduce", "diff", "report")
+    assert {f"{job}.md" for job in jobs} <= linked

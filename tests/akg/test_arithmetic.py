@@ -322,3 +322,26 @@ def test_threads_that_each_add_up_all_terms_count_once():
         return b.op("ReduceSum", x, axis=[0], keep_dims=True)
 
     assert prove_code(*by_hand(body, (8,), 4, make=make)).status == "unknown"
+
+
+@pytest.mark.parametrize(("rows", "fails"), [(1, False), (2, True)])
+def test_a_compensated_sum_fails_at_an_infinity_only_from_its_second_term(rows, fails):
+    body = f"""float c[1]; float a[1]; float u[1]; float t[1]; __shared__ float s[8];
+    for (int j = 0; j < 4; ++j) {{
+      c[0] = 0.0f; a[0] = 0.0f;
+      for (int k = 0; k < {rows}; ++k)
+        (void)akg_reduce::AkgKahanAccumulation<float>(
+          &(u[0]), &(t[0]), &(c[0]), &(a[0]), x[(k * 2 + tx) * 4 + j]);
+      s[tx * 4 + j] = a[0];
+    }}
+    __syncthreads();
+    if (tx < 1) for (int j = 0; j < 4; ++j) {{
+      y[j] = 0.0f;
+      for (int k = 0; k < 2; ++k) y[j] = y[j] + s[k * 4 + j];
+    }}"""
+
+    def make(b, x):
+        return b.op("ReduceSum", x, axis=[0], keep_dims=True)
+
+    proof = prove_code(*by_hand(body, (2 * rows, 4), 2, make=make))
+    assert (proof.status, bool(proof.specials)) == ("proved", fails)

@@ -21,7 +21,7 @@ from akgfix.prove.arithmetic.compare import Forms
 from akgfix.prove.arithmetic.table import is_far
 from akgfix.prove.arithmetic.terms import PLAIN_FOLDS, Terms
 from akgfix.prove.events import Event, same_element
-from akgfix.prove.formula import Formula, formula
+from akgfix.prove.formula import Formula, differ, formula
 from akgfix.prove.races import same_allocation
 from akgfix.prove.source.folds import Addend, matched
 from akgfix.prove.source.leaves import (
@@ -199,10 +199,21 @@ def _way_of_adding(addends: Sequence[Addend], combine: str, dtype: DType) -> tup
             chains = [sum(length for addend in addends for length in _chains(addend))]
         if any(length > 1 for length in chains):
             return "half_sum", chains
-    updates = (update for addend in addends for update in addend.updates)
-    compensated = (x for x in updates if line_of(x).way == "compensated")
-    is_kahan = any(_varies(x, loop.var) for x in compensated for loop in x.site.loops)
-    return "kahan_sum" if is_kahan else "sum", []
+    return "kahan_sum" if any(map(_carries_an_error, addends)) else "sum", []
+
+
+def _carries_an_error(addend: Addend) -> bool:
+    """One thread's compensated sum gets a second term before it is read."""
+    events = [step.event for step in addend.path if step.event]
+    for n, x in enumerate(events):
+        if x in addend.updates and line_of(x).way == "compensated":
+            loops = x.names(loop.var for loop in x.site.loops)
+            inner = (name for event in events[n + 1 :] for name in event.variables)
+            again = {name: f"{name}_next" for name in (*loops, *inner)}
+            other = formula(differ((name, again[name]) for name in loops))
+            if addend.way & addend.way.renamed(again) & other:
+                return True
+    return False
 
 
 def _chains(addend: Addend) -> Iterator[int]:
