@@ -172,6 +172,11 @@ def test_the_cuda_compiles(tmp_path):
     assert b"ld.global.nc.v4" in compiled(text, "compute_75")
 
 
+def test_a_saved_plan_is_proved(tmp_path, path):
+    akgfix.save_plan(akgfix.analyze(path), plan := tmp_path / "plan")
+    assert akgfix.verify(path, plan=plan, backend="none").proof.status == "proved"
+
+
 @pytest.mark.parametrize(
     ("edit", "check"),
     [
@@ -182,7 +187,6 @@ def test_the_cuda_compiles(tmp_path):
 )
 def test_a_refutation_gives_sizes(tmp_path, path, edit, check):
     akgfix.save_plan(akgfix.analyze(path), plan := tmp_path / "plan")
-    assert akgfix.verify(path, plan=plan, backend="none").proof.status == "proved"
     document = json.loads(plan.read_text())
     plan.write_text(
         json.dumps(document | {"statements": [s | edit for s in document["statements"]]})

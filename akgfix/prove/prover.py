@@ -65,18 +65,22 @@ def prove(specification: Program, mapped: MappedSchedule, about: Subject) -> Pro
     return prove_each([(specification, mapped)], about)[0]
 
 
-def prove_each(pairs: Sequence[tuple[Program, MappedSchedule]], about: Subject) -> list[Proof]:
-    return verdicts(about, [partial(_progress, *pair, about) for pair in pairs])
+def prove_each(
+    pairs: Sequence[tuple[Program, MappedSchedule]], about: Subject, claims: int = 0
+) -> list[Proof]:
+    """The first `claims` of them only say what decisions claim, and are printed as no code."""
+    is_code = (about.has_arithmetic and n >= claims for n in range(len(pairs)))
+    return verdicts(about, [partial(_progress, *pair, next(is_code)) for pair in pairs])
 
 
-def _progress(specification: Program, mapped: MappedSchedule, about: Subject) -> Iterator[Progress]:
+def _progress(specification: Program, mapped: MappedSchedule, is_code: bool) -> Iterator[Progress]:
     yield Asking("the specification")
     try:
         require_specified(specification, mapped)
         require_sound_marks(mapped)
     except UnknownError as error:
         yield error.doubt
-    if about.has_arithmetic:
+    if is_code:
         yield Asking("the arithmetic")
         yield from arithmetic_of(specification, mapped)
     yield from _for_all_sizes(mapped) if mapped.program.symbols else _Prover(mapped).run()

@@ -34,7 +34,8 @@ def prove_plan(plan: Plan, mapped: MappedSchedule) -> Proof:
     """What its decisions claim, and then the mapped schedule that is printed."""
     decided = dict.fromkeys([plan.vectorization, plan.followed.vectorization])
     claims = [(one.program, claimed) for one in decided for claimed in as_claimed(one)]
-    proofs = prove_each([*claims, (plan.followed.vectorization.program, mapped)], _subject(plan))
+    code = plan.followed.vectorization.program, mapped
+    proofs = prove_each([*claims, code], _subject(plan), len(claims))
     proof = together(Subject.PLAN, proofs[:-1])
     proof = proof if proof.witnesses else together(_subject(plan), proofs)
     return once_per_filter(proof, plan.vectorization)

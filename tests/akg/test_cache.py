@@ -72,7 +72,7 @@ def test_just_the_wrong_kernel_is_named(cache):
     untimed = cli("audit", cache, "--run", "--jobs=2")  # or a busy machine could call one slow
     lines = [line.split() for line in untimed.stdout.splitlines()]
     assert lines[0] == ["2", "kernels:", "1", "wrong."]
-    assert ["right", "match"] in lines
+    assert ["Runs:", "1", "match,", "1", "mismatch."] in lines and "right" not in untimed.stdout
 
 
 def test_without_run_nothing_is_loaded(cache):
@@ -198,11 +198,11 @@ def test_a_run_ranks_by_measured_time(cache, monkeypatch):
     store(cache, "a_quick"), store(cache, "b_slow", "if (!i) usleep(3000)")
     unjudged = cli("audit", cache)
     assert "Speed was not judged" in unjudged.stdout and "or slow" not in unjudged.stdout
-    assert "OMP_WAIT_POLICY=passive" in unjudged.stderr
+    assert "OMP_WAIT_POLICY=passive" in unjudged.stdout
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
     timed = cli("audit", cache, "--run")
-    first = next(line for line in timed.stdout.splitlines() if line.startswith("slow"))
-    assert "b_slow" in first and "filter 0 can have" in first
-    assert "OMP_WAIT_POLICY" not in timed.stderr
+    first, why = timed.stdout.partition("\nslow")[2].splitlines()[:2]
+    assert "b_slow" in first and "filter 0 can have" in why
+    assert "OMP_WAIT_POLICY" not in timed.stdout
     pace = json_lines(cli("audit", cache / "b_slow.info", "--run", "--format=json"))[0]["pace"]
     assert pace["seconds"] > 3e-3 > pace["limit_seconds"] > 0

@@ -176,6 +176,8 @@ def test_a_scalar_is_recomputed_on_a_cpu_and_no_groups_are_made():
 def test_a_dump_tells_whether_matrix_transpose_is_called(tmp_path):
     folder = shutil.copytree(DUMPS / "cpu-half-transpose", tmp_path / "dump")
     assert [f.code for f in akgfix.audit(folder).findings] == ["miscompiled"]
+    next(folder.glob("*/*MakeAPI.cc")).unlink()  # so that the proof cannot find the call
+    assert [f.code for f in akgfix.audit(folder).findings] == ["miscompiled"]
     next(folder.glob("*/*MatrixTranspose.cc")).write_text("y(0) = x(0)\n")
     assert not akgfix.audit(folder).findings
 

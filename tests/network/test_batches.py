@@ -14,7 +14,8 @@ import akgfix
 from akgfix import Builder, InvalidError
 from akgfix.akg.tuning import repository
 from akgfix.network.ranking import standing_of
-from akgfix.render.ranking import ranking_lines
+from akgfix.render.digest import digest_lines
+from akgfix.render.ranking import ranking
 from akgfix.repair import advice
 from tests.support import DUMPS, ROOT, cli, document, fixture, fixture_path, json_lines
 
@@ -45,8 +46,8 @@ def test_a_folder_opens_with_the_wrong_kernels_and_then_the_costly_ones(network)
 
 def test_tune_is_not_said_to_win_nothing_where_fix_made_it_needless(network):
     opening, table, *_ = cli("analyze", network, "-j1").stdout.split("\n\n")
-    assert opening.endswith("it was tried on 2 kernels.\nakgfix tune was not tried.")
-    assert (table.count("not tried"), table.count("nothing")) == (2, 0)
+    assert "it was tried on 2 kernels.\nakgfix tune was not tried.\n" in opening
+    assert (table.count("not tried"), table.count("nothing")) == (4, 0)
 
 
 @pytest.mark.parametrize(
@@ -62,8 +63,8 @@ def test_only_a_command_that_was_tried_wins_nothing(monkeypatch, limits, tried, 
     result = akgfix.analyze(fixture("akg_small_lead"))
     assert akgfix.to_json(result)["estimate"]["tried"] == tried
     standing = standing_of("k", result.findings, result.estimate, result.kernel.where)
-    lines = ranking_lines([standing], verbose=False)
-    assert re.findall("not tried|nothing", lines[-1]) == cells
+    lines = digest_lines(ranking([standing]))
+    assert re.findall("not tried|nothing", lines[-2]) == cells
     assert re.findall("not tried|nothing", " ".join(lines[2:4])) == cells
 
 
@@ -119,9 +120,8 @@ def test_pr778_is_worse_on_the_older_akg(tmp_path):
     new, old = (akgfix.to_json(akgfix.audit(DUMPS / f"pr778-{v}")) for v in ("2.9.0", "1.8.0"))
     other = akgfix.to_json(akgfix.audit(DUMPS / "column-sum"))
     done = cli("diff", saved(tmp_path / "a", new, other), saved(tmp_path / "b", other, old))
-    worse, same = done.stdout.splitlines()
-    assert (done.returncode, same.split()[0]) == (1, "same")
-    assert worse.startswith("worse    pr778: AKG aborts")
+    assert done.returncode == 1
+    assert done.stdout.startswith("2 kernels: 1 worse, 1 same.\n\nworse  pr778\n    AKG aborts")
 
 
 def audited(seconds=10e-6, **fields):

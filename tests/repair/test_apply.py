@@ -18,7 +18,7 @@ import pytest
 
 import akgfix
 from akgfix import Builder
-from akgfix.akg.dumps.records import record_of
+from akgfix.akg.dumps.records import Record, record_of
 from akgfix.binaries import checked
 from akgfix.binaries.own import own_binary, own_schedule
 from akgfix.prove.verdict import Proof, Subject
@@ -72,7 +72,7 @@ def test_a_wrong_kernel_is_replaced_and_restored(cache):
     before = snapshot(cache)
     assert re.search(r"gave <b>mismatch: z\[77\]", reported(cache, "--run"))
     done = cli("apply", cache, "--dry-run")
-    assert done.stdout.startswith("would be replaced  wrong: it is wrong (")
+    assert done.stdout.startswith("1 kernel: 1 would be replaced; 1 of the replaced had been wrong")
     assert snapshot(cache) == before
 
     done = cli("apply", cache.parent, "--format=json")
@@ -91,7 +91,7 @@ def test_a_wrong_kernel_is_replaced_and_restored(cache):
     assert (actions(cache), actions(cache, all=True)) == ({"wrong": "kept"},) * 2
     assert actions(cache, undo=True, dry_run=True) == {"wrong": "restored"}
     assert snapshot(cache) == after
-    assert cli("apply", cache, "--undo").stdout.startswith("restored  wrong")
+    assert cli("apply", cache, "--undo").stdout.startswith("1 kernel: 1 restored.")
     assert snapshot(cache) == before
 
 
@@ -241,7 +241,7 @@ def test_an_entry_is_old_or_new_wherever_a_run_stops(cache, undo, error):
     outcomes = []
 
     def install():
-        store.install(info, new, "akgfix", "")
+        store.install(info, new, Record("", {}, by="akgfix"))
 
     for number in count():
         if undo:
@@ -333,7 +333,9 @@ def test_a_killed_cache_and_a_copy_that_follows_its_links_can_be_undone(cache, t
         info.with_suffix(suffix).unlink()
     before, new = snapshot(cache), {".so": b"binary", ".json": b"{}"}
     for number in count():
-        has_stopped = interrupted(lambda: store.install(info, new, "akgfix", ""), number)
+        has_stopped = interrupted(
+            lambda: store.install(info, new, Record("", {}, by="akgfix")), number
+        )
         assert info.with_suffix(".so").exists() == info.with_suffix(".json").exists()
         (copy := tmp_path / str(number)).mkdir()
         subprocess.run(["cp", "-rLp", cache, copy], capture_output=True)  # links may dangle
@@ -368,7 +370,7 @@ def test_the_code_of_the_last_release_is_found_and_mended(cache):
     old = contents(cached(cache, "k", "", kernel, loop % "a[1][i] < 0 ? 0 : a[1][i]"))
     info = cached(cache, "k", "", kernel, loop % "a[1][i] > 0 ? a[1][i] : 0")
     before = snapshot(cache)
-    store.install(info, old, "akgfix", "it was faster")
+    store.install(info, old, Record("it was faster", {}, by="akgfix"))
     record = json.loads((path := cache / ".akgfix/k.info/record.json").read_text())
     path.write_text(json.dumps({key: value for key, value in record.items() if key != "version"}))
     assert [(f.code, f.predicted) for f in akgfix.audit(info).findings] == [("miscompiled", True)]
@@ -403,7 +405,7 @@ def test_a_large_kernel_is_checked_in_slabs_and_a_predicted_fault_that_is_left_g
     done = cli("apply", cache, "--memory=8")
     assert (done.returncode, "predicted to be wrong" in done.stdout) == (1, True)
     done = cli("apply", cache, "--memory=32")
-    assert (done.returncode, done.stdout.startswith("replaced")) == (0, True)
+    assert (done.returncode, "1 replaced" in done.stdout) == (0, True)
 
 
 def test_a_change_of_meaning_in_the_name_is_a_warning(cache, times):

@@ -326,9 +326,9 @@ def test_ordinary_faults_come_first_and_one_cause_is_told_once(cache):
     entry(cache, op("Mul", 0.0), "0", "b"), entry(cache, op("Neg"), "x[i]", "d")
     lines = cli("audit", cache, "--run").stdout.splitlines()
     assert lines[0] == "4 kernels: 1 wrong, 3 wrong at special values."
-    rows = [line.partition(".info") for line in lines[4:8]]
-    assert [row[0][-1] for row in rows] == [*"dacb"]
-    assert "2 kernels: AKG's log" in rows[1][2]
+    rows = [n for n, line in enumerate(lines) if line.endswith(".info")]
+    assert [lines[n][-6] for n in rows] == [*"dacb"]
+    assert "2 kernels: AKG's log" in lines[rows[1] + 1] and lines[rows[2] + 1] == "    the same"
 
 
 @pytest.mark.parametrize(
