@@ -50,6 +50,8 @@ def _verified(kernel: Kernel, format: str, verbose: bool, **options: Any) -> Out
         remark = Remark("unknown", proof.reason, 1)
     elif run.status == "skipped" and options["backend"] != "none":
         remark = Remark("skipped", run.reason, 2)
+    elif warning := next((f for f in result.findings if f.severity == "warning"), None):
+        remark = Remark("warning", warning.message, 3)
     printed = outcome(result, format, verbose, proof.status, f"with execution {run.status}")
     return replace(printed, glance=remark)
 

@@ -86,6 +86,11 @@ def audited(
     return result if finite_only or given else with_special_values(result)
 
 
+def place_of(subject: Dump | Kernel) -> str:
+    """The kernel's own folder in a dump, whose root may hold a whole network."""
+    return str(subject.parts[0][1]) if isinstance(subject, Dump) and subject.parts else ""
+
+
 def _outcomes(
     subject: Dump | Source, format: str, verbose: bool, is_alone: bool, **options: Any
 ) -> list[Outcome | Setback]:
@@ -95,11 +100,10 @@ def _outcomes(
         tallies = ["with vectors"] if result.vector_bytes else []
         tallies += [f"with source {result.code_proof.status}"] if result.source else []
         tallies += [f"with execution {result.execution.status}"] if result.execution else []
+        tallies += ["replaced"] * bool(result.replaced)
         is_wrong = bool(result.execution and result.execution.status == "mismatch")
         printed = outcome(result, format, verbose, result.status, *tallies)
-        standing = standing_of_audit(result)
-        if isinstance(one, Dump) and one.parts:  # its root may hold a whole network
-            standing = replace(standing, place=str(one.parts[0][1]))
+        standing = replace(standing_of_audit(result), place=place_of(one))
         return replace(printed, is_row=is_one_line(result), is_wrong=is_wrong, glance=standing)
 
     return dump_or_each_kernel(shown, shown, subject)

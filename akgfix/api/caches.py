@@ -11,7 +11,7 @@ from akgfix import api
 from akgfix.akg.audit.execution import RunOptions
 from akgfix.akg.compiler.runner import Akg
 from akgfix.akg.dumps.cache import has_cpu_binary
-from akgfix.akg.dumps.files import Dump
+from akgfix.akg.dumps.files import Dump, find_dumps, meta_file
 from akgfix.akg.dumps.records import times_that_count
 from akgfix.ir.gpus import card_named
 from akgfix.network.batch import Setback, attempt
@@ -47,6 +47,7 @@ def work_on(
         dry_run,
         RunOptions(memory, timeout, finite_only),
         card_named(gpu),
+        {info.resolve(): d for d in find_dumps(cache) if (info := meta_file(d, ".info"))},
     )
     if options.akg:  # a wrong interpreter is one message, and not one for each kernel
         options.akg.start("cpu" if any(map(has_cpu_binary, entries)) else "cuda")
@@ -80,21 +81,26 @@ def apply(cache: str, format: str, verbose: bool, **options: Any) -> Endings:
 def _digest(cache: str, options: Mapping[str, Any], advice: Sequence[str], seen: Seen) -> Digest:
     results: list[Applied] = [result for _, result in seen.glances]
     replaced = [result for result in results if result.action == "replaced"]
+    is_dry = options["dry_run"]
     counts = {
-        "of the replaced had been wrong": sum(bool(result.fault) for result in replaced),
+        f"of {'those wrong' if is_dry else 'the replaced had been wrong'}": sum(
+            bool(result.fault) for result in replaced
+        ),
         "still wrong": sum(result.is_wrong for result in results),
         "replaced earlier": sum(r.action == "kept" and bool(r.by) for r in results),
     }
     known = "; ".join(f"{number:,} {what}" for what, number in counts.items() if number)
     answer = [
         f"{seen.summary}{'; ' if known else ''}{known}.",
-        *time_won(r.times for r in replaced),
+        *time_won((r.times for r in replaced), is_dry),
     ]
     if unchecked := sum(not (r.is_checked or r.fault or r.action != "kept") for r in results):
         answer.append(f"{counted(unchecked, 'kept kernel')} could not be checked.")
     rows = [row for result in sorted(results, key=_rank) if (row := _row(result))]
+    step = "mend what the messages name, and run it again" if seen.errors else ""
+    step = step or _next(cache, options, results)
     titles = ("", "before", "after", "kernel")
-    return Digest([*answer, *advice], _next(cache, options, results), rows, titles)
+    return Digest([*answer, *advice], step, rows, titles)
 
 
 def _rank(result: Applied) -> tuple[bool, bool, float]:
@@ -103,11 +109,14 @@ def _rank(result: Applied) -> tuple[bool, bool, float]:
 
 
 def _row(result: Applied) -> Row | None:
-    cells = {"": result.action, "kernel": short_path(result.path)}
+    cells = {
+        "": f"{'would be ' * result.dry_run}{result.action}",
+        "kernel": short_path(result.path),
+    }
     if result.action == "replaced":
         if times := times_that_count(result.times):
             cells |= {"before": duration(times[0]), "after": duration(times[1])}
-        why = result.fault and f"it was {result.fault}"
+        why = result.fault and f"it {'is' if result.dry_run else 'was'} {result.fault}"
         return Row(cells, "; ".join(filter(None, [why or result.risk, result.warning])))
     if result.is_wrong or result.risk or not result.is_checked:
         return Row(cells | {"": "still wrong" if result.is_wrong else "kept"}, result.why)

@@ -96,14 +96,17 @@ def of_audits(
     built = [standing for standing in standings if _is_built(standing)]
     is_sure = has_run or seen.tallies["with source proved"] == len(standings)
     if len(paths) == 1 and any(
-        s.state < State.PREDICTED_WRONG or (s.state <= State.SLOW and has_run) for s in built
+        s.state < State.PREDICTED_WRONG or (s.state <= State.SLOW and has_run and not s.is_applied)
+        for s in built
     ):
         step = command_line("apply", *paths)
     elif built and not is_sure:
         step = command_line("audit", *paths, *compiler, "--run")
     elif worst >= State.SLOW:
         step = _for_speed(paths, standings, compiler) or step
-    return ranking(standings, step, _evidence(seen), *left_out(seen), *advice)
+    count = seen.tallies["replaced"]
+    replaced = [f"akgfix apply has replaced {count:,} of them."] * bool(count)
+    return ranking(standings, step, *replaced, _evidence(seen), *left_out(seen), *advice)
 
 
 def _evidence(seen: Seen) -> str:
@@ -116,12 +119,16 @@ def _evidence(seen: Seen) -> str:
     proofs, runs = counts("with source "), counts("with execution ")
     if not proofs and not runs:
         return "No code was proved or run."
-    said = [f"Proofs of AKG's code: {proofs}." * bool(proofs), f"Runs: {runs}." * bool(runs)]
+    said = [
+        f"Proofs of AKG's code, on finite values: {proofs}." * bool(proofs),
+        f"Runs: {runs}." * bool(runs),
+    ]
     return " ".join(filter(None, said))
 
 
 def of_verdicts(seen: Seen) -> Digest:
     if first := remarked(seen)[:1]:
         return of_remarks(seen, command_line("verify", short_path(file_of(first[0][0]))))
-    file = short_path(file_of(seen.glances[0][0]))
-    return of_remarks(seen, command_line("emit", file, "--lang", "c"))
+    if not os.path.exists(place := seen.glances[0][0]):  # it is one of several in its file
+        return of_remarks(seen, command_line("analyze", short_path(file_of(place))))
+    return of_remarks(seen, command_line("emit", short_path(place), "--lang", "c"))

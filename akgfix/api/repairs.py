@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from akgfix import api
+from akgfix.akg.dumps.cache import find_compiled
 from akgfix.api.batches import one_source, outcome, run_batch, run_digested
 from akgfix.api.digests import Remark, of_remarks
 from akgfix.formats.files import (
@@ -22,6 +23,7 @@ from akgfix.formats.files import (
     sources,
     with_sizes,
 )
+from akgfix.ir.findings import is_fault
 from akgfix.ir.graph import Kernel
 from akgfix.network.batch import Setback, attempt, each_kernel
 from akgfix.render.batch import Endings, Outcome, Seen
@@ -56,20 +58,21 @@ def _remark(result: Fix) -> Remark:
         return Remark("unchanged", f"{result.note}: {faults[0]}", 1) if faults else Remark()
     times = result.estimates
     saved = times[0].seconds - times[-1].seconds if times else 0
-    change = (
-        [f"from about {duration(times[0].seconds)} to {duration(times[-1].seconds)}"]
-        if saved
-        else []
-    )
-    return Remark("rewritten", "; ".join([*change, *result.changes]), -saved)
+    why = [f.cause or f.message for f in result.reasons if is_fault(f)][:1]
+    if saved and not why:
+        why = [f"from about {duration(times[0].seconds)} to {duration(times[-1].seconds)}"]
+    return Remark("rewritten", "; ".join([*why, *result.changes]), -saved)
 
 
 def _digest(paths: Sequence[str], output: str, seen: Seen) -> Digest:
-    written = f"All are in {output}. MindSpore does not read them: apply changes a network."
+    written = (
+        f"They are written to {output}. MindSpore does not read them: apply changes a network."
+    )
     if not seen.tallies["rewritten"]:
         return of_remarks(seen, command_line("tune", *paths), written)
-    is_apart = len(paths) == 1 and not is_same_file(paths[0], output)
-    step = command_line("diff", *paths, output) if is_apart else command_line("analyze", output)
+    # `diff` audits what AKG has compiled, which cannot be set against a kernel's file.
+    can_diff = len(paths) == 1 and not (is_same_file(paths[0], output) or find_compiled(paths[0]))
+    step = command_line("diff", *paths, output) if can_diff else command_line("analyze", output)
     return of_remarks(seen, step, written)
 
 

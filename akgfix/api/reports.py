@@ -13,7 +13,7 @@ from akgfix import __version__, api
 from akgfix.akg.analysis import analyze
 from akgfix.akg.audit.timing import paced
 from akgfix.akg.dumps.files import Dump
-from akgfix.api.audits import audited
+from akgfix.api.audits import audited, place_of
 from akgfix.api.batches import is_digested, run_batch, run_digested
 from akgfix.api.digests import standings_of
 from akgfix.formats.files import Source, sources, with_sizes
@@ -59,7 +59,8 @@ def _sections(
 
     def of_dump(dump: Dump) -> Outcome:
         audit = audited(dump, run=run, gpu=options["gpu"], finite_only=finite_only)
-        return _outcome(audit_section(paced(audit) if is_alone else audit))
+        section = audit_section(paced(audit) if is_alone else audit)
+        return _outcome(replace(section, standing=replace(section.standing, place=place_of(dump))))
 
     def of_kernel(kernel: Kernel) -> Outcome:
         return _outcome(kernel_section(api.analyze(kernel, **options)))
@@ -94,7 +95,7 @@ def report(
         section = outcome.payload or Section(
             Standing(record["kernel"] or ""), "", error=record["error"]
         )
-        sections.append(replace(section, place=place))
+        sections.append(replace(section, place=section.standing.place or place))
 
     work, subjects = (
         partial(_sections, is_alone=jobs == 1, **options),

@@ -104,7 +104,10 @@ def tune(
             step = _loading(output)
         elif check is None and not options["akg"]:
             step = command_line("tune", *paths, *akg)
-        return of_remarks(seen, step, *(f"{line}." for line in saved(seen.endings)))
+        said = [f"{line}." for line in saved(seen.endings)]
+        if check is None and not options["akg"] and seen.tallies["left to AKG"]:
+            said.append("Without --akg, only simple cuda kernels can be tuned.")
+        return of_remarks(seen, step, *said)
 
     work, told = partial(each_kernel, partial(_tuned, check=attrs, **options)), list[str]()
     how = options["format"], options["verbose"], digest, collect

@@ -121,7 +121,7 @@ def _status(old: Result, new: Result) -> Iterator[Step]:
 def _faults(old: Result, new: Result) -> Iterator[Step]:
     before, after = dict(old.verdicts), dict(new.verdicts)
     # A check that was not made, or not decided, says nothing either way.
-    is_unchecked = any(
+    is_unchecked = not new.is_replaced and any(
         v in _BAD and after.get(k, "") in ("", "unknown", "skipped") for k, v in before.items()
     )
     yield from (("worse", f"{code} is new") for code in sorted(new.faults - old.faults))
@@ -134,7 +134,10 @@ def _faults(old: Result, new: Result) -> Iterator[Step]:
     for key in (key for key in before if after.get(key, before[key]) != before[key]):
         is_mended = before[key] in _BAD and after[key] in ("proved", "match")
         way: Change = "worse" if after[key] in _BAD else "better" if is_mended else "changed"
-        yield way, f"{key} from {before[key]} to {after[key]}"
+        if not (after[key] == "unknown" and new.is_replaced):
+            yield way, f"{key.replace('_', ' ')} from {before[key]} to {after[key]}"
+    if old.is_replaced != new.is_replaced:
+        yield "changed", "apply has replaced it" if new.is_replaced else "it is AKG's own again"
 
 
 def _times(old: Result, new: Result) -> tuple[float, float, tuple[float, float]] | None:
@@ -174,7 +177,7 @@ def _shape(old: Result, new: Result) -> Iterator[Step]:
         if a is not None and b is not None and a != b:
             counts = what in ("vector bytes", "cores")
             yield way(b > a) if counts else "changed", f"{what} from {a:,} to {b:,}"
-    if old.lanes != new.lanes:
+    if old.lanes != new.lanes and old.is_replaced == new.is_replaced:
         counts = len(old.lanes) == len(new.lanes) and sum(old.lanes) != sum(new.lanes)
         why = f"our lanes from {list(old.lanes)} to {list(new.lanes)}"
         yield (

@@ -50,6 +50,7 @@ class Standing:
     calls: int | None = None  # in a run that was watched; else the times are of one
     share: float = 0.0  # of that run
     exec_saves: float | None = None
+    is_applied: bool = False  # `apply` has replaced it, or has found nothing faster
 
     @property
     def is_timed(self) -> bool:

@@ -45,6 +45,7 @@ class Result:
     estimated: float | None = None  # None if it is only rough
     device: str = ""
     measured: float | None = None
+    is_replaced: bool = False  # by `apply`, whose code is proved and tested, and has no dump
 
 
 def field_of(holder: Mapping[str, Any], key: str, kind: Any, default: Any = None) -> Any:
@@ -85,6 +86,7 @@ def read_result(record: object) -> Result:
         field_of(record, "estimate", Mapping, {}),
         list(map(_finding, objects_of(record, "findings"))),
     )
+    launch = {} if "replaced" in record else akg
     timed_by = "least_seconds" if command == "watch" else "seconds"
     faults = {f.code for f in findings if is_fault(f)}
     return Result(
@@ -103,9 +105,10 @@ def read_result(record: object) -> Result:
             if k in record
         ),
         lanes=tuple(field_of(part, "lanes", int, 1) for part in objects_of(record, "filters")),
-        blocks=field_of(akg, "blocks", int),
-        threads=field_of(akg, "threads", int),
-        vector_bytes=field_of(akg, "vector_bytes", int),
+        blocks=field_of(launch, "blocks", int),
+        threads=field_of(launch, "threads", int),
+        vector_bytes=field_of(launch, "vector_bytes", int),
+        is_replaced="replaced" in record,
         gpu=field_of(time, "gpu", str, ""),
         estimated=None if "rough" in time else field_of(time, "seconds", int | float),
         device=field_of(akg or record, "device", str, ""),

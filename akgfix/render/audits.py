@@ -124,9 +124,11 @@ def _replacement(audit: Audit) -> str:
 
 def standing_of_audit(audit: Audit) -> Standing:
     standing = standing_of(audit.name, audit.findings, audit.estimate, audit.where)
+    standing = replace(standing, is_applied=bool(audit.replaced or audit.kept))
     if not audit.pace:
         return standing
-    return measured(standing, audit.pace.seconds, audit.pace.limit_seconds, why_slow(audit))
+    why = "apply has installed the fastest code that it has" if audit.replaced else why_slow(audit)
+    return measured(standing, audit.pace.seconds, audit.pace.limit_seconds, why)
 
 
 def is_one_line(audit: Audit) -> bool:

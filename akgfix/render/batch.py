@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TextIO
 
@@ -22,7 +22,7 @@ from akgfix.support.units import counted
 
 Ending = Literal["fine", "refuted", "refused", "failed"]
 Endings = frozenset[Ending]
-_MOST_NAMED, _MOST_ERRORS = 20, 12
+_MOST_NAMED, _MOST_ERRORS, _MOST_ALIKE = 20, 12, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class Seen:
     passed_over: int = 0  # files that are no kernel
     glances: list[tuple[str, Any]] = field(default_factory=list)  # each with its kernel's place
     wrong: list[str] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)  # that have not been said yet
+    errors: dict[str, list[str]] = field(default_factory=dict)  # not yet said, with their places
 
     @property
     def summary(self) -> str:
@@ -92,7 +92,7 @@ def print_digested(
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as waiting:
         seen = _print_results(files, results, "text", collect, waiting)
         is_digested = bool(seen.glances) and (is_always or seen.endings.total() > 1)
-        errors = seen.errors if verbose else _first_few(seen.errors)
+        errors = _each_error(seen.errors) if verbose else _first_few(seen.errors)
         if is_digested:
             lines = digest_lines(digester(seen), None if verbose else LINES - len(errors))
             print(*map(printable, lines), *[""] * verbose, sep="\n")
@@ -107,9 +107,19 @@ def print_digested(
     return frozenset(seen.endings)
 
 
-def _first_few(errors: Sequence[str]) -> list[str]:
+def _each_error(found: Mapping[str, Sequence[str]]) -> list[str]:
+    return [f"akgfix: {place}: {error}" for error, places in found.items() for place in places]
+
+
+def _first_few(found: Mapping[str, Sequence[str]]) -> list[str]:
+    """A message that many files share is said once."""
+    errors = []
+    for error, places in found.items():
+        is_shared = len(places) > _MOST_ALIKE
+        named = [f"{places[0]} and {len(places) - 1:,} more"] if is_shared else places
+        errors += _each_error({error: named})
     if len(errors) <= _MOST_ERRORS:
-        return list(errors)
+        return errors
     more = len(errors) - _MOST_ERRORS + 1
     return [*errors[: _MOST_ERRORS - 1], f"akgfix: and {more:,} more such messages, which -v lists"]
 
@@ -142,8 +152,10 @@ def _print_results(
                 if text := _text(outcome, format, file, title):
                     print(text, file=waiting, flush=True)
                 if "error" in outcome.record:
-                    tell = seen.errors.append if waiting else say
-                    tell(f"akgfix: {place}: {outcome.record['error']}")
+                    if waiting:
+                        seen.errors.setdefault(outcome.record["error"], []).append(place)
+                    else:
+                        say(f"akgfix: {place}: {outcome.record['error']}")
                 if outcome.is_wrong and len(seen.wrong) < _MOST_NAMED:
                     seen.wrong.append(f"wrong: {place}")
                 if waiting and outcome.glance:

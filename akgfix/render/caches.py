@@ -10,7 +10,7 @@ from akgfix.render.text import lines_of
 from akgfix.render.where import short_where, where_fields
 from akgfix.render.words import short_name
 from akgfix.repair.apply.entries import Applied
-from akgfix.support.units import counted, duration
+from akgfix.support.units import duration
 
 
 @record.register
@@ -42,7 +42,7 @@ def _lines(applied: Applied, verbose: bool) -> list[str]:
     return [f"{action}  {name}: {applied.why}{where}", *warnings]
 
 
-def time_won(replaced: Iterable[Times]) -> list[str]:
+def time_won(replaced: Iterable[Times], is_dry: bool = False) -> list[str]:
     """In sentences. A measured time is never added to an estimated one."""
     sums: dict[str, list[tuple[float, float]]] = {}
     untimed = 0
@@ -54,9 +54,8 @@ def time_won(replaced: Iterable[Times]) -> list[str]:
     lines = []
     for how, pairs in sums.items():
         old, new = map(sum, zip(*pairs, strict=True))
-        change = f"won: {duration(old - new)}" if old >= new else f"lost: {duration(new - old)}"
-        lines.append(
-            f"Time {change}, {how}. One call of each of {counted(len(pairs), 'replaced kernel')} "
-            f"takes {duration(new)} in place of {duration(old)}."
-        )
-    return lines + [f"No times are known of {counted(untimed, 'replaced kernel')}."] * bool(untimed)
+        change = f"{'to be ' * is_dry}{'won' if old >= new else 'lost'}: {duration(abs(old - new))}"
+        which = f"each of the {len(pairs):,}" if pairs[1:] else "the one"
+        takes = f"{'would take' if is_dry else 'takes'} {duration(new)} in place of {duration(old)}"
+        lines.append(f"Time {change}, {how}. One call of {which} {takes}.")
+    return lines + [f"No times are known of {untimed:,} of them."] * bool(untimed)

@@ -181,3 +181,33 @@ def test_akgs_own_functions_keep_their_bounds_at_every_half(name, share, floor):
         y = loaded.run({"x": x}, kernel.outputs).results["y"]
     exact = getattr(np, name.lower())(x.astype(np.float64))
     assert (np.abs(y - exact) <= share * np.abs(exact) + floor).all()
+
+
+def test_the_log_of_a_scalar_is_the_c_librarys():
+    b = on_cpu("k")
+    kernel = b.build(b.op("Log", b.input("x", [2]), name="y"))
+    vector = "y[ramp(0, 1, 2)] = log(x[ramp(0, 1, 2)]):float32x2:PI\n"
+    scalar = "for (i, 0, 2) {\n  y[i] = log(x[i]):float32:PI\n}\n"
+    proofs = [prove_loops(kernel, loops, X_AND_Y, "") for loops in (vector, scalar)]
+    assert [(p.status, p.rewrites, len(p.specials)) for p in proofs] == [
+        ("proved", ("cpu-log",), 1),
+        ("proved", (), 0),
+    ]
+
+
+def test_a_sum_may_have_both_logs():
+    b = on_cpu("k")
+    kernel = b.build(b.op("ReduceSum", b.op("Log", b.input("x", [6, 2])), axis=[0], name="y"))
+    loops = """y[ramp(0, 1, 2)] = x2(0f)
+for (r, 0, 4) {
+  y[ramp(0, 1, 2)] = (y[ramp(0, 1, 2)] + log(x[ramp((r*2), 1, 2)]):float32x2:PI)
+}
+for (r, 0, 2) {
+  for (i, 0, 2) {
+    y[i] = (y[i] + log(x[(((r*2) + i) + 8)]):float32:PI)
+  }
+}
+"""
+    proof = prove_loops(kernel, loops, X_AND_Y, "")
+    assert (proof.status, "cpu-log" in proof.rewrites) == ("proved", True)
+    assert prove_loops(kernel, loops.replace("log(x[(", "exp(x[("), X_AND_Y, "").status != "proved"

@@ -16,7 +16,8 @@ from akgfix.render.words import short_name
 from akgfix.repair.apply import cpu
 from akgfix.support.errors import InvalidError
 from tests.akg.test_cache import store
-from tests.support import DUMPS, cli, fixture, fixture_path, json_lines
+from tests.support import DUMPS, ROOT, cli, fixture, fixture_path, json_lines
+from tests.targets import transposed
 
 LONG = "Fused_" + "Mul_Add_" * 9 + "fusion_%d"
 COUNT = 24  # with two lines or more for each, they cannot all be listed
@@ -57,7 +58,7 @@ def test_each_command_opens_with_its_answer_and_fits_a_screen(network, tmp_path)
 def test_kernels_that_need_nothing_are_only_counted(command, tmp_path):
     for name in ("a.json", "b.json"):
         shutil.copy(fixture_path("in_place_with_tail"), tmp_path / name)
-    answer, step = cli(*command, tmp_path).stdout.splitlines()
+    answer, *_, step = cli(*command, tmp_path).stdout.splitlines()
     assert answer.startswith("2 kernels: 2 ") and step.startswith("next: akgfix ")
 
 
@@ -81,11 +82,12 @@ def test_a_cause_is_said_once_and_the_next_command_runs(network):
 
 def test_many_errors_leave_room_for_the_answer(tmp_path):
     for n in range(50):
-        (tmp_path / f"broken{n}.info").write_text("{")
+        (tmp_path / f"broken{n}.info").write_text("{" + " " * (n // 2 if n < 40 else 99) + "]")
     shutil.copy(fixture_path("row_sum"), tmp_path)
     done = cli("analyze", tmp_path)
     assert len((done.stdout + done.stderr).splitlines()) <= LINES and done.returncode == 2
-    assert "50 more could not be judged" in done.stdout and "39 more such" in done.stderr
+    assert "50 more could not be judged" in done.stdout and "30 more such" in done.stderr
+    assert cli("audit", ROOT / "fixtures").stderr.count("needs AKG") == 1
 
 
 def test_a_reason_is_cut_and_a_name_never_is():
@@ -168,3 +170,16 @@ def test_a_reason_agrees_with_its_numbers(cache, monkeypatch, new, reason):
 def test_tune_refuses_a_file_that_akg_would_take_for_empty(tmp_path):
     done = cli("tune", fixture_path("heavy_math"), "-o", tmp_path / "repository.txt")
     assert done.returncode == 2 and ".json" in done.stderr and not list(tmp_path.iterdir())
+
+
+@pytest.mark.cc
+def test_the_next_command_runs_after_fix_of_a_cache(cache):
+    store(cache, "plain"), store(cache, "risky", kernel=transposed([32, 48], "float16"))
+    assert cli(*next_command(cli("fix", cache, "-o", cache.parent / "out"))).returncode == 0
+
+
+def test_a_replaced_kernel_is_better_than_a_refuted_one():
+    old = akgfix.to_json(akgfix.audit(DUMPS / "cpu-half-transpose"))
+    new = old | {"findings": [], "code_proof": "unknown", "replaced": {"by": "akgfix", "why": ""}}
+    new["akg"] = old["akg"] | {"vector_bytes": 0}
+    assert [one.change for one in akgfix.diff([old], [new])] == ["better"]

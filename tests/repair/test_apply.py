@@ -72,7 +72,7 @@ def test_a_wrong_kernel_is_replaced_and_restored(cache):
     before = snapshot(cache)
     assert re.search(r"gave <b>mismatch: z\[77\]", reported(cache, "--run"))
     done = cli("apply", cache, "--dry-run")
-    assert done.stdout.startswith("1 kernel: 1 would be replaced; 1 of the replaced had been wrong")
+    assert done.stdout.startswith("1 kernel: 1 would be replaced; 1 of those wrong")
     assert snapshot(cache) == before
 
     done = cli("apply", cache.parent, "--format=json")

@@ -23,7 +23,7 @@ _RELATIONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "n
 _OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "%": "mod", "&&": "and", "||": "or"}
 _UNARY = (
     *("acos", "acosh", "asin", "asinh", "atan", "cos", "sin", "exp", "expm1", "log", "erf"),
-    *("ceil", "floor", "round", "trunc", "sqrt", "rsqrt", "fabs", "nearbyint"),
+    *("ceil", "floor", "round", "trunc", "sqrt", "rsqrt", "tanh", "fabs", "nearbyint"),
 )
 _PRIMITIVES = {"fabs": "abs", "fmod": "mod", "nearbyint": "rint"}
 _TYPE = re.compile(r"(bool|uint1|float(?:16|32|64)|u?int(?:8|16|32|64))(?:x\d+)?")
@@ -97,6 +97,8 @@ class Scope:
         else:
             operands = [self._value(part, reads) for part in parts(node)]
         value = self._called(name, self._alike(operands, name == "select"))
+        if value and _is_expanded(name, value.dtype, node):
+            value = call(f"cpu_{name}", *operands)
         if isinstance(value, Coordinate):
             low, high = known(value.index.low), known(value.index.high)
             if low < value.dtype.lowest or high > value.dtype.highest:
@@ -154,6 +156,11 @@ class Scope:
         return _of_two(name, *operands) if count == 2 and x.dtype == operands[1].dtype else None
 
 
+def _is_expanded(name: str, dtype: DType, node: Node) -> bool:
+    """By AKG itself. For the exp or the log of a scalar, it calls the C library."""
+    return name == "tanh" or (name in ("exp", "log") and dtype == FLOAT32 and lanes_in(node) > 1)
+
+
 def _constant(value: Expr) -> int | None:
     if isinstance(value, Coordinate) and not value.index.terms:
         return known(value.index.const)
@@ -171,8 +178,6 @@ def _converted(x: Expr, dtype: DType) -> Expr:
 def _of_one(name: str, x: Expr) -> Expr | None:
     if not x.dtype.is_float:
         return call("not", x) if (name, x.dtype) == ("not", BOOL) else None
-    if name == "tanh" or (name in ("exp", "log") and x.dtype == FLOAT32):
-        return call(f"cpu_{name}", x)  # AKG expands these itself
     if name == "isnan":
         return call("ne", x, x)
     return call(_PRIMITIVES.get(name, name), x) if name in _UNARY else None

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from akgfix.formats.text import parse_json
-from akgfix.support.errors import UnsupportedError, brief, located, require
+from akgfix.support.errors import InvalidError, UnsupportedError, brief, located, require
 from akgfix.support.files import read_bytes
 
 FOLDER, RECORD, FORMAT = ".akgfix", "record.json", 1
@@ -77,6 +77,14 @@ def record_of(info: Path) -> Record | None:
     path = folder_of(info) / RECORD
     if not path.exists():
         return _recovered(info)
+    try:
+        return _read(path)
+    except InvalidError as error:
+        advice = "delete it, and it is made good from the files beside it"
+        raise InvalidError(f"{error}; {advice}") from None
+
+
+def _read(path: Path) -> Record:
     with located(str(path)):
         found = parse_json(read_bytes(path))
         require(isinstance(found, dict), "it must hold a JSON object")

@@ -98,7 +98,13 @@ class Search:
         It has 1 in each place where that shows as much, and inputs that are all 1 come last.
         """
         found = self._best(inputs, special) if self._sets else None
-        for place in list(inputs)[:_MOST_RESET] if found else ():
+        places = list(inputs)
+        if any(
+            getattr(node, "function", "") in ("cpu_exp", "cpu_log") for node in walk([self.code])
+        ):
+            # Only the first elements surely meet AKG's own function, and not a tail's.
+            places.sort(key=lambda place: place[1] is not None)
+        for place in places[:_MOST_RESET] if found else ():
             assert found
             gap, example = found
             if example.inputs[place] != 1:

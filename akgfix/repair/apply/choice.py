@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from akgfix.akg.audit.code import with_special_values
 from akgfix.akg.audit.execution import executed
 from akgfix.akg.audit.kernel import audit_dump, audit_kernel
+from akgfix.akg.audit.result import Audit
 from akgfix.akg.audit.speed import with_estimate
 from akgfix.akg.dumps.cache import meta_of, ptx_of
 from akgfix.akg.dumps.files import Dump
@@ -54,8 +56,23 @@ def examined(entry: Dump, options: Options) -> Cached:
             again = audit_kernel(kernel, akg)
             audit = replace(again, ptx=ptx) if again.launch == audit.launch else audit
     headers = akg.headers if akg and audit.code else ""
+    if kernel.process == "cpu" and (dump := options.dumps.get(Path(entry.path).resolve())):
+        audit = _with_proof_of(dump, audit)
     audit = executed(with_estimate(audit, options.card), headers, options.run)
+    audit = audit if options.run.finite_only else with_special_values(audit)
     return Cached(entry, kernel, audit, meta_of(entry))
+
+
+def _with_proof_of(dump: Dump, audit: Audit) -> Audit:
+    """What `audit` knows from the dump. A damaged one is no reason to leave a kernel unrepaired."""
+    try:
+        dumped = audit_dump(dump)
+    except AkgfixError:
+        return audit
+    if dumped.error or not dumped.code_proof.witnesses + dumped.code_proof.specials:
+        return audit
+    errors = (finding for finding in dumped.findings if finding.severity == "error")
+    return replace(audit, code_proof=dumped.code_proof, findings=(*errors, *audit.findings))
 
 
 def _new_meta(kernel: Kernel) -> dict[str, str]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from akgfix.akg.audit.execution import RunOptions
 from akgfix.akg.compiler.runner import Akg
+from akgfix.akg.dumps.files import Dump
 from akgfix.ir.gpus import Card
 
 
@@ -21,3 +24,5 @@ class Options:
     def full_run(self) -> RunOptions:
         """Of a candidate, which must be right on special values too."""
         return replace(self.run, finite_only=False)
+
+    dumps: Mapping[Path, Dump] = field(default_factory=dict)  # by their real .info files
