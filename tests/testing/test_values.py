@@ -560,8 +560,10 @@ def test_akg_has_these_faults(cache, name, process, code):
     make, inputs, right, _, _, cause = FAULTS[name]
     kernel = akgfix.load(entry(cache, make, right, **inputs))
     kernel = kernel if process == "cpu" else replace(kernel, process=process, target_info={})
-    (found,) = (f for f in akgfix.audit(kernel, run=True).findings if f.severity == "error")
-    assert found.code == code
+    audit = akgfix.audit(kernel, run=True)
+    *proved, found = (f for f in audit.findings if f.severity == "error")
+    assert found.code == code and len(proved) == (audit.code_proof.status == "refuted")
+    assert proved or code == "special-values" or process == "cuda"  # the proof needs no run
     if name in ("a finite start", "no argmax"):  # the drawn sets show its fault at NaN first
         found = akgfix.audit(kernel, inputs={"x": np.full((8, 16), -np.inf, "f")}).execution.blame
     assert cause in found.cause
