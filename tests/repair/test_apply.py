@@ -657,3 +657,26 @@ def test_akgs_own_code_for_the_fixed_kernel_is_a_candidate(tmp_path, monkeypatch
     assert "fix" in {result.by for result in akgfix.apply(tmp_path, akg=python)}
     fused = train(python, tmp_path, "transformer", "momentum", "float32", "fused")
     assert fused == pytest.approx(plain, abs=1e-3)
+
+
+def test_what_a_dump_refutes_is_replaced_although_it_matches(tmp_path, times):
+    folder = shutil.copytree(ROOT / "tests" / "dumps" / "cpu-half-transpose", tmp_path / "run")
+    (info,) = folder.glob("*/*.info")
+    right = """int k_transposed_kernel(short **a) {
+      for (int i = 0; i < 32 * 48; i++) a[2][i % 48 * 32 + i / 48] = a[1][i];
+      return 0;
+    }"""
+    cached(info.parent, info.stem, "", akgfix.load(info), right)
+    assert actions(info.parent, dry_run=True) == {"k_transposed": "kept"}
+    (result,) = akgfix.apply(folder)
+    assert (result.action, result.fault.startswith("wrong: ")) == ("replaced", True)
+
+
+def test_a_damaged_record_says_how_to_go_on(cache):
+    cached(cache, "k", WRONG)
+    before = snapshot(cache)
+    akgfix.apply(cache)
+    (record := cache / ".akgfix" / "k.info" / "record.json").write_text("{")
+    assert "delete it" in akgfix.apply(cache, undo=True)[0].why
+    record.unlink()
+    assert actions(cache, undo=True) == {"k": "restored"} and snapshot(cache) == before
