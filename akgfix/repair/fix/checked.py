@@ -127,7 +127,8 @@ def _check_values(original: Kernel, rewritten: Kernel) -> str | None:
     assert reference
     inputs, expected = sample(reference, 0)
     actual = evaluate(small, inputs)
-    if any(map(is_half_product, reference.ops)):  # whose sum may be rounded once more now
+    before, after = (sum(map(is_half_product, one.ops)) for one in (original, rewritten))
+    if after < before:  # a sum that goes through float32 is rounded once more
         allowed = Reference(reference, inputs, expected)
         changed = [t.name for t in observable(reference) if allowed.mismatch(t, actual[t.name])]
     else:
