@@ -61,6 +61,13 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture
+def cache(tmp_path):
+    """An empty one of MindSpore's."""
+    (folder := tmp_path / "akg_kernel_meta").mkdir()
+    return folder
+
+
+@pytest.fixture
 def corpus():
     return Path(os.environ["AKGFIX_CORPUS"])
 

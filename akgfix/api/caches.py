@@ -82,10 +82,9 @@ def _digest(cache: str, options: Mapping[str, Any], advice: Sequence[str], seen:
     results: list[Applied] = [result for _, result in seen.glances]
     replaced = [result for result in results if result.action == "replaced"]
     is_dry = options["dry_run"]
+    mended = "of those wrong" if is_dry else "of the replaced had been wrong"
     counts = {
-        f"of {'those wrong' if is_dry else 'the replaced had been wrong'}": sum(
-            bool(result.fault) for result in replaced
-        ),
+        mended: sum(bool(result.fault) for result in replaced),
         "still wrong": sum(result.is_wrong for result in results),
         "replaced earlier": sum(r.action == "kept" and bool(r.by) for r in results),
     }

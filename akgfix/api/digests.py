@@ -11,7 +11,7 @@ from akgfix.network.ranking import Standing, State
 from akgfix.render.batch import Seen
 from akgfix.render.digest import Digest, Row, command_line
 from akgfix.render.ranking import needing_attention, ranking
-from akgfix.render.words import short_path
+from akgfix.render.words import file_of, short_path
 from akgfix.support.units import counted
 
 _UNREAD = ("invalid", "unsupported", "failed")
@@ -24,11 +24,6 @@ class Remark:
     label: str = ""
     why: str = ""
     rank: float = 0  # lower comes first
-
-
-def file_of(place: str) -> str:
-    """A place in a file with several kernels is no path."""
-    return place if os.path.exists(place) else place.rpartition(", kernel ")[0] or place
 
 
 def remarked(seen: Seen) -> list[tuple[str, Remark]]:
@@ -129,6 +124,7 @@ def _evidence(seen: Seen) -> str:
 def of_verdicts(seen: Seen) -> Digest:
     if first := remarked(seen)[:1]:
         return of_remarks(seen, command_line("verify", short_path(file_of(first[0][0]))))
-    if not os.path.exists(place := seen.glances[0][0]):  # it is one of several in its file
+    place = seen.glances[0][0]
+    if file_of(place) != place:  # `emit` takes no file of several kernels
         return of_remarks(seen, command_line("analyze", short_path(file_of(place))))
     return of_remarks(seen, command_line("emit", short_path(place), "--lang", "c"))

@@ -13,7 +13,7 @@ from typing import Any
 from akgfix import api
 from akgfix.akg.tuning.repository import Attrs, Key, read_attrs, read_repository, save_entries
 from akgfix.api.batches import outcome, run_digested
-from akgfix.api.digests import Remark, file_of, of_remarks, remarked
+from akgfix.api.digests import Remark, of_remarks, remarked
 from akgfix.formats.files import sources, with_sizes
 from akgfix.ir.findings import SEVERITIES
 from akgfix.ir.graph import Kernel
@@ -21,7 +21,7 @@ from akgfix.network.batch import each_kernel
 from akgfix.render.batch import Endings, Outcome, Seen
 from akgfix.render.digest import Digest, command_line
 from akgfix.render.messages import say
-from akgfix.render.words import short_path
+from akgfix.render.words import file_of, short_path
 from akgfix.repair.tune.check import Check
 from akgfix.repair.tune.search import Tuning
 from akgfix.support.errors import require

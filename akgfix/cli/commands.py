@@ -312,7 +312,7 @@ def graph(path: str, output: str, **settings: Any) -> None:
     metavar="N",
     help="Worker processes.  [default: the cores, up to 8]",
 )
-@options.verbose("")
+@options.verbose()
 def report(paths: tuple[str, ...], **settings: Any) -> int:
     """Write one HTML file about kernels, dumps, a whole network or the log of watch."""
     from akgfix.api.reports import report

@@ -69,8 +69,11 @@ def prove_each(
     pairs: Sequence[tuple[Program, MappedSchedule]], about: Subject, claims: int = 0
 ) -> list[Proof]:
     """The first `claims` of them only say what decisions claim, and are printed as no code."""
-    is_code = (about.has_arithmetic and n >= claims for n in range(len(pairs)))
-    return verdicts(about, [partial(_progress, *pair, next(is_code)) for pair in pairs])
+    proofs = [
+        partial(_progress, *pair, is_code=about.has_arithmetic and number >= claims)
+        for number, pair in enumerate(pairs)
+    ]
+    return verdicts(about, proofs)
 
 
 def _progress(specification: Program, mapped: MappedSchedule, is_code: bool) -> Iterator[Progress]:

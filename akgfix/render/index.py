@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
@@ -18,6 +18,12 @@ from akgfix.render.words import printable
 from akgfix.support.units import amount, counted, duration
 
 _JUDGED = ("akgfix's plan", "AKG's tree", "AKG's code", "run")
+_TITLES = (
+    *("apply", "time won", "time lost", "total", "fix wins", "tune wins"),
+    *("calls", "share", "exec wins"),
+    *_JUDGED,
+    *("scalar in AKG", "scalar in plan", "all bytes", "filters"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,29 +142,19 @@ def _numbers(section: Section) -> dict[str, Cell]:
     }
 
 
-def _words(section: Section) -> dict[str, Cell]:
-    return {title: Cell(text) for title, text in section.verdicts.items()} | {
-        "apply": Cell(section.applied)
-    }
+def _cells(section: Section) -> dict[str, Cell]:
+    words = {**section.verdicts, "apply": section.applied}
+    return _numbers(section) | {title: Cell(text) for title, text in words.items()}
 
 
 def columns(sections: Sequence[Section]) -> list[Column]:
     """Those after the kernel and its state. One that would be empty is left out."""
-
-    def some(cells_of: Callable[[Section], dict[str, Cell]], *titles: str) -> Iterator[Column]:
-        rows = [{} if section.error else cells_of(section) for section in sections]
-        for title in titles:
-            cells = [row.get(title, Cell()) for row in rows]
-            if any(cell.text for cell in cells):
-                yield Column(title, cells, cells_of is _numbers)
-
-    return [
-        *some(_words, "apply"),
-        *some(_numbers, "time won", "time lost", "total", "fix wins", "tune wins"),
-        *some(_numbers, "calls", "share", "exec wins"),
-        *some(_words, *_JUDGED),
-        *some(_numbers, "scalar in AKG", "scalar in plan", "all bytes", "filters"),
-    ]
+    rows = [{} if section.error else _cells(section) for section in sections]
+    found = (
+        Column(title, [row.get(title, Cell()) for row in rows], title not in ("apply", *_JUDGED))
+        for title in _TITLES
+    )
+    return [column for column in found if any(cell.text for cell in column.cells)]
 
 
 def _path(section: Section) -> tuple[str, ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +9,7 @@ from dataclasses import replace
 from akgfix.network.ranking import Standing, State, total_of
 from akgfix.render.digest import Digest, Row
 from akgfix.render.where import short_where
-from akgfix.render.words import short_name, short_path
+from akgfix.render.words import file_of, short_name, short_path
 from akgfix.support.units import counted, duration
 
 _TITLES = ("", "lost", "of", "calls", "share", "fix wins", "tune wins", "exec wins", "kernel")
@@ -107,8 +106,8 @@ def _cells(s: Standing) -> dict[str, str]:
         "": "" if s.state == State.FINE else str(s.state),
         "kernel": short_path(s.place or s.name),
     }
-    if file := re.fullmatch(r"(.*), kernel \d+", s.place):
-        cells["kernel"] = f"{short_path(file[1])} ({short_name(s.name)})"
+    if (file := file_of(s.place)) != s.place:
+        cells["kernel"] = f"{short_path(file)} ({short_name(s.name)})"
     if s.is_timed:
         cells |= {"lost": duration(s.lost), "of": duration(s.seconds)}
     if s.card:

@@ -31,7 +31,7 @@ from akgfix.render.where import short_where, where_text
 from akgfix.render.words import printable, short_name, short_path
 from akgfix.repair.apply.candidates import TITLES
 from akgfix.support.errors import AkgfixError
-from akgfix.support.units import amount, duration
+from akgfix.support.units import duration
 from akgfix.testing.judge import judged
 from akgfix.testing.verdict import Execution, Verdict
 
@@ -46,10 +46,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda x: printable(x) if type(x) is str else x,
     )
-    environment.filters.update(bytes=amount, duration=duration, short=short_name)
     environment.filters.update(
-        where=short_where,
-        short_path=short_path,
+        duration=duration, short=short_name, short_path=short_path, where=short_where
     )
     environment.globals.update(
         summary=summary, picture=lanes.picture, verdict=graphs.verdict, cause=cause, zip=zip

@@ -25,6 +25,11 @@ def short_path(path: str) -> str:
     return os.path.join(folder, short_name(name))
 
 
+def file_of(place: str) -> str:
+    """A place in a file with several kernels is no path."""
+    return place if os.path.exists(place) else place.rpartition(", kernel ")[0] or place
+
+
 def listed(names: Sequence[str], most: int = 3) -> str:
     if len(names) <= most:
         return ", ".join(names)

@@ -37,13 +37,6 @@ def scale_and_exp(name):
     return b.build(y, b.op("Exp", y, name="z"))
 
 
-@pytest.fixture
-def cache(tmp_path):
-    folder = tmp_path / "akg_kernel_meta"
-    folder.mkdir()
-    return folder
-
-
 def store(cache, name, more="", kernel=None, text=""):
     """An entry whose binary also does `more` for each element."""
     library, mark = cache / f"{name}.so", cache.parent / "loaded"

@@ -133,12 +133,6 @@ def test_the_old_rule_is_named_only_where_it_matters():
 # apply
 
 
-@pytest.fixture
-def cache(tmp_path):
-    (folder := tmp_path / "akg_kernel_meta").mkdir()
-    return folder
-
-
 @pytest.mark.cc
 def test_apply_lists_only_what_it_changes_and_gives_the_time_won(cache, monkeypatch, capsys):
     times = {"wrong": [4e-6, 3e-6], "slow": [9e-6, 2e-6], "fast": [1e-6, 1e-6]}

@@ -40,12 +40,6 @@ def negation(name, size):
     return b.build(b.op("Neg", b.input("x", [size])))
 
 
-@pytest.fixture
-def cache(tmp_path):
-    (folder := tmp_path / "akg_kernel_meta").mkdir()
-    return folder
-
-
 @pytest.mark.cc
 def test_a_cache_after_apply(page, cache, monkeypatch):
     times = {"a_wrong": [4e-6, 3e-6], "b_slow": [9e-6, 2e-6], "c_fast": [1e-6, 1e-6]}

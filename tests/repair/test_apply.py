@@ -36,12 +36,6 @@ WRONG = "if (i == 77) z[i] = 0"
 
 
 @pytest.fixture
-def cache(tmp_path):
-    (folder := tmp_path / "akg_kernel_meta").mkdir()
-    return folder
-
-
-@pytest.fixture
 def times(monkeypatch):
     """By the number of threads: the made-up seconds of the cached kernel, and of a candidate."""
     table = {1: [1e-5, 1e-5], 2: [1e-5, 1e-5]}

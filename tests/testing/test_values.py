@@ -29,12 +29,6 @@ TYPES["uint8"] = "unsigned char"
 N = 120
 
 
-@pytest.fixture
-def cache(tmp_path):
-    (folder := tmp_path / "akg_kernel_meta").mkdir()
-    return folder
-
-
 def entry(cache, make, value, name="k", **inputs):
     """`make` gives y, and `value` is C for y[i]. An input is a shape, or a shape and a dtype."""
     b, specs = on_cpu(name), inputs or {"x": [N]}

@@ -12,10 +12,10 @@ from akgfix.ir.arrays import np
 from akgfix.ir.dtypes import DType
 from akgfix.ir.expr import Call, Const, Expr
 from akgfix.prove.arithmetic.primitives import rounded
+from akgfix.prove.arithmetic.table import SIX_DIGITS
 
 # A float or a double, as the bits of a double or in decimal; or a float that is stored as an i32.
 _IN_LLVM = re.compile(r"\b0x([0-9A-F]{16})\b|\b(\d\.\d{6}e[+-]\d+)\b|\bi32 (-?\d{7,10})\b")
-_HALF_A_DIGIT = 5e-6
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Constants:
 
     def meant_by(self, printed: float, dtype: DType) -> Expr:
         size = abs(printed)
-        low, high = (rounded(np.array(size * (1 + n * _HALF_A_DIGIT)), dtype) for n in (-1, 1))
+        low, high = (rounded(np.array(size * (1 + n * SIX_DIGITS)), dtype) for n in (-1, 1))
         if low == high or not math.isfinite(size):
             return Const(printed, dtype)
         if self.exact is not None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from akgfix.akg.cpu.constants import Constants
 from akgfix.akg.cpu.syntax import Node, line_of, loops_in, parts, refuse, words
 from akgfix.akg.cpu.values import Scope, cases_of, dtype_named, lanes_in
+from akgfix.akg.rules.cpu import WORD
 from akgfix.akg.source.lines import Assignments, Reading, copy_of, flag, store, where
 from akgfix.akg.source.memory import Pointer
 from akgfix.ir.dtypes import BOOL, DTYPES, FLOAT64, INT32
@@ -25,7 +26,6 @@ from akgfix.poly.program import Program
 from akgfix.prove.verdict import Cause
 from akgfix.support.limits import ELEMENTS
 
-_WORD = 4  # the bytes that MatrixTranspose takes for an element, whatever the dtype
 _BYTE = DTYPES["int8"]  # which AKG keeps a bool in
 
 
@@ -200,9 +200,9 @@ class _Lifter:
         if source.tensor.dtype != dtype or any(n.terms or n.const < 1 for n in sizes):
             refuse(node, "this use of MatrixTranspose")
         rows, columns = (Var(self.names.fresh("step"), n.const) for n in sizes)
-        if dtype.size != _WORD:
+        if dtype.size != WORD:
             problem = (
-                f"gives {dtype} to MatrixTranspose, which takes every element for {_WORD} bytes"
+                f"gives {dtype} to MatrixTranspose, which takes every element for {WORD} bytes"
             )
             raise WrongTypeError(line, to.tensor, problem)
         to = to.plus(columns.index * rows.extent + rows.index)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from akgfix.akg.cpu.constants import Constants
 from akgfix.akg.cpu.syntax import Node, parts, refuse, words
+from akgfix.akg.source.functions import PRIMITIVES
 from akgfix.akg.source.indices import truncated
 from akgfix.akg.source.lines import Reading
 from akgfix.akg.source.memory import Pointer
@@ -25,7 +26,6 @@ _UNARY = (
     *("acos", "acosh", "asin", "asinh", "atan", "cos", "sin", "exp", "expm1", "log", "erf"),
     *("ceil", "floor", "round", "trunc", "sqrt", "rsqrt", "tanh", "fabs", "nearbyint"),
 )
-_PRIMITIVES = {"fabs": "abs", "fmod": "mod", "nearbyint": "rint"}
 _TYPE = re.compile(r"(bool|uint1|float(?:16|32|64)|u?int(?:8|16|32|64))(?:x\d+)?")
 _BROADCAST = re.compile(r"x(\d{1,9})")
 
@@ -180,7 +180,7 @@ def _of_one(name: str, x: Expr) -> Expr | None:
         return call("not", x) if (name, x.dtype) == ("not", BOOL) else None
     if name == "isnan":
         return call("ne", x, x)
-    return call(_PRIMITIVES.get(name, name), x) if name in _UNARY else None
+    return call(PRIMITIVES.get(name, name), x) if name in _UNARY else None
 
 
 def _of_two(name: str, a: Expr, b: Expr) -> Expr | None:
@@ -201,7 +201,7 @@ def _of_two(name: str, a: Expr, b: Expr) -> Expr | None:
         quotient = call("floor", call("div", a, b)) if dtype.is_float else call("floordiv", a, b)
         return quotient if name == "floordiv" else call("sub", a, call("mul", quotient, b))
     is_function = name in ("pow", "atan2", "fmod") and dtype.is_float
-    return call(_PRIMITIVES.get(name, name), a, b) if is_function else None
+    return call(PRIMITIVES.get(name, name), a, b) if is_function else None
 
 
 def _of_indices(name: str, a: Expr, b: Expr) -> Expr | None:

@@ -20,7 +20,7 @@ PLAIN_TRANSPOSE = f"set {TILED_TRANSPOSE} to false; {FIX_DOES}"
 PLAIN_PRODUCT = f"set {PACKED_PRODUCT} to false; {FIX_DOES}"
 WIDE_PRODUCT = f"multiply in float32, in plain loops; {FIX_DOES}"
 MISUSED_TRANSPOSE = "AKG misuses its MatrixTranspose"
-_WORD = 4  # the bytes that MatrixTranspose takes for an element, whatever the dtype
+WORD = 4  # the bytes that MatrixTranspose takes for an element, whatever the dtype
 # The call takes only tiles that are powers of two. These extents of a last axis get none.
 _ODD_IN_RESULT, _ODD_IN_SOURCE = (3, 6, 12), (3, 6)
 
@@ -99,18 +99,18 @@ def _transpose_fault(kernel: Kernel, op: Op) -> str:
             f"AKG replaces the loop that writes {' and '.join(fused)} by one call of "
             f"MatrixTranspose, which drops the Transpose to {result.name}"
         )
-    return _wrong_width(op, "moves") if result.dtype.size != _WORD else ""
+    return _wrong_width(op, "moves") if result.dtype.size != WORD else ""
 
 
 def _product_fault(op: Op, transposes: bool | None) -> str:
     packs = transposes or (not flag(op, "transpose_a") and op.inputs[0].shape[-1] > 1)
-    return _wrong_width(op, "packs") if packs and op.inputs[0].dtype.size != _WORD else ""
+    return _wrong_width(op, "packs") if packs and op.inputs[0].dtype.size != WORD else ""
 
 
 def _wrong_width(op: Op, verb: str) -> str:
     return (
         f"for the {op.name} to {op.output.name}, AKG {verb} {op.inputs[0].dtype} with "
-        f"MatrixTranspose, which takes every element for {_WORD} bytes"
+        f"MatrixTranspose, which takes every element for {WORD} bytes"
     )
 
 

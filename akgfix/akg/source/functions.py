@@ -16,7 +16,7 @@ MATH = (
     *("erf", "erfc", "rsqrt", "sqrt"),
 )
 BINARY = ("atan2", "fmax", "fmin", "fmod", "pow")
-_PRIMITIVES = {"fabs": "abs", "fmod": "mod", "nearbyint": "rint"}
+PRIMITIVES = {"fabs": "abs", "fmod": "mod", "nearbyint": "rint"}
 # By a function's name: its primitive, and its type unless that follows from its operands.
 _SPELLINGS: dict[str, tuple[str, DType | None]] = {
     **{
@@ -50,7 +50,7 @@ def called(name: str, operands: Sequence[Expr]) -> Expr | None:
         args = [cast(x, dtype) for x in operands]
         if name == "hfabs":  # as AKG's prelude has it
             return select(call("lt", args[0], 0), call("neg", args[0]), args[0])
-        return call(_PRIMITIVES.get(function, function), *args)
+        return call(PRIMITIVES.get(function, function), *args)
     if not dtype:
         return None
     args = [cast(x, dtype) for x in operands]

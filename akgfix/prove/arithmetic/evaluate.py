@@ -19,13 +19,12 @@ from akgfix.ir.sizes import known
 from akgfix.ops.base import EPSILON, normal_range
 from akgfix.ops.reduction import sum_error
 from akgfix.prove.arithmetic.primitives import DETERMINED, is_undefined, rounded, unrounded
-from akgfix.prove.arithmetic.table import CPU_EXP, CPU_TANH, SEVEN_DIGITS
+from akgfix.prove.arithmetic.table import CPU_EXP, CPU_TANH, SEVEN_DIGITS, SIX_DIGITS
 from akgfix.prove.arithmetic.terms import FOLDS, Terms, address_of, is_fold, is_step
 
 Place = tuple[str, int | None]  # an element of an input; or with None, all its other elements
 Points = Mapping[str, Array]
 _REDUCTIONS = {"add": "add", "mul": "multiply", "max": "maximum", "min": "minimum"}
-_SIX_DIGITS = 5e-6
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +65,7 @@ class Evaluation:
             return self._folded(node, points)
         operands = [done[arg] for arg in node.args]
         if node.function == "unsure":  # a constant of which only six digits are known
-            slack = _SIX_DIGITS * np.abs(operands[0].value)
+            slack = SIX_DIGITS * np.abs(operands[0].value)
             return replace(operands[0], slack=slack, determined=False)
         if self.fuses and node.function == "add":
             operands = [_fused(arg, done) for arg in node.args]

@@ -14,6 +14,7 @@ from akgfix.ops.base import EPSILON
 from akgfix.prove.arithmetic.algebra import as_written
 from akgfix.prove.arithmetic.evaluate import Evaluation, Outcome, Place
 from akgfix.prove.arithmetic.primitives import rounded
+from akgfix.prove.arithmetic.table import is_vector_function
 from akgfix.prove.arithmetic.terms import Terms, address_of, is_fold, outside_folds
 
 _SETS, _FEWEST_SETS = 2048, 32
@@ -61,6 +62,7 @@ class Search:
         varies = Evaluation(terms, dict.fromkeys(self.places)).varies
         is_listed = any(varies(node.args[0]) for node in nodes if is_fold(node))
         self._sets = min(_SETS, _MOST_TERMS // work) if is_listed else _SETS
+        self._has_vector_function = any(map(is_vector_function, nodes))
         self._as_written = as_written([specified, code])
         self._constants = sorted(
             {float(n.value) for n in nodes if isinstance(n, Const) and math.isfinite(n.value)}
@@ -99,9 +101,7 @@ class Search:
         """
         found = self._best(inputs, special) if self._sets else None
         places = list(inputs)
-        if any(
-            getattr(node, "function", "") in ("cpu_exp", "cpu_log") for node in walk([self.code])
-        ):
+        if self._has_vector_function:
             # Only the first elements surely meet AKG's own function, and not a tail's.
             places.sort(key=lambda place: place[1] is not None)
         for place in places[:_MOST_RESET] if found else ():

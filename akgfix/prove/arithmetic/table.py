@@ -19,6 +19,7 @@ from akgfix.prove.arithmetic.terms import FOLDS, is_fold
 # AKG starts a maximum at the lowest finite number, printed with six or seven digits.
 _FAR = {2: 6.55e4, 4: 3.4e38, 8: 1.79e308}
 SEVEN_DIGITS = 6e-7  # of a constant: half a unit in the last of them, and a rounding to float32
+SIX_DIGITS = 5e-6  # of a constant in a CPU's loops: half a unit in the last of them
 CPU_EXP, CPU_TANH = 3.2e-4, 4e-4  # of the result; see testing/foreign.py
 
 
@@ -36,6 +37,11 @@ def is_far(value: float, combine: str, dtype: DType) -> bool:
     if not dtype.is_float or combine not in ("max", "min"):
         return False
     return (value if combine == "min" else -value) >= _FAR[dtype.size]
+
+
+def is_vector_function(node: Expr) -> bool:
+    """One of AKG's own for a CPU, in whose place a scalar has the C library's."""
+    return isinstance(node, Call) and node.function in ("cpu_exp", "cpu_log")
 
 
 def _zero_sign(s: Simplifier, node: Call) -> Expr | None:

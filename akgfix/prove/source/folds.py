@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
-from akgfix.ir.expr import Call, Expr, walk
+from akgfix.ir.expr import Expr, walk
 from akgfix.ir.findings import Witness
 from akgfix.poly.relations import conjunction
 from akgfix.prove.arithmetic.compare import Forms
-from akgfix.prove.arithmetic.terms import Leaf, Terms, address_of, leaves_in
+from akgfix.prove.arithmetic.exact import Simplifier
+from akgfix.prove.arithmetic.table import ROUNDING, is_vector_function
+from akgfix.prove.arithmetic.terms import Leaf, address_of, leaves_in
 from akgfix.prove.events import Event, Site, over
 from akgfix.prove.formula import Formula, differ, disjunction, equal, formula
 from akgfix.prove.source.counting import runs_of
@@ -196,23 +198,10 @@ def _body(
     if is_specified and found.keys() != {forms.exact(fold.body)}:
         return fold.body
     # A CPU's tail has the C library's functions, which keep within the bounds of AKG's own.
-    loosest = max(found, key=lambda own: sum(map(_is_akgs_own, walk([own]))), default=None)
-    plain = {forms.exact(_with_library_functions(terms, own)) for own in found}
+    loosest = max(found, key=lambda own: sum(map(is_vector_function, walk([own]))), default=None)
+    renamed = Simplifier(terms, {name: ROUNDING[name] for name in ("cpu-exp", "cpu-log")})
+    plain = set(map(renamed, found))
     return found[loosest] if loosest and len(plain) == 1 else None
-
-
-def _is_akgs_own(node: Expr) -> bool:
-    return isinstance(node, Call) and node.function in ("cpu_exp", "cpu_log")
-
-
-def _with_library_functions(terms: Terms, term: Expr) -> Expr:
-    made: dict[Expr, Expr] = {}
-    for node in walk([term]):
-        made[node] = node
-        if isinstance(node, Call):
-            name = node.function.removeprefix("cpu_") if _is_akgs_own(node) else node.function
-            made[node] = terms.call(name, *(made[x] for x in node.args), dtype=node.dtype)
-    return made[term]
 
 
 def _anchors(fold: Fold, body: Expr) -> tuple[Leaf, ...]:

@@ -19,10 +19,9 @@ class Options:
     dry_run: bool
     run: RunOptions  # of the cached kernel
     card: Card
+    dumps: Mapping[Path, Dump] = field(default_factory=dict)  # by their real .info files
 
     @property
     def full_run(self) -> RunOptions:
         """Of a candidate, which must be right on special values too."""
         return replace(self.run, finite_only=False)
-
-    dumps: Mapping[Path, Dump] = field(default_factory=dict)  # by their real .info files
